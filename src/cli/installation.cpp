@@ -1,23 +1,15 @@
 #include "cli/installation.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <climits>
 #include <cstdlib>
-#include <sstream>
 #include <vector>
 
 #include "support/error.h"
 
 namespace warpglass::cli {
 namespace {
-
-bool is_executable_file(const std::string& path) {
-  struct stat status{};
-  return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-         ::access(path.c_str(), X_OK) == 0;
-}
 
 std::string user_toolkit_directory() {
   const char* home = std::getenv("HOME");
@@ -44,21 +36,9 @@ std::string library_directory() { return installation_prefix() + "/lib/warpglass
 
 std::string shared_directory() { return installation_prefix() + "/share/warpglass"; }
 
-std::optional<std::string> find_on_path(const std::string& name) {
-  if (name.find('/') != std::string::npos) {
-    return is_executable_file(name) ? std::optional(name) : std::nullopt;
-  }
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "/usr/local/bin:/usr/bin:/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    std::string candidate = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
-    if (is_executable_file(candidate)) return candidate;
-  }
-  return std::nullopt;
-}
-
 std::optional<std::string> find_nvcc() {
-  if (const char* chosen = std::getenv("WARPGLASS_NVCC")) return find_on_path(chosen);
+  const char* chosen = std::getenv("WARPGLASS_NVCC");
+  if (chosen != nullptr && *chosen != '\0') return find_on_path(chosen);
   std::vector<std::string> candidates{"nvcc"};
   if (const char* home = std::getenv("CUDA_HOME")) {
     candidates.push_back(fmt::format("{}/bin/nvcc", home));

@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "support/process.h"
+
 namespace warpglass::cli {
 
 std::string own_executable();
@@ -15,9 +17,6 @@ std::string library_directory();
 
 /// Holds the lessons and the parts of the HTML report.
 std::string shared_directory();
-
-/// The executable that a shell would run for `name`.
-std::optional<std::string> find_on_path(const std::string& name);
 
 /// $WARPGLASS_NVCC, else the one on PATH or under $CUDA_HOME, else the one that `make` installed.
 std::optional<std::string> find_nvcc();

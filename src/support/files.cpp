@@ -1,6 +1,5 @@
 #include "support/files.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "support/error.h"
+#include "support/output_file.h"
 #include "support/text.h"
 
 namespace warpglass {
@@ -20,19 +20,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Writes everything and closes the file. Returns 0, or the error's number.
-int write_and_close(int file, std::string_view contents) {
-  int error = 0;
-  while (!contents.empty() && error == 0) {
-    const ssize_t written = ::write(file, contents.data(), contents.size());
-    if (written >= 0) {
-      contents.remove_prefix(written);
-    } else if (errno != EINTR) {
-      error = errno;
-    }
-  }
-  if (::close(file) != 0 && error == 0) error = errno;
-  return error;
+fs::path path_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
 }
 
 bool make_own_directory(const fs::path& path) {
@@ -76,19 +66,9 @@ std::string read_text_file(const std::string& path, Bytes limit) {
 }
 
 void write_file(const std::string& path, std::string_view contents) {
-  std::error_code ignored;
-  const bool in_place = fs::exists(path, ignored) && !fs::is_regular_file(path, ignored);
-  const bool is_link = !in_place && fs::is_symlink(path, ignored) && fs::exists(path, ignored);
-  const std::string target = is_link ? fs::canonical(path).string() : path;
-  const std::string draft = in_place ? path : fmt::format("{}.{}.tmp", target, ::gettid());
-
-  const int file = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  int error = file < 0 ? errno : write_and_close(file, contents);
-  if (!in_place) {
-    if (error == 0 && ::rename(draft.c_str(), target.c_str()) != 0) error = errno;
-    if (error != 0) ::unlink(draft.c_str());
-  }
-  if (error != 0) fail("cannot write {}: {}", path, std::strerror(error));
+  OutputFile file(path);
+  file.write(contents);
+  file.commit();
 }
 
 std::optional<std::string> read_source_line(const std::string& path, unsigned number) {
@@ -105,14 +85,18 @@ std::optional<std::string> read_source_line(const std::string& path, unsigned nu
 
 std::string cache_directory(std::string_view kind) {
   std::vector<fs::path> roots;
-  if (const char* chosen = std::getenv("WARPGLASS_CACHE")) roots.emplace_back(chosen);
-  if (const char* xdg = std::getenv("XDG_CACHE_HOME")) roots.push_back(fs::path(xdg) / "warpglass");
-  if (const char* home = std::getenv("HOME")) roots.push_back(fs::path(home) / ".cache/warpglass");
+  if (const fs::path chosen = path_in("WARPGLASS_CACHE"); !chosen.empty()) roots.push_back(chosen);
+  // The XDG specification has an empty or relative path ignored.
+  if (const fs::path xdg = path_in("XDG_CACHE_HOME"); xdg.is_absolute())
+    roots.push_back(xdg / "warpglass");
+  if (const fs::path home = path_in("HOME"); home.is_absolute())
+    roots.push_back(home / ".cache/warpglass");
   for (const fs::path& root : roots) {
     if (make_own_directory(root / kind)) return fs::absolute(root / kind);
   }
   // Cached files get executed, so a shared folder will do only if nobody else can write to it.
-  const fs::path root = fs::temp_directory_path() / fmt::format("warpglass-{}", ::getuid());
+  const fs::path temporary = path_in("TMPDIR").is_absolute() ? path_in("TMPDIR") : "/tmp";
+  const fs::path root = temporary / fmt::format("warpglass-{}", ::getuid());
   ::mkdir(root.c_str(), 0700);
   struct stat status{};
   const bool is_private = ::lstat(root.c_str(), &status) == 0 && status.st_uid == ::getuid() &&

@@ -7,15 +7,12 @@
 #include <vector>
 
 #include "cli/process/held_signals.h"
+#include "support/process.h"
 #include "support/units.h"
 
 namespace warpglass::cli {
 
 using Seconds = std::chrono::duration<double>;
-using Environment = std::map<std::string, std::string>;
-
-/// A shell reports death by a signal as this plus its number.
-inline constexpr int kSignalStatusBase = 128;
 
 struct Job {
   std::vector<std::string> words;  ///< The first is the path of an executable.
