@@ -21,13 +21,17 @@ add_custom_command(
   DEPENDS ${PROJECT_SOURCE_DIR}/scripts/list_api_names.py ${sources})
 add_custom_target(api_names DEPENDS ${generated}/stamp)
 
+# The process's one system, which nvidia-smi shares with the APIs.
+add_library(warpglass_system OBJECT host_faults.cpp system.cpp)
+target_link_libraries(warpglass_system PUBLIC warpglass_device)
+
 # libwarpglass.so: the simulator, and every API on top of it.
 add_library(warpglass_api SHARED ${sources})
 add_dependencies(warpglass_api api_names)
 target_include_directories(warpglass_api PRIVATE ${generated})
 target_include_directories(warpglass_api SYSTEM PRIVATE ${WARPGLASS_CUDA_HEADERS})
 target_compile_options(warpglass_api PRIVATE -O1)
-target_link_libraries(warpglass_api PRIVATE warpglass_device)
+target_link_libraries(warpglass_api PRIVATE warpglass_system)
 target_link_options(warpglass_api PRIVATE -Wl,-z,nodelete,-z,defs,--exclude-libs,ALL)
 set_target_properties(warpglass_api PROPERTIES OUTPUT_NAME warpglass)
 
@@ -74,7 +78,7 @@ endforeach()
 stand_in(nvidia-ml 1 management_names 13)
 
 add_executable(nvidia-smi smi/main.cpp)
-target_link_libraries(nvidia-smi PRIVATE warpglass_device)
+target_link_libraries(nvidia-smi PRIVATE warpglass_system)
 set_target_properties(nvidia-smi PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/bin)
 add_dependencies(warpglass_libraries nvidia-smi)

@@ -14,10 +14,10 @@ struct LaunchCheckers {
   Shadows& shadows;
   Timeline& timeline;
   unsigned lockstep_lanes;
-  std::function<void()> let_host_run;
+  std::function<void(bool is_stuck)> let_others_run;
 
   BoundsChecker bounds{context};
-  SpinWatch spins{context, let_host_run};
+  SpinWatch spins{context, let_others_run};
   Sources sources;
 
   /// What is worked out once about an instruction's accesses of one kind.

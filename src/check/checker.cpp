@@ -124,12 +124,17 @@ Checker::Checker(exec::Memory& memory, unsigned lockstep_lanes, Findings::Sink s
 Checker::~Checker() = default;
 
 void Checker::launch(const exec::Launch& launch, const WorkOrder& order,
-                     std::function<void(uint64_t)> on_progress) {
+                     std::function<void(uint64_t)> on_progress,
+                     const std::function<void()>& yield) {
   std::unique_lock lock(mutex_);
-  const auto let_host_run = [&] {
+  const auto let_others_run = [&](bool is_stuck) {
+    if (!yield && !is_stuck) return;
+    Timeline::Running own = state_->timeline.suspend();
     lock.unlock();
-    std::this_thread::sleep_for(1ms);
+    if (yield) yield();
+    if (is_stuck) std::this_thread::sleep_for(1ms);
     lock.lock();
+    state_->timeline.resume(std::move(own));
   };
   state_->shadows.tidy();
   state_->timeline.start_launch(launch, order);
@@ -137,7 +142,7 @@ void Checker::launch(const exec::Launch& launch, const WorkOrder& order,
                           state_->shadows,
                           state_->timeline,
                           state_->lockstep_lanes,
-                          let_host_run};
+                          let_others_run};
   try {
     // On one thread, the findings repeat exactly and the shadows need no locks.
     exec::run_grid(launch,

@@ -30,9 +30,11 @@ class Checker {
   Checker(exec::Memory& memory, unsigned lockstep_lanes, Findings::Sink sink);
   ~Checker();
 
-  /// Runs the launch. Faulty accesses are reported and left out, so that it goes on.
+  /// Runs the launch. Faulty accesses are reported and left out, so that it goes on. `yield` is
+  /// called now and then while it only loops, and another launch may be checked in that time.
   void launch(const exec::Launch& launch, const WorkOrder& order,
-              std::function<void(uint64_t)> on_progress = {});
+              std::function<void(uint64_t)> on_progress = {},
+              const std::function<void()>& yield = {});
 
   /// These are told of work that the caller does. The boxes of a copy have the same extent.
   void copy(const Box& destination, const Box& source, const WorkOrder& order);

@@ -72,7 +72,8 @@ void show_unheard_problems(Json& problems, const JobEnd& end) {
 std::string Simulation::executable_for(const gpu::Description& description) const {
   const std::string& name = program.front();
   if (to_lower(name).ends_with(".cu"))
-    return compile_cuda(name, description.compute_capability(), nvcc_flags);
+    return compile_cuda(name, device::as_seen(description, settings).compute_capability(),
+                        nvcc_flags);
   if (!nvcc_flags.empty()) fail("--nvcc-flags is for a .cu file, and {} is not one", name);
   return find_executable(name);
 }

@@ -11,6 +11,7 @@ namespace {
 
 constexpr unsigned kMostThreads = 1024;
 constexpr unsigned kLargestExitStatus = 255;
+constexpr unsigned kNewestMajor = 99;
 
 Seconds parse_seconds(const std::string& text) {
   std::string_view number = trim(text);
@@ -21,6 +22,18 @@ Seconds parse_seconds(const std::string& text) {
     fail("\"{}\" is not a number of seconds above 0", text);
   }
   return Seconds(seconds);
+}
+
+/// "9.0" is 90.
+unsigned parse_capability(const std::string& text) {
+  const std::string_view given = trim(text);
+  unsigned major = 0;
+  const auto [end, error] = std::from_chars(given.begin(), given.end(), major);
+  const std::string_view rest(end, given.end());
+  if (error != std::errc() || major < 1 || major > kNewestMajor || rest.size() != 2 ||
+      rest[0] != '.' || std::isdigit(rest[1]) == 0)
+    fail("\"{}\" is not a compute capability, such as 9.0 or 12.0", text);
+  return major * 10 + (rest[1] - '0');
 }
 
 }  // namespace
@@ -37,6 +50,12 @@ void Simulation::declare_execution(Options& options) {
               [this](const std::string& text) {
                 for (std::string& word : split_words(text)) nvcc_flags.push_back(std::move(word));
               });
+  options.add("--capability", "X.Y", "The compute capability that the program sees",
+              [this](const std::string& text) { settings.capability = parse_capability(text); });
+  if (settings.mode != device::Mode::kCheck) {
+    options.flag("--strict", "Fault on any overrun, even one that the GPU would let pass",
+                 settings.strict);
+  }
   options.number("--threads", "Host threads (default all)", settings.threads, 1, kMostThreads);
   const Option& engine =
       options.choice("--engine", {"auto", "interpreter", "native"},

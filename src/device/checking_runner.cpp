@@ -9,8 +9,6 @@
 
 #include "check/checker.h"
 #include "device/runner.h"
-#include "device/session/records.h"
-#include "device/session/settings.h"
 #include "support/text.h"
 
 namespace warpglass::device {
@@ -52,7 +50,7 @@ Json json_of(const check::Event& event) {
   return record;
 }
 
-void record(const check::Finding& finding) {
+void record(const Session& session, const check::Finding& finding) {
   Json entry = {{"kind", check::kKindNames[static_cast<size_t>(finding.kind)]}};
   entry.update(json_of(finding.event));
   entry.update(
@@ -66,7 +64,7 @@ void record(const check::Finding& finding) {
     if (!allocation->freed_by.empty())
       described["freed"] = {{"calls", json_of(allocation->freed_by)}};
   }
-  append_record(finding.is_note ? "notes" : "findings", entry);
+  session.append_record(finding.is_note ? "notes" : "findings", entry);
 }
 
 check::Box box_of(const Region& region, const Extent& extent) {
@@ -77,25 +75,21 @@ check::Box box_of(const Region& region, const Extent& extent) {
           region.slice_pitch};
 }
 
-/// Never destroyed, like the device that it belongs to.
-check::Checker* active_checker = nullptr;
-/// A forked child has a copy of the checker, whose findings are not its own.
-pid_t checking_process = 0;
-
 class CheckingRunner : public Runner {
  public:
-  CheckingRunner(const gpu::Description& gpu, exec::Memory& memory)
-      : checker_(memory, gpu.unit.lockstep_lanes, record) {
-    active_checker = &checker_;
-    checking_process = ::getpid();
-  }
+  CheckingRunner(Session& session, const gpu::Description& gpu, exec::Memory& memory)
+      : Runner(session),
+        memory_(memory),
+        checker_(memory, gpu.unit.lockstep_lanes,
+                 [&session](const check::Finding& finding) { record(session, finding); }) {}
 
   Nanoseconds launch(const exec::Launch& launch, unsigned /*registers*/, const Slot& slot,
                      const Progress& progress) override {
     // The first is recorded at once, in case the program does not reach its end.
-    if (launches_++ == 0) append_record("launches_checked", 1);
+    if (launches_++ == 0) session().append_record("launches_checked", 1);
     const auto blocks = static_cast<double>(launch.grid.count());
-    checker_.launch(launch, *slot.order, [&](uint64_t started) { progress(started / blocks); });
+    checker_.launch(
+        launch, *slot.order, [&](uint64_t started) { progress(started / blocks); }, slot.yield);
     return {};
   }
 
@@ -122,41 +116,43 @@ class CheckingRunner : public Runner {
   }
 
   void finish() override {
-    if (launches_ > 1) append_record("launches_checked", std::exchange(launches_, 1) - 1);
+    if (launches_ > 1) session().append_record("launches_checked", std::exchange(launches_, 1) - 1);
     checker_.flush();
   }
 
+  void shut_down() override {
+    // A forked child has a copy of the checker, whose findings are not its own.
+    if (::getpid() != process_) return;
+    session().settings().finds_leaks ? checker_.report_leaks() : checker_.flush();
+  }
+
+  bool report_bad_pointer(uint64_t address, const std::string& action,
+                          const std::string& message) override {
+    const exec::AllocationRef live = memory_.find(address);
+    const exec::AllocationRef freed = live ? nullptr : memory_.find_freed(address);
+    checker_.report({.kind = freed ? check::Kind::UseAfterFree : check::Kind::OutOfBounds,
+                     .event = {{.host_calls = exec::current_call_stack()}, action},
+                     .message = message,
+                     .advice = freed ? "set a pointer to null once it has been freed"
+                               : action.find("Free") != std::string::npos
+                                   ? "free the very pointer that the allocation returned"
+                                   : "check the pointer, the size in bytes and the direction",
+                     .allocation = live ? live : freed});
+    return true;
+  }
+
  private:
+  const exec::Memory& memory_;
+  const pid_t process_ = ::getpid();
   check::Checker checker_;
   uint64_t launches_ = 0;
 };
 
-/// This runs after the program's own destructors, which may still free memory.
-[[gnu::destructor]] void check_at_exit() {
-  if (active_checker == nullptr || ::getpid() != checking_process) return;
-  settings().finds_leaks ? active_checker->report_leaks() : active_checker->flush();
-}
-
 }  // namespace
 
-std::unique_ptr<Runner> make_checking_runner(const gpu::Description& gpu, exec::Memory& memory) {
-  return std::make_unique<CheckingRunner>(gpu, memory);
-}
-
-bool report_bad_pointer(const exec::Memory& memory, uint64_t address, const std::string& action,
-                        const std::string& message) {
-  if (active_checker == nullptr) return false;
-  const exec::AllocationRef live = memory.find(address);
-  const exec::AllocationRef freed = live ? nullptr : memory.find_freed(address);
-  active_checker->report({.kind = freed ? check::Kind::UseAfterFree : check::Kind::OutOfBounds,
-                          .event = {{.host_calls = exec::current_call_stack()}, action},
-                          .message = message,
-                          .advice = freed ? "set a pointer to null once it has been freed"
-                                    : action.find("Free") != std::string::npos
-                                        ? "free the very pointer that the allocation returned"
-                                        : "check the pointer, the size in bytes and the direction",
-                          .allocation = live ? live : freed});
-  return true;
+std::unique_ptr<Runner> make_checking_runner(Session& session, const gpu::Description& gpu,
+                                             exec::Memory& memory) {
+  return std::make_unique<CheckingRunner>(session, gpu, memory);
 }
 
 }  // namespace warpglass::device

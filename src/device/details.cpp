@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "device/device.h"
 #include "support/text.h"
 
 namespace warpglass::device {
@@ -39,8 +38,7 @@ Json ptx_listing(const Function& function, const timing::LaunchProfile& profile)
   return listing;
 }
 
-Json occupancy_curves(const gpu::BlockNeeds& block) {
-  const gpu::Description& gpu = Device::gpu();
+Json occupancy_curves(const gpu::Description& gpu, const gpu::BlockNeeds& block) {
   Json curves = {{"registers", Json::array()}, {"shared_bytes", Json::array()}};
   for (unsigned registers = 1; registers <= gpu.limits.registers_per_thread; ++registers) {
     curves["registers"].push_back(
@@ -57,7 +55,7 @@ Json occupancy_curves(const gpu::BlockNeeds& block) {
 
 }  // namespace
 
-Json details_of(const Function& function, const gpu::BlockNeeds& block,
+Json details_of(const gpu::Description& gpu, const Function& function, const gpu::BlockNeeds& block,
                 const timing::LaunchProfile& profile) {
   Json waves = Json::array();
   for (const timing::TimelineRun& run : profile.timeline) {
@@ -66,7 +64,7 @@ Json details_of(const Function& function, const gpu::BlockNeeds& block,
   }
   return {{"symbol", function.kernel().name()},
           {"ptx", ptx_listing(function, profile)},
-          {"occupancy", occupancy_curves(block)},
+          {"occupancy", occupancy_curves(gpu, block)},
           {"waves", waves}};
 }
 

@@ -8,7 +8,7 @@ namespace warpglass::device {
 
 /// What the HTML report draws of one launch, and is too bulky to keep for all: its PTX with each
 /// line's cost, one unit's waves cycle by cycle, and the occupancy that other resources would give.
-Json details_of(const Function& function, const gpu::BlockNeeds& block,
+Json details_of(const gpu::Description& gpu, const Function& function, const gpu::BlockNeeds& block,
                 const timing::LaunchProfile& profile);
 
 }  // namespace warpglass::device

@@ -6,11 +6,7 @@
 #include <utility>
 
 #include "check/checker.h"
-#include "device/marks.h"
-#include "device/session/records.h"
-#include "device/session/settings.h"
-#include "device/watchdog.h"
-#include "gpu/load.h"
+#include "device/system.h"
 #include "support/workers.h"
 
 namespace warpglass::device {
@@ -18,16 +14,20 @@ namespace {
 
 constexpr Bytes kPrintBuffer = kMiB;
 constexpr Bytes kGridWorkspace{64};
+constexpr unsigned kTasksBetweenMilestones = 2048;
 
 exec::Engine engine_named(const std::string& name) {
   if (name == "interpreter") return exec::Engine::Interpreter;
   return name == "native" ? exec::Engine::Native : exec::Engine::Auto;
 }
 
-std::unique_ptr<Runner> make_runner(unsigned threads, exec::Memory& memory) {
-  if (settings().mode == Mode::kCheck) return make_checking_runner(Device::gpu(), memory);
-  if (settings().mode == Mode::kProfile) return make_profiler(Device::gpu(), threads);
-  return std::make_unique<Runner>();
+std::unique_ptr<Runner> make_runner(System& system, unsigned threads, exec::Memory& memory) {
+  Session& session = system.session();
+  switch (session.settings().mode) {
+    case Mode::kCheck: return make_checking_runner(session, system.timed_gpu(), memory);
+    case Mode::kProfile: return make_profiler(session, system.timed_gpu(), threads);
+    default: return std::make_unique<Runner>(session);
+  }
 }
 
 /// The zeroed memory through which the blocks of a cooperative launch wait for each other.
@@ -59,96 +59,85 @@ class GridWorkspace {
 
 }  // namespace
 
-Stream::Stream() {
-  static std::atomic<uint64_t> streams_made;
-  id = streams_made++;
-}
-
-const gpu::Description& Device::gpu() {
-  static const auto& description = *new gpu::Description(
-      settings().gpu.empty() ? gpu::load(kDefaultGpu) : gpu::from_text(settings().gpu));
-  return description;
-}
-
-Device& Device::instance() {
-  static Device& device = *new Device;
-  return device;
-}
-
-Device::Device() : memory_(gpu().dram.size) {
-  controls_.threads = settings().threads != 0 ? settings().threads : available_cores();
-  controls_.engine = engine_named(settings().engine);
-  if (settings().max_instructions != 0) {
+Device::Device(System& system) : system_(system), gpu_(system.gpu()), memory_(gpu_.dram.size) {
+  const Settings& settings = system.session().settings();
+  controls_.threads = settings.threads != 0 ? settings.threads : available_cores();
+  controls_.engine = engine_named(settings.engine);
+  if (settings.max_instructions != 0) {
     controls_.instructions_left =
-        std::min<uint64_t>(settings().max_instructions, exec::Controls::kUnlimited - 1);
+        std::min<uint64_t>(settings.max_instructions, exec::Controls::kUnlimited - 1);
   }
   controls_.print = [this](std::string_view text) { print(text); };
-  runner_ = make_runner(controls_.usable_threads(), memory_);
-  explain_host_faults(memory_);
+  runner_ = make_runner(system, controls_.usable_threads(), memory_);
+  make_lines();
 }
 
-bool Device::is_timed() const { return settings().mode == Mode::kProfile; }
-
-check::WorkOrder Device::order_of_next(const Stream& stream) const {
-  check::WorkOrder order{{stream.id, submissions_}, awaited_by_host_, awaited_by_host_};
-  if (stream.last) order.after.add(*stream.last->completes);
-  for (const TaskRef& task : stream.awaited) {
-    if (task) order.after.add(*task->completes);
-  }
-  return order;
+void Device::make_lines() {
+  if (system_.session().settings().mode == Mode::kRun && !controls_.counts_instructions()) return;
+  for (Engine* engine : {&compute_, &upload_, &download_})
+    engine->line = &system_.tasks().add_line();
 }
 
-TaskRef Device::submit(Stream& stream, std::optional<Engine> engine, Work work) {
+bool Device::is_timed() const { return system_.session().settings().mode == Mode::kProfile; }
+
+TaskRef Device::submit(Stream& stream, Work work) {
   // Registered this late, it runs before the destructors of whatever the work uses.
-  [[maybe_unused]] static const int registered = std::atexit([] { instance().finish(); });
+  if (!std::exchange(finishes_at_exit_, true))
+    ::on_exit([](int, void* device) { static_cast<Device*>(device)->finish(); }, this);
 
-  std::shared_ptr<check::Precedence> completes;
-  if (settings().mode == Mode::kCheck) {
-    completes = std::make_shared<check::Precedence>(order_of_next(stream).after);
-    completes->add(check::WorkId{stream.id, submissions_++});
+  TaskGraph& tasks = system_.tasks();
+  TaskRef task;
+  TaskRef far_behind;
+  if (!tasks.is_submitting() && ++stream.tasks_since_milestone == kTasksBetweenMilestones) {
+    stream.tasks_since_milestone = 0;
+    far_behind = std::exchange(stream.milestone, stream.last);
   }
-  std::vector<TaskRef> dependencies = std::exchange(stream.awaited, {});
-  dependencies.push_back(stream.last);
-  // Timing and findings must repeat, so each engine then takes its work in the order given.
-  const bool is_ordered =
-      engine && (settings().mode != Mode::kRun || controls_.counts_instructions());
-  TaskRef task = stream.last =
-      make_task(std::move(work), dependencies, is_ordered ? last_on_engine_[*engine] : nullptr);
-  task->completes = std::move(completes);
-  if (is_ordered) last_on_engine_[*engine] = task;
-  start(task);
+  {
+    const TaskGraph::Submission submission(tasks);
+    work.stream = stream.id;
+    stream.awaited.push_back(std::move(stream.last));
+    task = stream.last = tasks.add(std::move(work), stream.awaited);
+    stream.awaited.clear();
+  }
+  tasks.wait_for_room(std::move(far_behind));
   return task;
 }
 
-TaskRef Device::submit_unless_faulted(Stream& stream, Engine engine, bool may_wait,
-                                      std::function<Nanoseconds(const Slot&)> run) {
-  check::WorkOrder order;
-  if (settings().mode == Mode::kCheck) {
-    order = order_of_next(stream);
-    order.submitted_by = exec::current_call_stack();
-  }
-  auto guarded = [this, engine, id = stream.id, order = std::move(order),
-                  run = std::move(run)](Nanoseconds start) {
+Nanoseconds Device::run_on(Engine& engine, const Task& task,
+                           const std::function<Nanoseconds(const Slot&)>& run) {
+  Slot slot{.start = task.begin,
+            .stream = task.work.stream,
+            .order = task.order.get(),
+            .marks = &task.origin->marks};
+  if (engine.line != nullptr) slot.yield = [&] { system_.tasks().yield(task); };
+  if (!is_timed()) return run(slot);
+
+  // Work that leaves part of its engine idle lets the next begin that much sooner.
+  double share = 1;
+  slot.engine_share = &share;
+  slot.start = std::max(task.begin, engine.free_at);
+  const Nanoseconds duration = run(slot);
+  engine.free_at = std::max(slot.start, engine.free_at) + duration * share;
+  return slot.start - task.begin + duration;
+}
+
+TaskRef Device::submit_to(Engine& engine, Stream& stream, bool may_wait,
+                          std::function<Nanoseconds(const Slot&)> run) {
+  auto unless_faulted = [this, &engine, run = std::move(run)](const Task& task) {
     try {
-      if (fault()) return Nanoseconds();
-      if (!is_timed()) return run({.start = start, .stream = id, .order = &order});
-      // Work that leaves part of its engine idle lets the next begin that much sooner.
-      const Nanoseconds begin = std::max(start, engine_free_at_[engine]);
-      double share = 1;
-      const Nanoseconds duration = run({.start = begin, .stream = id, .engine_share = &share});
-      engine_free_at_[engine] = begin + duration * share;
-      return begin - start + duration;
+      if (!fault()) return run_on(engine, task, run);
     } catch (const check::ReportedFault& fault) {
       fault_ = fault.kind;
     } catch (const exec::Fault& fault) {
       handle(fault);
     } catch (const std::exception& error) {
-      report_problem(Outcome::kUnsupported, error.what());
+      system_.session().report_problem(Outcome::kUnsupported, error.what());
       fault_ = exec::FaultKind::IllegalInstruction;
     }
     return Nanoseconds();
   };
-  return submit(stream, engine, {std::move(guarded), may_wait});
+  return submit(stream,
+                {.run = std::move(unless_faulted), .line = engine.line, .may_wait = may_wait});
 }
 
 exec::Launch Device::describe_launch(KernelCall call, unsigned registers) {
@@ -173,44 +162,64 @@ exec::Launch Device::describe_launch(KernelCall call, unsigned registers) {
 TaskRef Device::launch(Stream& stream, KernelCall call) {
   const auto function = call.function;
   const unsigned registers = is_timed() ? function->registers_for_block(call.block.count()) : 0;
-  auto run = [this, function, registers, marks = is_timed() ? current_marks() : Marks{},
+  auto run = [this, function, registers,
               launch = describe_launch(std::move(call), registers)](Slot slot) mutable {
     slot.function = function.get();
-    slot.marks = &marks;
+    if (!function->may_spin()) slot.yield = nullptr;
     const GridWorkspace workspace(launch);
     workspace.zero_through(*runner_, slot);
-    WatchedLaunch watched(launch.kernel->name(), controls_);
+    Watchdog::Launch watched(system_.watchdog(), launch.kernel->name(), controls_);
     return runner_->launch(launch, registers, slot,
                            [&](double share) { watched.share_done = share; });
   };
-  return submit_unless_faulted(stream, kCompute, function->may_wait(), std::move(run));
+  return submit_to(compute_, stream, function->may_wait(), std::move(run));
 }
 
 TaskRef Device::copy(Stream& stream, Copy copy) {
-  const bool from_device = copy.source.is_on_device();
-  const Engine engine = !from_device                      ? kUpload
-                        : copy.destination.is_on_device() ? kCompute
-                                                          : kDownload;
-  return submit_unless_faulted(
-      stream, engine, false,
-      [this, copy = std::move(copy)](const Slot& slot) { return runner_->copy(copy, slot); });
+  Engine& engine = !copy.source.is_on_device()       ? upload_
+                   : copy.destination.is_on_device() ? compute_
+                                                     : download_;
+  return submit_to(engine, stream, false, [this, copy = std::move(copy)](const Slot& slot) {
+    return runner_->copy(copy, slot);
+  });
 }
 
 TaskRef Device::fill(Stream& stream, Fill fill) {
-  return submit_unless_faulted(
-      stream, kUpload, false,
-      [this, fill = std::move(fill)](const Slot& slot) { return runner_->fill(fill, slot); });
+  return submit_to(upload_, stream, false, [this, fill = std::move(fill)](const Slot& slot) {
+    return runner_->fill(fill, slot);
+  });
+}
+
+TaskRef Device::write_value(Stream& stream, Fill word) {
+  const TaskGraph::Submission submission(system_.tasks());
+  std::vector<TaskRef>& writers = value_writers_[word.destination.address];
+  const auto latest_done = std::ranges::find_if(writers.rbegin(), writers.rend(), is_done);
+  if (latest_done != writers.rend()) writers.erase(writers.begin(), std::prev(latest_done.base()));
+  return writers.emplace_back(fill(stream, std::move(word)));
+}
+
+TaskRef Device::wait_for_value(Stream& stream, exec::DeviceAddress address,
+                               std::function<bool()> is_satisfied) {
+  auto poll = [this, address, is_satisfied = std::move(is_satisfied)](
+                  const TaskRef& just_ended) -> std::optional<TaskRef> {
+    if (!fault() && !is_satisfied()) return std::nullopt;
+    const auto found = value_writers_.find(address);
+    if (just_ended || found == value_writers_.end()) return just_ended;
+    const std::vector<TaskRef>& writers = found->second;
+    const auto latest_done = std::ranges::find_if(writers.rbegin(), writers.rend(), is_done);
+    return latest_done != writers.rend() ? *latest_done : nullptr;
+  };
+  return submit(stream, {.poll = std::move(poll)});
 }
 
 TaskRef Device::call_library(Stream& stream, LibraryCall call) {
-  return submit_unless_faulted(stream, kCompute, false,
-                               [this, call = std::move(call)](const Slot& slot) {
-                                 return runner_->call_library(call, slot);
-                               });
+  return submit_to(compute_, stream, false, [this, call = std::move(call)](const Slot& slot) {
+    return runner_->call_library(call, slot);
+  });
 }
 
 void Device::discard(Stream& stream, const exec::AllocationRef& allocation) {
-  if (settings().mode != Mode::kCheck) return;
+  if (system_.session().settings().mode != Mode::kCheck) return;
   // Whatever would race with a write to all of it may come after the free.
   const Region whole{.address = allocation->address, .allocation = allocation};
   call_library(
@@ -219,38 +228,34 @@ void Device::discard(Stream& stream, const exec::AllocationRef& allocation) {
 }
 
 TaskRef Device::call_host(Stream& stream, std::function<void()> function) {
-  auto run = [this, function = std::move(function),
-              before = settings().mode == Mode::kCheck ? order_of_next(stream).after
-                                                       : check::Precedence()](Nanoseconds) {
+  auto run = [this, function = std::move(function)](const Task& task) {
     {
       // The function may tell any host thread that the work before it has ended.
-      const std::lock_guard lock(mutex());
-      awaited_by_host_.add(before);
+      const std::lock_guard lock(system_.mutex());
+      system_.tasks().tell_host(task);
     }
     flush_printed();
     function();
     return Nanoseconds();
   };
-  return submit(stream, std::nullopt, {std::move(run), true});
+  return submit(stream, {.run = std::move(run), .may_wait = true});
+}
+
+TaskRef Device::unfold(Stream& stream, std::function<TaskRef()> submit_more) {
+  return submit(stream, {.unfold = std::move(submit_more)});
 }
 
 TaskRef Device::mark(Stream& stream, std::shared_ptr<const void> kept) {
-  Work work;
-  if (kept) work.run = [kept = std::move(kept)](Nanoseconds) { return Nanoseconds(); };
-  return submit(stream, std::nullopt, std::move(work));
+  return submit(stream, {.kept = std::move(kept)});
 }
 
 void Device::synchronise(TaskRef task) {
-  const auto completes = task ? task->completes : nullptr;
-  wait_for(std::move(task));
-  if (completes) awaited_by_host_.add(*completes);
+  system_.tasks().wait_for(std::move(task));
   flush_printed();
 }
 
 void Device::synchronise() {
-  const uint64_t submitted = submissions_;
-  wait_for_all();
-  awaited_by_host_.add_all_before(submitted);
+  system_.tasks().wait_for_all();
   flush_printed();
 }
 
@@ -261,24 +266,25 @@ Nanoseconds Device::elapsed(const Task& from, const Task& to) const {
 void Device::handle(const exec::Fault& fault) {
   fault_ = fault.kind;
   flush_printed();
+  Session& session = system_.session();
   std::string message = fault.what();
   const std::string place = message.substr(std::min(message.find('\n'), message.size()));
   if (fault.kind == exec::FaultKind::InstructionLimit) {
     message = "stopped by --max-instructions" + place;
-    if (!session_directory().empty())
-      request_stop(session_directory(), {kLimitExitStatus, message});
+    if (!session.directory().empty())
+      request_stop(session.directory(), {kLimitExitStatus, message});
   } else if (fault.kind == exec::FaultKind::Stopped) {
-    const auto request = find_stop_request(session_directory());
+    const auto request = find_stop_request(session.directory());
     controls_.stop = false;
     // After a signal, the program's own handler decides what happens next.
     if (!request || request->exit_status != kLimitExitStatus) return;
     message = request->reason + place;
   } else {
-    report_problem(Outcome::kFault, message);
+    session.report_problem(Outcome::kFault, message);
     return;
   }
   std::fflush(stdout);
-  report_problem(Outcome::kLimit, message);
+  session.report_problem(Outcome::kLimit, message);
   ::_exit(kLimitExitStatus);
 }
 
@@ -299,9 +305,17 @@ void Device::flush_printed() {
 }
 
 void Device::finish() {
-  const std::lock_guard lock(mutex());
-  synchronise();
+  const std::lock_guard lock(system_.mutex());
+  if (!system_.tasks().drain()) {
+    system_.session().warn(
+        "the program ended while a stream was waiting for a value; the work behind it never ran");
+  }
+  flush_printed();
   runner_->finish();
 }
+
+void Device::restart_in_child() { make_lines(); }
+
+void Device::shut_down() { runner_->shut_down(); }
 
 }  // namespace warpglass::device

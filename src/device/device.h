@@ -2,14 +2,18 @@
 
 #include <array>
 #include <atomic>
+#include <map>
+#include <mutex>
 #include <optional>
 
 #include "device/module.h"
 #include "device/runner.h"
-#include "device/scheduler.h"
+#include "device/stream.h"
 #include "exec/fault.h"
 
 namespace warpglass::device {
+
+class System;
 
 /// A launch whose configuration the API has checked against the GPU's limits.
 struct KernelCall {
@@ -22,34 +26,34 @@ struct KernelCall {
   std::array<uint32_t, 32> environment{};  ///< `%envreg`
 };
 
-/// Work that runs in the order of its submission.
-struct Stream {
-  Stream();
-
-  uint64_t id;
-  TaskRef last;
-  std::vector<TaskRef> awaited;  ///< What the next piece of work must also wait for.
-};
-
-/// The GPU that this process sees. Its work is asynchronous: each function returns the task.
+/// One GPU. Its work is asynchronous: each function adds a task to a stream and returns it.
 class Device {
  public:
-  /// Made on first use from the session's settings, and never destroyed.
-  static Device& instance();
-  /// The description alone, which is cheaper. It needs no mutex.
-  static const gpu::Description& gpu();
+  explicit Device(System& system);
 
+  System& system() const { return system_; }
+  const gpu::Description& gpu() const { return gpu_; }
   exec::Memory& memory() { return memory_; }
+  Runner& runner() { return *runner_; }
   bool is_timed() const;
+
+  Stream make_stream() { return {.id = streams_made_++}; }
 
   TaskRef launch(Stream& stream, KernelCall call);
   TaskRef copy(Stream& stream, Copy copy);
   TaskRef fill(Stream& stream, Fill fill);
+  /// A fill of one word, which other streams may wait for.
+  TaskRef write_value(Stream& stream, Fill fill);
+  /// Holds the stream until `is_satisfied`, which looks at the word at `address`, or until a fault.
+  TaskRef wait_for_value(Stream& stream, exec::DeviceAddress address,
+                         std::function<bool()> is_satisfied);
   TaskRef call_library(Stream& stream, LibraryCall call);
   /// Tells `check` that the allocation is freed at this point of the stream.
   void discard(Stream& stream, const exec::AllocationRef& allocation);
   /// Runs `function` on a thread of the device's, without the mutex, even after a fault.
   TaskRef call_host(Stream& stream, std::function<void()> function);
+  /// Work that is decided on only when the stream comes to it; see `Work::unfold`.
+  TaskRef unfold(Stream& stream, std::function<TaskRef()> submit_more);
   /// A task that does nothing, to wait for or to time. It holds `kept` until it is done.
   TaskRef mark(Stream& stream, std::shared_ptr<const void> kept = nullptr);
 
@@ -61,33 +65,48 @@ class Device {
   std::optional<exec::FaultKind> fault() const { return fault_; }
   void clear_fault() { fault_ = std::nullopt; }
 
+  /// The stack that each thread of later launches may use.
+  Bytes stack_limit = kKiB;
+
   /// Between the ends of two finished tasks: simulated time when profiling, else the host's.
   Nanoseconds elapsed(const Task& from, const Task& to) const;
 
- private:
-  /// The parts of a GPU that each do one thing at a time.
-  enum Engine { kCompute, kUpload, kDownload, kEngines };
+  void restart_in_child();
+  void shut_down();
 
-  Device();
-  TaskRef submit(Stream& stream, std::optional<Engine> engine, Work work);
-  check::WorkOrder order_of_next(const Stream& stream) const;
-  TaskRef submit_unless_faulted(Stream& stream, Engine engine, bool may_wait,
-                                std::function<Nanoseconds(const Slot&)> run);
+ private:
+  /// A part of a GPU that does one thing at a time.
+  struct Engine {
+    Line* line = nullptr;  ///< Null if its work may run in any order, and all at once.
+    Nanoseconds free_at;
+  };
+
+  void make_lines();
+  TaskRef submit(Stream& stream, Work work);
+  TaskRef submit_to(Engine& engine, Stream& stream, bool may_wait,
+                    std::function<Nanoseconds(const Slot&)> run);
+  Nanoseconds run_on(Engine& engine, const Task& task,
+                     const std::function<Nanoseconds(const Slot&)>& run);
   exec::Launch describe_launch(KernelCall call, unsigned registers);
   void handle(const exec::Fault& fault);
   void print(std::string_view text);
   void flush_printed();
   void finish();
 
+  System& system_;
+  const gpu::Description& gpu_;
   exec::Memory memory_;
   exec::Controls controls_;
   std::unique_ptr<Runner> runner_;
-  std::array<TaskRef, kEngines> last_on_engine_;
-  std::array<Nanoseconds, kEngines> engine_free_at_;
+  Engine compute_;
+  Engine upload_;
+  Engine download_;
   std::atomic<std::optional<exec::FaultKind>> fault_;
+  uint64_t streams_made_ = 0;
   uint64_t launches_ = 0;
-  uint64_t submissions_ = 0;
-  check::Precedence awaited_by_host_;
+  bool finishes_at_exit_ = false;
+  /// The `write_value` tasks of each word, from the latest that is done.
+  std::map<exec::DeviceAddress, std::vector<TaskRef>> value_writers_;
   std::mutex printed_mutex_;
   std::string printed_;
 };

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <mutex>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace warpglass::device {
@@ -12,17 +15,30 @@ struct Marks {
   std::vector<std::string> ranges;  ///< The open NVTX ranges, outermost first.
 };
 
-/// For the calling thread.
-Marks current_marks();
+/// Keeps the marks of every thread. Any thread may call it.
+class Markers {
+ public:
+  explicit Markers(bool is_profiling) : is_profiling_(is_profiling) {}
 
-void set_profiling(bool is_on);
+  /// For the calling thread.
+  Marks current() const;
 
-/// These nest, within one thread. Each returns the depth of the range, or -1 if there is none.
-int push_range(std::string name);
-int pop_range();
+  void set_profiling(bool is_on);
 
-/// These hold for all threads, and may overlap.
-uint64_t start_range(std::string name);
-void end_range(uint64_t id);
+  /// These nest, within one thread. Each returns the depth of the range, or -1 if there is none.
+  int push_range(std::string name);
+  int pop_range();
+
+  /// These hold for all threads, and may overlap.
+  uint64_t start_range(std::string name);
+  void end_range(uint64_t id);
+
+ private:
+  mutable std::mutex mutex_;
+  bool is_profiling_;
+  uint64_t last_id_ = 0;
+  std::map<uint64_t, std::string> started_;
+  std::map<std::thread::id, std::vector<std::string>> pushed_;
+};
 
 }  // namespace warpglass::device

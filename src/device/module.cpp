@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "device/device.h"
-#include "device/session/settings.h"
+#include "device/system.h"
 #include "ptx/fat_binary.h"
 #include "ptx/parse.h"
 #include "timing/simulator.h"
@@ -15,18 +14,23 @@ ptx::Module parse(const std::vector<std::string>& texts) {
   return ptx::parse(std::vector<std::string_view>(texts.begin(), texts.end()));
 }
 
-bool reads_clock(const ptx::Operand& operand) {
+bool is_clock(const ptx::Operand& operand) {
   const auto special = static_cast<ptx::Special>(operand.index);
   return operand.is(ptx::Operand::Kind::Special) && special >= ptx::Special::Clock &&
          special <= ptx::Special::GlobaltimerHi;
 }
 
-bool may_wait_at(const ptx::Instruction& instruction) {
-  return (instruction.polls_memory() && instruction.mnemonic->space != ptx::Space::Shared) ||
-         std::ranges::any_of(instruction.operands, reads_clock);
+bool reads_clock(const exec::Routine& routine) {
+  return std::ranges::any_of(routine.code.body, [](const ptx::Instruction& instruction) {
+    return std::ranges::any_of(instruction.operands, is_clock);
+  });
 }
 
-const gpu::Description& gpu() { return Device::gpu(); }
+bool polls_outside_block(const exec::Routine& routine) {
+  return std::ranges::any_of(routine.code.body, [](const ptx::Instruction& instruction) {
+    return instruction.polls_memory() && instruction.mnemonic->space != ptx::Space::Shared;
+  });
+}
 
 }  // namespace
 
@@ -36,10 +40,11 @@ Function::Function(Module& module, const exec::Kernel& kernel) : module_(module)
   if (!module.cubin().empty()) {
     compiled_registers_ = ptx::registers_in_cubin(module.cubin(), kernel.name());
   }
-  may_wait_ = std::ranges::any_of(kernel.routines(), [](const exec::Routine& routine) {
-    return std::ranges::any_of(routine.code.body, may_wait_at);
-  });
+  may_spin_ = kernel.has_waiting_loop() || std::ranges::any_of(kernel.routines(), reads_clock);
+  may_wait_ = may_spin_ || std::ranges::any_of(kernel.routines(), polls_outside_block);
 }
+
+const gpu::Description& Function::gpu() const { return module_.gpu(); }
 
 unsigned Function::registers() const {
   if (compiled_registers_) return *compiled_registers_;
@@ -84,9 +89,9 @@ gpu::Occupancy Function::occupancy(unsigned threads, Bytes dynamic_shared) const
       gpu(), {threads, registers_for_block(threads), kernel_.static_shared() + dynamic_shared});
 }
 
-Module::Module(Code code)
-    : loaded_(parse(code.ptx), Device::instance().memory()), code_(std::move(code)) {
-  if (!settings().details) code_.ptx.clear();
+Module::Module(Device& device, Code code)
+    : gpu_(device.gpu()), loaded_(parse(code.ptx), device.memory()), code_(std::move(code)) {
+  if (!device.system().session().settings().details) code_.ptx.clear();
 }
 
 Function* Module::find_function(const std::string& name) {

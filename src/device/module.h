@@ -17,6 +17,7 @@ struct Code {
   std::string cubin;  ///< One built for this very GPU, if there is any, for its register counts.
 };
 
+class Device;
 class Module;
 
 /// A kernel that can be launched.
@@ -39,11 +40,14 @@ class Function {
 
   /// Whether it reads memory that the host or another launch may change, or waits on a clock.
   bool may_wait() const { return may_wait_; }
+  /// Whether it does so in a loop.
+  bool may_spin() const { return may_spin_; }
 
   Bytes max_dynamic_shared;
   int preferred_carveout = -1;  ///< Per cent of the on-chip memory; -1 for no preference.
 
  private:
+  const gpu::Description& gpu() const;
   bool fits(unsigned threads, unsigned registers) const;
 
   Module& module_;
@@ -51,13 +55,15 @@ class Function {
   std::optional<unsigned> compiled_registers_;
   mutable std::optional<unsigned> estimated_registers_;
   bool may_wait_ = false;
+  bool may_spin_ = false;
 };
 
 class Module : public std::enable_shared_from_this<Module> {
  public:
   /// Throws an Error that gives the line if the PTX is malformed.
-  explicit Module(Code code);
+  Module(Device& device, Code code);
 
+  const gpu::Description& gpu() const { return gpu_; }
   const exec::LoadedModule& loaded() const { return loaded_; }
   const std::string& cubin() const { return code_.cubin; }
   /// Kept only if the report is to show it.
@@ -67,6 +73,7 @@ class Module : public std::enable_shared_from_this<Module> {
   Function* find_function(const std::string& name);
 
  private:
+  const gpu::Description& gpu_;
   exec::LoadedModule loaded_;
   Code code_;
   std::map<std::string, Function> functions_;

@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <list>
 #include <nlohmann/json.hpp>
 
 #include "device/details.h"
 #include "device/launch_filter.h"
 #include "device/runner.h"
-#include "device/session/records.h"
 #include "exec/kernel.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -20,6 +20,8 @@ namespace {
 
 constexpr Cycles kWatchedCycles{4000};
 constexpr size_t kMostDetailedKernels = 32;
+/// A launch that may wait, and that ends no block over this many reports, lets other work run.
+constexpr unsigned kIdleReportsBeforeYield = 4;
 
 Json json_of(const exec::Dim3& size) { return Json::array({size.x, size.y, size.z}); }
 
@@ -101,31 +103,28 @@ Json launch_record(const exec::Launch& launch, unsigned registers,
 
 class Profiler : public Runner {
  public:
-  Profiler(const gpu::Description& gpu, unsigned threads)
-      : simulator_(gpu, {.sample = settings().sample,
-                         .cold_caches = settings().cold_caches,
-                         .threads = threads,
-                         .timeline = settings().details ? kWatchedCycles : Cycles(0),
-                         .on_request = request_tracer(),
-                         .on_progress = [this](double share) { (*progress_)(share); }}) {}
+  Profiler(Session& session, const gpu::Description& gpu, unsigned threads)
+      : Runner(session), gpu_(gpu), threads_(threads), filter_(session.settings()) {
+    if (!settings().memory_trace.empty()) trace_.open(settings().memory_trace, std::ios::app);
+    transfers_ = &*add_model().simulator;
+  }
 
   Nanoseconds launch(const exec::Launch& launch, unsigned registers, const Slot& slot,
                      const Progress& progress) override {
     if (!filter_.selects(launch.kernel->name(), *slot.marks)) {
       return Runner::launch(launch, registers, slot, progress);
     }
-    progress_ = &progress;
-    const timing::LaunchProfile profile = simulator_.time_launch(launch, registers);
+    const timing::LaunchProfile profile = time_launch(launch, registers, slot, progress);
     Json record = launch_record(launch, registers, profile);
     record.update(place_of(slot));
     record["nvtx_ranges"] = fmt::to_string(fmt::join(slot.marks->ranges, "/"));
-    append_record("launches", record);
+    session().append_record("launches", record);
     ++launches_timed_;
     trace_.flush();
     if (wants_details(launch.kernel->name(), profile.time)) {
       const gpu::BlockNeeds needs{static_cast<unsigned>(launch.block.count()), registers,
                                   launch.kernel->static_shared() + launch.dynamic_shared};
-      append_record("details", details_of(*slot.function, needs, profile));
+      session().append_record("details", details_of(gpu_, *slot.function, needs, profile));
     }
     if (slot.engine_share != nullptr) *slot.engine_share = profile.gpu_share;
     return profile.time;
@@ -141,30 +140,64 @@ class Profiler : public Runner {
                            : to_device  ? kDeviceToDevice
                                         : kDeviceToHost;
     const bool pinned = copy.source.allocation && copy.destination.allocation;
-    const Nanoseconds time = simulator_.time_transfer(direction, copy.extent.bytes(), pinned);
+    const Nanoseconds time = transfers_->time_transfer(direction, copy.extent.bytes(), pinned);
     Json record = {{"direction", fmt::format("{}_to_{}", side(from_device), side(to_device))},
                    {"bytes", copy.extent.bytes().count()},
                    {"time_ns", time.count()},
                    {"pinned", pinned}};
     record.update(place_of(slot));
-    append_record("transfers", record);
+    session().append_record("transfers", record);
     return time;
   }
 
   Nanoseconds fill(const Fill& fill, const Slot& /*slot*/) override {
     fill.perform();
     // A fill moves as much through memory as a copy of half its size.
-    return simulator_.time_transfer(timing::Direction::kDeviceToDevice, fill.extent.bytes() / 2,
-                                    true);
+    return transfers_->time_transfer(timing::Direction::kDeviceToDevice, fill.extent.bytes() / 2,
+                                     true);
   }
 
   Nanoseconds call_library(const LibraryCall& call, const Slot& /*slot*/) override {
     call.perform();
-    append_record("not_simulated", call.name);
+    session().append_record("not_simulated", call.name);
     return {};
   }
 
  private:
+  /// A launch that yields keeps its model, so the launch that runs meanwhile needs another.
+  struct Model {
+    std::optional<timing::Simulator> simulator;
+    Progress progress;  ///< Set while it times a launch.
+  };
+
+  const Settings& settings() const { return session().settings(); }
+
+  Model& add_model() {
+    Model& model = models_.emplace_back();
+    model.simulator.emplace(
+        gpu_, timing::Options{.sample = settings().sample,
+                              .cold_caches = settings().cold_caches,
+                              .threads = threads_,
+                              .timeline = settings().details ? kWatchedCycles : Cycles(0),
+                              .on_request = request_tracer(),
+                              .on_progress = [&model](double share) { model.progress(share); }});
+    return model;
+  }
+
+  timing::LaunchProfile time_launch(const exec::Launch& launch, unsigned registers,
+                                    const Slot& slot, const Progress& progress) {
+    const auto idle = std::ranges::find_if(models_, [](const Model& m) { return !m.progress; });
+    Model& model = idle != models_.end() ? *idle : add_model();
+    model.progress = [&, last_share = 0.0, idle_reports = 0U](double share) mutable {
+      progress(share);
+      idle_reports = std::exchange(last_share, share) == share ? idle_reports + 1 : 0;
+      if (slot.yield && idle_reports >= kIdleReportsBeforeYield) slot.yield();
+    };
+    const auto make_idle = [](Model* used) { used->progress = nullptr; };
+    const std::unique_ptr<Model, decltype(make_idle)> in_use(&model, make_idle);
+    return model.simulator->time_launch(launch, registers);
+  }
+
   static const char* side(bool is_device) { return is_device ? "device" : "host"; }
 
   /// For each kernel's first launch, and again for one that is much longer.
@@ -180,7 +213,6 @@ class Profiler : public Runner {
 
   std::function<void(const timing::TracedRequest&)> request_tracer() {
     if (settings().memory_trace.empty()) return nullptr;
-    trace_.open(settings().memory_trace, std::ios::app);
     return [this](const timing::TracedRequest& request) {
       trace_ << fmt::format("{},{},{},{},{:#x},{:#x},{}\n", launches_timed_, request.cycle.count(),
                             request.unit, request.kind, request.address, request.sectors,
@@ -189,18 +221,21 @@ class Profiler : public Runner {
     };
   }
 
+  const gpu::Description& gpu_;
+  const unsigned threads_;
   std::ofstream trace_;
   uint64_t launches_timed_ = 0;
   std::map<std::string, Nanoseconds> detailed_;
-  LaunchFilter filter_{settings()};
-  timing::Simulator simulator_;
-  const Progress* progress_ = nullptr;
+  LaunchFilter filter_;
+  std::list<Model> models_;
+  const timing::Simulator* transfers_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<Runner> make_profiler(const gpu::Description& gpu, unsigned threads) {
-  return std::make_unique<Profiler>(gpu, threads);
+std::unique_ptr<Runner> make_profiler(Session& session, const gpu::Description& gpu,
+                                      unsigned threads) {
+  return std::make_unique<Profiler>(session, gpu, threads);
 }
 
 }  // namespace warpglass::device

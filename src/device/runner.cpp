@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "device/session/records.h"
-#include "device/session/settings.h"
 #include "device/virtual_time.h"
 #include "native/native.h"
 
@@ -20,8 +18,13 @@ Nanoseconds Runner::launch(const exec::Launch& launch, unsigned /*registers*/, c
 }
 
 void Runner::finish() {
-  if (settings().mode == Mode::kRun)
-    append_record("processes", {{"host_kernel_time_ns", host_nanoseconds_.load()}});
+  if (session_.settings().mode == Mode::kRun)
+    session_.append_record("processes", {{"host_kernel_time_ns", host_nanoseconds_.load()}});
+}
+
+bool Runner::report_bad_pointer(uint64_t /*address*/, const std::string& /*action*/,
+                                const std::string& /*message*/) {
+  return false;
 }
 
 Nanoseconds Runner::copy(const Copy& copy, const Slot& /*slot*/) {

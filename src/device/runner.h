@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "check/precedence.h"
+#include "device/session/session.h"
 #include "device/transfer.h"
 #include "exec/launch.h"
 #include "gpu/description.h"
@@ -24,6 +25,8 @@ struct Slot {
   double* engine_share = nullptr;      ///< Where work says so if it needs less than all of the GPU.
   const check::WorkOrder* order = nullptr;  ///< Only under `check`.
   const Marks* marks = nullptr;             ///< If the work is a launch under `profile`.
+  /// If set, the launch may be waiting for other work. Calling this lets that work have a turn.
+  std::function<void()> yield;
 };
 
 /// Work that a stand-in for a closed library, such as cuBLAS, does on the host.
@@ -42,12 +45,13 @@ struct LibraryCall {
 
 /// How a command carries out a device's work. This class is `run`; `profile` and `check` extend
 /// it. Each function does the work and returns the simulated time that it took. None is called
-/// with the device's mutex. A derived runner gets one launch at a time, in the order of
-/// submission, though a copy may overlap it.
+/// with the device's mutex. A derived runner gets one launch at a time, though a copy may overlap
+/// it, and another launch may run while it yields.
 class Runner {
  public:
   using Progress = std::function<void(double share_done)>;
 
+  explicit Runner(Session& session) : session_(session) {}
   virtual ~Runner() = default;
 
   /// `registers` is for each thread, or 0 unless profiling. Throws what the executor throws.
@@ -58,17 +62,25 @@ class Runner {
   virtual Nanoseconds call_library(const LibraryCall& call, const Slot& slot);
   /// The process is about to exit, and all its work is done.
   virtual void finish();
+  /// The program's exit handlers and destructors have run too.
+  virtual void shut_down() {}
+
+  /// Under `check`, makes a finding of an API call that was given a bad pointer, and returns true.
+  virtual bool report_bad_pointer(uint64_t address, const std::string& action,
+                                  const std::string& message);
+
+ protected:
+  Session& session() const { return session_; }
 
  private:
+  Session& session_;
   std::atomic<double> host_nanoseconds_ = 0;  ///< Spent in untimed launches.
 };
 
-std::unique_ptr<Runner> make_profiler(const gpu::Description& gpu, unsigned threads);
+std::unique_ptr<Runner> make_profiler(Session& session, const gpu::Description& gpu,
+                                      unsigned threads);
 
-std::unique_ptr<Runner> make_checking_runner(const gpu::Description& gpu, exec::Memory& memory);
-
-/// Under `check`, makes a finding of an API call that was given a bad pointer, and returns true.
-bool report_bad_pointer(const exec::Memory& memory, uint64_t address, const std::string& action,
-                        const std::string& message);
+std::unique_ptr<Runner> make_checking_runner(Session& session, const gpu::Description& gpu,
+                                             exec::Memory& memory);
 
 }  // namespace warpglass::device

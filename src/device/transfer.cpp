@@ -1,6 +1,7 @@
 #include "device/transfer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 namespace warpglass::device {
@@ -43,7 +44,20 @@ void Copy::stage() {
   staging = std::move(bytes);
 }
 
+/// A kernel or another stream may be waiting for a single word, so that is stored indivisibly.
+template <class Word>
+static bool store_as_word(const Fill& fill) {
+  if (fill.extent.bytes().count() != sizeof(Word) || fill.pattern.size() != sizeof(Word) ||
+      fill.destination.address % sizeof(Word) != 0)
+    return false;
+  Word value = 0;
+  std::memcpy(&value, fill.pattern.data(), sizeof value);
+  std::atomic_ref(*reinterpret_cast<Word*>(fill.destination.host)).store(value);
+  return true;
+}
+
 void Fill::perform() const {
+  if (store_as_word<uint32_t>(*this) || store_as_word<uint64_t>(*this)) return;
   const bool is_one_byte = pattern.find_first_not_of(pattern[0]) == std::string::npos;
   for_each_row(extent, [&](size_t row, size_t slice) {
     std::byte* start = destination.host + destination.offset_of(row, slice);

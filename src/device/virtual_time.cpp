@@ -3,29 +3,8 @@
 #include <dlfcn.h>
 
 #include <chrono>
-#include <mutex>
 
 namespace warpglass::device {
-namespace {
-
-const HostClocks* host_clocks() {
-  static const auto* found =
-      static_cast<const HostClocks*>(::dlsym(RTLD_DEFAULT, "warpglass_host_clocks"));
-  return found;
-}
-
-// Calls from several threads overlap, and the time that they share is taken off only once.
-std::mutex pause_mutex;
-unsigned pauses = 0;
-Nanoseconds paused_until;
-
-void take_off_paused_time() {
-  const Nanoseconds now = real_time();
-  if (pauses > 0) advance_host_clocks(paused_until - now);
-  paused_until = now;
-}
-
-}  // namespace
 
 Nanoseconds real_time() {
   const std::chrono::duration<double, std::nano> now =
@@ -33,28 +12,38 @@ Nanoseconds real_time() {
   return Nanoseconds(now.count());
 }
 
-void advance_host_clocks(Nanoseconds time) {
-  if (host_clocks() != nullptr) host_clocks()->shift(static_cast<int64_t>(time.count()));
+HostClock::HostClock()
+    : clocks_(static_cast<const HostClocks*>(::dlsym(RTLD_DEFAULT, "warpglass_host_clocks"))) {
+  // The program is not to find the failure of this lookup as its own.
+  if (clocks_ == nullptr) ::dlerror();
 }
 
-void use_real_time_on_this_thread() {
-  if (host_clocks() != nullptr) host_clocks()->set_real(true);
+void HostClock::advance(Nanoseconds time) const {
+  if (clocks_ != nullptr) clocks_->shift(static_cast<int64_t>(time.count()));
 }
 
-PausedHostClock::PausedHostClock() {
-  if (host_clocks() == nullptr) return;
-  host_clocks()->set_real(true);
-  const std::lock_guard lock(pause_mutex);
-  take_off_paused_time();
-  ++pauses;
+void HostClock::use_real_time_on_this_thread() const {
+  if (clocks_ != nullptr) clocks_->set_real(true);
 }
 
-PausedHostClock::~PausedHostClock() {
-  if (host_clocks() == nullptr) return;
-  const std::lock_guard lock(pause_mutex);
-  take_off_paused_time();
-  --pauses;
-  host_clocks()->set_real(false);
+void HostClock::change_pauses(int change) {
+  const std::lock_guard lock(mutex_);
+  const Nanoseconds now = real_time();
+  if (pauses_ > 0) advance(paused_until_ - now);
+  paused_until_ = now;
+  pauses_ += change;
+}
+
+HostClock::Pause::Pause(HostClock& clock) : clock_(clock) {
+  if (clock_.clocks_ == nullptr) return;
+  clock_.clocks_->set_real(true);
+  clock_.change_pauses(1);
+}
+
+HostClock::Pause::~Pause() {
+  if (clock_.clocks_ == nullptr) return;
+  clock_.change_pauses(-1);
+  clock_.clocks_->set_real(false);
 }
 
 }  // namespace warpglass::device

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 
 #include "support/units.h"
-
-// Under --virtual-time a preloaded library shifts the host's clocks. Without that library these
-// functions do nothing. None needs the device's mutex.
 
 namespace warpglass::device {
 
@@ -19,15 +17,34 @@ struct HostClocks {
 /// The host's own monotonic clock.
 Nanoseconds real_time();
 
-void advance_host_clocks(Nanoseconds time);
-void use_real_time_on_this_thread();
-
-/// Keeps the time that the simulator itself takes off the program's clocks.
-class PausedHostClock {
+/// The program's clocks, which a preloaded library shifts under --virtual-time. Without that
+/// library nothing here has an effect. Any thread may call it.
+class HostClock {
  public:
-  PausedHostClock();
-  PausedHostClock(const PausedHostClock&) = delete;
-  ~PausedHostClock();
+  HostClock();
+
+  void advance(Nanoseconds time) const;
+  void use_real_time_on_this_thread() const;
+
+  /// Keeps the time that the simulator itself takes off the program's clocks.
+  class Pause {
+   public:
+    explicit Pause(HostClock& clock);
+    Pause(const Pause&) = delete;
+    ~Pause();
+
+   private:
+    HostClock& clock_;
+  };
+
+ private:
+  void change_pauses(int change);
+
+  const HostClocks* clocks_;
+  // Calls from several threads overlap, and the time that they share is taken off only once.
+  std::mutex mutex_;
+  int pauses_ = 0;
+  Nanoseconds paused_until_;
 };
 
 }  // namespace warpglass::device

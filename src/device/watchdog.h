@@ -1,32 +1,49 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <string>
+#include <vector>
 
+#include "device/session/session.h"
 #include "exec/launch.h"
 
 namespace warpglass::device {
 
-/// While one lives, a launch is running: a thread then passes the command line's requests to stop
-/// on to the executor and, if the launch is long, shows its progress on a terminal.
-class WatchedLaunch {
+/// While launches run, its thread passes the command line's requests to stop on to the executor
+/// and, if a launch is long, shows its progress on a terminal. Any thread may call it.
+class Watchdog {
  public:
-  WatchedLaunch(const std::string& symbol, exec::Controls& controls);
-  WatchedLaunch(const WatchedLaunch&) = delete;
-  ~WatchedLaunch();
+  explicit Watchdog(const Session& session) : session_(session) {}
 
-  std::atomic<double> share_done = 0;
+  /// Lives for as long as a launch runs.
+  class Launch {
+   public:
+    Launch(Watchdog& watchdog, const std::string& symbol, exec::Controls& controls);
+    Launch(const Launch&) = delete;
+    ~Launch();
+
+    std::atomic<double> share_done = 0;
+
+   private:
+    friend class Watchdog;
+
+    void show_progress();
+
+    Watchdog& watchdog_;
+    const std::string& symbol_;
+    exec::Controls& controls_;
+    unsigned ticks_ = 0;
+    bool is_shown_ = false;
+  };
 
  private:
-  static void watch(exec::Controls& controls);
-  void show_progress();
+  void watch();
 
-  const std::string& symbol_;
-  unsigned ticks_ = 0;
-  bool is_shown_ = false;
+  const Session& session_;
+  std::mutex mutex_;
+  std::vector<Launch*> launches_;
+  bool has_thread_ = false;
 };
-
-/// Makes a host access to device memory end with a message, not a bare segmentation fault.
-void explain_host_faults(const exec::Memory& memory);
 
 }  // namespace warpglass::device

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "device/session/settings.h"
+#include "api/system.h"
 
 namespace warpglass::api {
 namespace {
@@ -171,7 +171,7 @@ void enqueue_library_work(Stream& stream, const std::vector<Matrix>& reads,
   if (name.ends_with("_v2")) name.resize(name.size() - std::strlen("_v2"));
   device::LibraryCall call{
       .name = std::move(name), .perform = std::move(work), .computes = computes};
-  if (device::settings().mode == device::Mode::kCheck) {
+  if (the_session().settings().mode == device::Mode::kCheck) {
     call.reads = operands_of(reads, batch, stream);
     call.writes = operands_of(writes, batch, stream);
   }

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "api/cuda/registry.h"
-#include "device/device.h"
+#include "api/system.h"
 
 namespace warpglass::api {
 
@@ -19,9 +19,6 @@ struct Context {
   int cache_preference = 0;
   std::map<int, size_t> limits;
 };
-
-inline device::Device& the_device() { return device::Device::instance(); }
-inline const gpu::Description& the_gpu() { return device::Device::gpu(); }
 
 Context& current_context();
 

@@ -32,6 +32,7 @@ struct Submit {
   }
   void operator()(const WaitOperation& wait) const {
     stream.queue.awaited.push_back(wait.event->task);
+    the_device().mark(stream.ordered_queue());
   }
   void operator()(const RecordOperation& record) const {
     record.event->task = the_device().mark(stream.ordered_queue());

@@ -7,13 +7,13 @@
 
 #include "api/cuda/context.h"
 #include "api/entry/binding.h"
-#include "device/marks.h"
+#include "api/system.h"
 
 namespace warpglass::api {
 namespace {
 
-void start_profiling() { device::set_profiling(true); }
-void stop_profiling() { device::set_profiling(false); }
+void start_profiling() { the_system().markers().set_profiling(true); }
+void stop_profiling() { the_system().markers().set_profiling(false); }
 void initialise_old_profiler() { refuse(CUDA_ERROR_NOT_SUPPORTED); }
 
 const Bindings kBindings{
@@ -50,19 +50,22 @@ std::string name_of(const Attributes* attributes) {
 
 template <class Name>
 int push(const Name* name) {
-  return device::push_range(name_of(name));
+  return the_system().markers().push_range(name_of(name));
 }
 
 template <class Name>
 uint64_t start(const Name* name) {
-  return device::start_range(name_of(name));
+  return the_system().markers().start_range(name_of(name));
 }
+
+int pop() { return the_system().markers().pop_range(); }
+void end(uint64_t id) { the_system().markers().end_range(id); }
 
 // All domains count as one.
 int push_in_domain(void* /*domain*/, const Attributes* name) { return push(name); }
 uint64_t start_in_domain(void* /*domain*/, const Attributes* name) { return start(name); }
-int pop_in_domain(void* /*domain*/) { return device::pop_range(); }
-void end_in_domain(void* /*domain*/, uint64_t id) { device::end_range(id); }
+int pop_in_domain(void* /*domain*/) { return pop(); }
+void end_in_domain(void* /*domain*/, uint64_t id) { end(id); }
 
 /// The handle of a registered string is a copy that lasts.
 template <class Character>
@@ -98,8 +101,8 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
   constexpr int kDomains = 5;
   const auto* tables = static_cast<const CallbackTables*>(export_table(kCallbacks));
   if (tables == nullptr) return 0;
-  fill(*tables, kCore, 4, start<Attributes>, start<char>, start<wchar_t>, device::end_range,
-       push<Attributes>, push<char>, push<wchar_t>, device::pop_range);
+  fill(*tables, kCore, 4, start<Attributes>, start<char>, start<wchar_t>, end, push<Attributes>,
+       push<char>, push<wchar_t>, pop);
   fill(*tables, kDomains, 2, start_in_domain, end_in_domain, push_in_domain, pop_in_domain);
   fill(*tables, kDomains, 10, register_string<char>, register_string<wchar_t>);
   return 1;

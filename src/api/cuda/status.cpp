@@ -7,8 +7,7 @@
 #include <utility>
 
 #include "api/entry/binding.h"
-#include "device/device.h"
-#include "device/session/records.h"
+#include "api/system.h"
 #include "support/text.h"
 
 namespace warpglass::api {
@@ -126,13 +125,12 @@ const Bindings kBindings{
 void refuse(int status) { throw Refusal(status); }
 
 void refuse(int status, const std::string& why) {
-  device::report_problem(device::Outcome::kFailed, why);
+  the_session().report_problem(device::Outcome::kFailed, why);
   refuse(status);
 }
 
 void refuse_pointer(CUdeviceptr address, const std::string& why) {
-  if (!device::report_bad_pointer(device::Device::instance().memory(), address, current_call().name,
-                                  why))
+  if (!the_device().runner().report_bad_pointer(address, current_call().name, why))
     refuse(CUDA_ERROR_INVALID_VALUE, why);
   refuse(CUDA_ERROR_INVALID_VALUE);
 }
@@ -148,7 +146,7 @@ int status_of_exception(int unsupported) {
   } catch (const Refusal& refusal) {
     return refusal.status;
   } catch (const std::exception& error) {
-    device::report_problem(device::Outcome::kUnsupported, error.what());
+    the_session().report_problem(device::Outcome::kUnsupported, error.what());
     return unsupported;
   }
 }

@@ -9,7 +9,6 @@ namespace warpglass::api {
 namespace {
 
 constexpr int kGreatestPriority = -5;
-constexpr std::chrono::microseconds kPollInterval{100};
 
 Stream& legacy_stream() {
   static Stream& stream = *Streams::create();
@@ -127,10 +126,11 @@ template <class Word>
 void wait_for_value(Stream* handle, CUdeviceptr address, Word value, unsigned flags) {
   Stream& stream = stream_of(handle);
   stream.forbid_capture();
-  the_device().call_host(stream.ordered_queue(), [region = word_at<Word>(address), value, flags] {
-    const std::atomic_ref word(*reinterpret_cast<Word*>(region.host));
-    while (!satisfies(word.load(), value, flags)) std::this_thread::sleep_for(kPollInterval);
-  });
+  the_device().wait_for_value(
+      stream.ordered_queue(), address, [region = word_at<Word>(address), value, flags] {
+        return satisfies(std::atomic_ref(*reinterpret_cast<Word*>(region.host)).load(), value,
+                         flags);
+      });
 }
 
 const Bindings kBindings{

@@ -19,7 +19,7 @@ struct Capture {
 };
 
 struct Stream {
-  device::Stream queue;
+  device::Stream queue = the_device().make_stream();
   unsigned flags = 0;
   int priority = 0;
   std::map<int, CUlaunchAttributeValue> attributes;

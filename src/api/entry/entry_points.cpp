@@ -6,8 +6,7 @@
 
 #include "api/entry/binding.h"
 #include "api/preload/hooks.h"
-#include "device/scheduler.h"
-#include "device/virtual_time.h"
+#include "api/system.h"
 #include "support/error.h"
 
 namespace warpglass::api {
@@ -84,8 +83,8 @@ bool is_driver_function(std::string_view name) {
 
 int run_guarded(void (*body)(void*), void* context) {
   const Call& call = current_call();
-  const std::lock_guard lock(device::mutex());
-  const device::PausedHostClock paused;
+  const std::lock_guard lock(the_system().mutex());
+  const device::HostClock::Pause paused(the_system().clock());
   try {
     call.face->prepare(call.needs);
     body(context);

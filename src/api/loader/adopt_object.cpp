@@ -10,7 +10,7 @@
 #include "api/loader/patch.h"
 #include "api/preload/elf_file.h"
 #include "api/preload/hooks.h"
-#include "device/session/records.h"
+#include "api/system.h"
 #include "support/error.h"
 
 namespace warpglass::api {
@@ -90,6 +90,6 @@ void warpglass_adopt_object(const char* path, uintptr_t base) {
   try {
     api::adopt(path, base);
   } catch (const std::exception& error) {
-    device::report_problem(device::Outcome::kUnsupported, error.what());
+    api::the_session().report_problem(device::Outcome::kUnsupported, error.what());
   }
 }

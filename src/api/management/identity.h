@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "device/device.h"
+#include "api/system.h"
 #include "support/text.h"
 
 // What CUDA, NVML and nvidia-smi must agree on about the simulated card.
@@ -14,7 +14,7 @@ inline constexpr const char* kDriverVersion = "580.65.06";
 inline constexpr const char* kBusId = "0000:01:00.0";
 inline constexpr const char* kLongBusId = "00000000:01:00.0";
 
-inline std::string uuid_digits() { return digest(device::Device::gpu().title); }
+inline std::string uuid_digits() { return digest(the_gpu().title); }
 
 inline std::string uuid_text() {
   std::string text = uuid_digits();

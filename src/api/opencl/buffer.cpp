@@ -9,8 +9,6 @@
 namespace warpglass::api::opencl {
 namespace {
 
-using device::Device;
-
 constexpr cl_mem_flags kKernelAccess = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 constexpr cl_mem_flags kHostAccess =
     CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
@@ -84,11 +82,11 @@ void set_destructor_callback(cl_mem handle, void (*callback)(cl_mem, void*), voi
 }  // namespace
 
 Storage::Storage(Bytes size, exec::MemoryKind kind, const char* label)
-    : allocation_(Device::instance().memory().allocate(size, kind, label)) {
+    : allocation_(api::the_device().memory().allocate(size, kind, label)) {
   require(allocation_ != nullptr, CL_MEM_OBJECT_ALLOCATION_FAILURE);
 }
 
-Storage::~Storage() { Device::instance().memory().free(allocation_->address); }
+Storage::~Storage() { api::the_device().memory().free(allocation_->address); }
 
 std::byte* Memory::host_copy() {
   if (host_pointer != nullptr) return host_pointer;
@@ -125,16 +123,16 @@ std::vector<cl_mem_properties> read_memory_properties(const cl_mem_properties* p
 
 device::Region locate(uint64_t address, Pitches pitches, const device::Extent& extent) {
   device::Region region{address, pitches.row, pitches.slice};
-  require(region.locate(Device::instance().memory(), extent));
+  require(region.locate(api::the_device().memory(), extent));
   return region;
 }
 
 void upload(uint64_t address, Pitches pitches, const void* source, Pitches source_pitches,
             const device::Extent& extent) {
-  static device::Stream& stream = *new device::Stream;
+  static device::Stream& stream = *new device::Stream(api::the_device().make_stream());
   device::Copy copy{locate(address, pitches, extent),
                     locate(reinterpret_cast<uint64_t>(source), source_pitches, extent), extent};
-  Device::instance().synchronise(Device::instance().copy(stream, std::move(copy)));
+  api::the_device().synchronise(api::the_device().copy(stream, std::move(copy)));
 }
 
 void add_buffer_entries(cl_icd_dispatch& table) {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "device/device.h"
+#include "api/system.h"
 
 // What the device offers, for the queries and for the compiler alike.
 
@@ -16,7 +16,7 @@ inline constexpr size_t kMaxImageLayers = 2048;
 inline constexpr size_t kMaxImageBuffer = size_t{1} << 28;
 inline constexpr size_t kBaseAlignmentBytes = 128;
 
-inline const gpu::Description& gpu() { return device::Device::gpu(); }
+inline const gpu::Description& gpu() { return the_gpu(); }
 inline bool has_doubles() { return gpu().pipe(gpu::PipeKind::kFp64).rate > 0; }
 inline bool has_halves() { return gpu().pipe(gpu::PipeKind::kFp16).rate > 0; }
 

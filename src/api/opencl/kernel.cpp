@@ -283,7 +283,7 @@ void enqueue_range(cl_command_queue queue_handle, cl_kernel handle, cl_uint dime
   kernel.function->kernel().require_supported();
   if (call.grid.count() > 0) {
     command.submit = [call = std::move(call)](device::Stream& stream) {
-      device::Device::instance().launch(stream, call);
+      api::the_device().launch(stream, call);
     };
   }
   enqueue(queue, std::move(command), {count, list, event});

@@ -4,8 +4,7 @@
 
 #include "api/opencl/entry.h"
 #include "api/opencl/queue.h"
-#include "device/session/records.h"
-#include "device/virtual_time.h"
+#include "api/system.h"
 
 namespace warpglass::api::opencl {
 namespace {
@@ -75,7 +74,7 @@ cl_int status_of(const std::function<void()>& body) {
   } catch (const std::bad_alloc&) {
     return CL_OUT_OF_HOST_MEMORY;
   } catch (const std::exception& error) {
-    device::report_problem(device::Outcome::kUnsupported, error.what());
+    the_session().report_problem(device::Outcome::kUnsupported, error.what());
     return CL_OUT_OF_RESOURCES;
   }
 }
@@ -95,8 +94,8 @@ cl_int run_entry(const std::function<void()>& body) {
   std::vector<std::function<void()>> callbacks;
   cl_int status = CL_SUCCESS;
   {
-    const std::lock_guard lock(device::mutex());
-    const device::PausedHostClock paused;
+    const std::lock_guard lock(the_system().mutex());
+    const device::HostClock::Pause paused(the_system().clock());
     pending_callbacks = &callbacks;
     status = status_of(body);
     retire_finished_commands();

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "api/opencl/entry.h"
-#include "device/scheduler.h"
+#include "api/system.h"
 #include "support/text.h"
 
 namespace warpglass::api::opencl {
@@ -115,12 +115,13 @@ bool build(Program& program, const Request& request, cl_program_binary_type type
     std::string bitcode;
     Executable executable;
     {
-      const device::Unlocked unlocked;
+      const device::Unlocked unlocked(the_system().mutex());
       bitcode = make_bitcode(log);
       if (type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE) executable = make_executable(bitcode);
     }
     if (type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE)
-      program.module = std::make_shared<device::Module>(device::Code{{std::move(executable.ptx)}});
+      program.module = std::make_shared<device::Module>(api::the_device(),
+                                                        device::Code{{std::move(executable.ptx)}});
     program.kernels = std::move(executable.kernels);
     program.bitcode = std::move(bitcode);
     program.binary_type = type;

@@ -8,12 +8,11 @@
 #include <utility>
 
 #include "api/opencl/entry.h"
-#include "device/virtual_time.h"
+#include "api/system.h"
 
 namespace warpglass::api::opencl {
 namespace {
 
-using device::Device;
 using Events = std::vector<std::shared_ptr<Event>>;
 
 struct Pending {
@@ -35,10 +34,10 @@ Commands& commands() {
 }
 
 Nanoseconds now() {
-  return Device::instance().is_timed() ? device::host_time() : device::real_time();
+  return api::the_device().is_timed() ? the_system().tasks().host_time() : device::real_time();
 }
 Nanoseconds end_of(const device::Task& task) {
-  return Device::instance().is_timed() ? task.end : task.real_end;
+  return api::the_device().is_timed() ? task.end : task.real_end;
 }
 
 void add_callback(Event& event, std::function<void(cl_int)> callback) {
@@ -48,9 +47,9 @@ void add_callback(Event& event, std::function<void(cl_int)> callback) {
     call_after_return(
         [callback = std::move(callback), status = event.status()] { callback(status); });
   } else {
-    device::Stream own;
+    device::Stream own = api::the_device().make_stream();
     own.awaited = {event.end};
-    Device::instance().call_host(own, [callback = std::move(callback)] { callback(CL_COMPLETE); });
+    api::the_device().call_host(own, [callback = std::move(callback)] { callback(CL_COMPLETE); });
   }
 }
 
@@ -75,7 +74,7 @@ void submit(Pending pending) {
     stream.awaited.push_back(awaited->end);
   }
   pending.earlier.clear();
-  event.begin = Device::instance().mark(stream);
+  event.begin = api::the_device().mark(stream);
   if (event.error == CL_SUCCESS && pending.command.submit) pending.command.submit(stream);
   event.end = stream.last;
   release(event);
@@ -94,13 +93,13 @@ void submit_ready_commands() {
 }
 
 void wait_for(const std::shared_ptr<Event>& event) {
-  std::unique_lock lock(device::mutex(), std::adopt_lock);
+  std::unique_lock lock(the_system().mutex(), std::adopt_lock);
   commands().released.wait(lock, [&] { return !event->is_held; });
   lock.release();
-  Device::instance().synchronise(event->end);
+  api::the_device().synchronise(event->end);
 }
 
-void check_for_fault() { require(!Device::instance().fault(), CL_OUT_OF_RESOURCES); }
+void check_for_fault() { require(!api::the_device().fault(), CL_OUT_OF_RESOURCES); }
 
 Events held_in(const Queue& queue) {
   Events events;
@@ -159,7 +158,7 @@ void flush(cl_command_queue handle) { Queue::of(handle); }
 void finish(cl_command_queue handle) {
   const std::shared_ptr<Queue> queue = Queue::of(handle).share();
   for (const auto& event : held_in(*queue)) wait_for(event);
-  Device::instance().synchronise(queue->stream.last);
+  api::the_device().synchronise(queue->stream.last);
   check_for_fault();
 }
 
@@ -187,7 +186,7 @@ Info event_info(cl_event handle, cl_event_info name) {
     case CL_EVENT_COMMAND_TYPE: return event.type;
     case CL_EVENT_COMMAND_EXECUTION_STATUS:
       // Polling until a command is complete orders it before later ones, as waiting does.
-      if (event.status() == CL_COMPLETE) Device::instance().synchronise(event.end);
+      if (event.status() == CL_COMPLETE) api::the_device().synchronise(event.end);
       return event.status();
     case CL_EVENT_REFERENCE_COUNT: return event.references();
     default: unknown_query();
@@ -263,7 +262,7 @@ cl_int Event::status() const {
   if (is_held) return queue ? CL_QUEUED : CL_SUBMITTED;
   if (error != CL_SUCCESS) return error;
   if (!device::is_done(end)) return device::is_done(begin) ? CL_RUNNING : CL_SUBMITTED;
-  return queue && Device::instance().fault() ? CL_OUT_OF_RESOURCES : CL_COMPLETE;
+  return queue && api::the_device().fault() ? CL_OUT_OF_RESOURCES : CL_COMPLETE;
 }
 
 void enqueue(Queue& queue, Command command, Dependencies dependencies) {

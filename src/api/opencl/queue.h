@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/opencl/object.h"
-#include "device/device.h"
+#include "api/system.h"
 
 namespace warpglass::api::opencl {
 
@@ -13,7 +13,7 @@ struct Queue : Kind<Queue, cl_command_queue, CL_INVALID_COMMAND_QUEUE> {
   std::shared_ptr<Context> context;
   cl_command_queue_properties flags = 0;
   std::vector<cl_queue_properties> properties;
-  device::Stream stream;
+  device::Stream stream = api::the_device().make_stream();
   std::weak_ptr<Event> blocker;  ///< The latest command that all later ones must follow.
 };
 

@@ -9,7 +9,6 @@
 namespace warpglass::api::opencl {
 namespace {
 
-using device::Device;
 using device::Extent;
 using device::Region;
 
@@ -117,7 +116,7 @@ bool overlap(const Side& to, const Side& from) {
 
 Command copying(cl_command_type type, const Region& to, const Region& from, const Extent& extent) {
   return {type, [copy = device::Copy{to, from, extent}](device::Stream& stream) {
-            Device::instance().copy(stream, copy);
+            api::the_device().copy(stream, copy);
           }};
 }
 
@@ -218,7 +217,7 @@ void copy_buffer_to_image(cl_command_queue queue, cl_mem buffer, cl_mem image, s
 void fill(cl_command_queue queue, cl_command_type type, const Side& target, std::string pattern,
           Dependencies dependencies) {
   auto submit = [fill = device::Fill{target.region, target.extent, std::move(pattern)}](
-                    device::Stream& stream) { Device::instance().fill(stream, fill); };
+                    device::Stream& stream) { api::the_device().fill(stream, fill); };
   enqueue(Queue::of(queue), {type, std::move(submit), {target.memory}}, dependencies);
 }
 

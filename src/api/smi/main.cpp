@@ -20,7 +20,7 @@ struct Field {
 };
 
 std::vector<Field> fields() {
-  const gpu::Description& gpu = device::Device::gpu();
+  const gpu::Description& gpu = the_gpu();
   const auto whole = [](double value) { return fmt::format("{:.0f}", value); };
   const std::string memory = whole(gpu.dram.size / kMiB);
   std::vector<Field> known{
@@ -79,7 +79,7 @@ void query(const std::string& names, const std::string& format) {
 }
 
 void run(const Words& words) {
-  const gpu::Description& gpu = device::Device::gpu();
+  const gpu::Description& gpu = the_gpu();
   std::map<std::string, std::string> options;
   for (size_t i = 0; i < words.size(); ++i) {
     const size_t equals = words[i].find('=');

@@ -288,7 +288,7 @@ void RaceChecker::report(const Probe& probe, const Stamp& earlier, const char* w
     const Shadow* shadow = probe.access.shadow;
     const uint64_t address = probe.address + std::countr_zero(unsigned{probe.stamp.byte_mask});
     Finding finding;
-    if (earlier.block < timeline_.current().first_block) {
+    if (!timeline_.is_of_current(earlier.block)) {
       finding = race_between_streams(later, other, *shadow, address - shadow->allocation.address);
     } else {
       constexpr std::array kWho = {"a thread of the same warp", "another warp", "another block"};

@@ -33,9 +33,21 @@ void Timeline::start_launch(const exec::Launch& launch, const WorkOrder& order) 
   std::erase_if(by_stream_, [](const auto& entry) { return entry.second.empty(); });
   if (first_concurrent_block_ == next_block_) flags.clear();
 
-  launches_.push_back({static_cast<BlockSerial>(next_block_), order.id, launch.grid, launch.block});
-  by_stream_[order.id.stream].push_back(launches_.back());
+  current_ = {static_cast<BlockSerial>(next_block_), order.id, launch.grid, launch.block};
+  launches_.push_back(current_);
+  by_stream_[order.id.stream].push_back(current_);
   next_block_ += launch.grid.count();
+}
+
+Timeline::Running Timeline::suspend() {
+  return {current_, order_, first_concurrent_block_, std::move(barriers_passed)};
+}
+
+void Timeline::resume(Running running) {
+  current_ = running.launch;
+  order_ = std::move(running.order);
+  first_concurrent_block_ = running.first_concurrent_block;
+  barriers_passed = std::move(running.barriers_passed);
 }
 
 const Timeline::Launch& Timeline::launch_of(BlockSerial block) const {

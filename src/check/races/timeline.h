@@ -24,9 +24,23 @@ class Timeline {
     exec::Dim3 block;
   };
 
+  /// All that belongs to the current launch alone.
+  struct Running {
+    Launch launch;
+    WorkOrder order;
+    BlockSerial first_concurrent_block = 1;
+    std::unordered_map<uint64_t, VectorClock> barriers_passed;
+  };
+
   /// Makes it the current launch.
   void start_launch(const exec::Launch& launch, const WorkOrder& order);
-  const Launch& current() const { return launches_.back(); }
+  const Launch& current() const { return current_; }
+  bool is_of_current(BlockSerial block) const {
+    return block - current_.first_block < current_.grid.count();
+  }
+  /// Sets the current launch aside, so that another can start before it goes on.
+  Running suspend();
+  void resume(Running running);
 
   /// Every block with a lower serial belongs to a launch that precedes the current one.
   BlockSerial first_concurrent_block() const { return first_concurrent_block_; }
@@ -62,6 +76,7 @@ class Timeline {
   std::deque<Launch> launches_;  ///< From the first that the host has not waited for.
   /// The same, stream by stream.
   std::map<uint64_t, std::deque<Launch>> by_stream_;
+  Launch current_;
   WorkOrder order_;
   uint64_t next_block_ = 1;
   BlockSerial first_concurrent_block_ = 1;

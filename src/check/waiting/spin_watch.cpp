@@ -53,6 +53,7 @@ void SpinWatch::on_block_start(exec::Block& block) {
 
 void SpinWatch::on_block_end(exec::Block& block) {
   resident_.erase(block.index());
+  rounds_since_block_end_ = 0;
   on_progress();
 }
 
@@ -176,7 +177,7 @@ void SpinWatch::watch(exec::Warp& warp, const Op& branch, LaneMask lanes) {
   if (++state.repeats % kRepeatsWhenStuck != 0 || idle_rounds_ < next_census_) return;
   next_census_ = idle_rounds_ + resident_.size() * context_.warps_per_block();
   if (!all_are_stuck()) return;
-  let_host_run_();
+  let_others_run_(true);
   const auto now = std::chrono::steady_clock::now();
   if (!stuck_since_) stuck_since_ = now;
   if (now - *stuck_since_ < (polls_host_memory_ ? kPatienceForStore : kPatienceForCopy)) return;

@@ -16,9 +16,10 @@ namespace warpglass::check {
 /// before will not end by itself. Watching for that starts only after a long spell of looping.
 class SpinWatch {
  public:
-  /// `let_host_run` is called now and then while the launch seems to be waiting for the host.
-  SpinWatch(const LaunchContext& context, std::function<void()> let_host_run)
-      : context_(context), let_host_run_(std::move(let_host_run)) {}
+  /// `let_others_run` is called now and then while the launch loops without ending a block. It is
+  /// told whether the launch is known to be waiting.
+  SpinWatch(const LaunchContext& context, std::function<void(bool is_stuck)> let_others_run)
+      : context_(context), let_others_run_(std::move(let_others_run)) {}
 
   void on_block_start(exec::Block& block);
   void on_block_end(exec::Block& block);
@@ -37,10 +38,13 @@ class SpinWatch {
   /// Throws a Fault if the launch is deadlocked.
   void on_loop(exec::Warp& warp, const exec::Op& branch, exec::LaneMask lanes) {
     ++idle_rounds_;
+    if (++rounds_since_block_end_ % kRoundsBetweenTurns == 0) let_others_run_(false);
     if (is_watching()) watch(warp, branch, lanes);
   }
 
  private:
+  static constexpr uint64_t kRoundsBetweenTurns = 1 << 17;
+
   struct WarpState {
     std::unordered_set<uint64_t> seen;
     uint32_t repeats = 0;
@@ -56,7 +60,8 @@ class SpinWatch {
   std::string who_waits_where() const;
 
   const LaunchContext& context_;
-  std::function<void()> let_host_run_;
+  std::function<void(bool)> let_others_run_;
+  uint64_t rounds_since_block_end_ = 0;
   std::map<uint64_t, exec::Block*> resident_;
   uint64_t last_started_ = 0;
   uint64_t idle_rounds_ = 0;

@@ -18,12 +18,6 @@ enum class Outcome { kOk, kFailed, kFindings, kFault, kUnsupported, kLimit };
 
 std::string_view name_of(Outcome outcome);
 
-/// Adds `entry` to the list called `list` in the merged document, such as "launches".
-void append_record(std::string_view list, const Json& entry);
-
-/// Tells the user now and records it. A message that this process gave before is dropped.
-void report_problem(Outcome outcome, const std::string& message);
-
 /// An object that holds each list that any process appended to.
 Json merge_records(const std::string& session_directory);
 
@@ -42,9 +36,6 @@ struct StopRequest {
 void request_stop(const std::string& session_directory, const StopRequest& request);
 void withdraw_stop(const std::string& session_directory);
 std::optional<StopRequest> find_stop_request(const std::string& session_directory);
-
-/// The session folder of this process; empty outside the command line.
-const std::string& session_directory();
 
 inline constexpr int kLimitExitStatus = 124;
 

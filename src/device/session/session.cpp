@@ -1,5 +1,7 @@
 // Settings and records share a file because each file that uses the JSON library is slow to build.
 
+#include "device/session/session.h"
+
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,12 +9,8 @@
 #include <array>
 #include <cstring>
 #include <fstream>
-#include <mutex>
 #include <nlohmann/json.hpp>
-#include <set>
 
-#include "device/session/records.h"
-#include "device/session/settings.h"
 #include "support/error.h"
 #include "support/files.h"
 
@@ -31,6 +29,8 @@ void for_each_setting(auto& settings, auto visit) {
   visit("engine", settings.engine);
   visit("threads", settings.threads);
   visit("max_instructions", settings.max_instructions);
+  visit("strict", settings.strict);
+  visit("capability", settings.capability);
   visit("kernel_pattern", settings.kernel_pattern);
   visit("range", settings.range);
   visit("profiles_from_start", settings.profiles_from_start);
@@ -58,13 +58,6 @@ Settings decode(const char* text) {
   return settings;
 }
 
-bool is_first_time(const std::string& message) {
-  static auto& mutex = *new std::mutex;
-  static auto& seen = *new std::set<std::string>;
-  const std::lock_guard lock(mutex);
-  return seen.insert(message).second;
-}
-
 }  // namespace
 
 std::string encode(const Settings& settings) {
@@ -73,16 +66,16 @@ std::string encode(const Settings& settings) {
   return to_text(document);
 }
 
-// Programs call the API from their exit handlers, so what outlives a call is never destroyed.
-const Settings& settings() {
-  static const auto& decoded = *new Settings(decode(std::getenv(kSettingsVariable)));
-  return decoded;
+gpu::Description as_seen(gpu::Description gpu, const Settings& settings) {
+  if (settings.capability == 0) return gpu;
+  gpu.limits.compute_major = settings.capability / 10;
+  gpu.limits.compute_minor = settings.capability % 10;
+  return gpu;
 }
 
-const std::string& session_directory() {
-  static const char* const inherited = std::getenv(kSessionVariable);
-  static const auto& directory = *new std::string(inherited != nullptr ? inherited : "");
-  return directory;
+Session::Setup Session::from_environment() {
+  const char* directory = std::getenv(kSessionVariable);
+  return {decode(std::getenv(kSettingsVariable)), directory != nullptr ? directory : ""};
 }
 
 std::string_view name_of(Outcome outcome) {
@@ -100,11 +93,11 @@ std::string identify_error_stream() {
   return fmt::format("{}:{}", status.st_dev, status.st_ino);
 }
 
-void append_record(std::string_view list, const Json& entry) {
-  if (session_directory().empty()) return;
+void Session::append_record(std::string_view list, const Json& entry) const {
+  if (directory().empty()) return;
   // Opened each time, as programs close descriptors that they do not know. One appending write
   // keeps the lines of different processes apart.
-  const std::string path = records_path(session_directory());
+  const std::string path = records_path(directory());
   const int file = ::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
   if (file < 0 && errno == ENOENT) return;  // This process has outlived the command line.
   const std::string line = fmt::format("[\"{}\",{}]\n", list, to_text(entry));
@@ -115,13 +108,26 @@ void append_record(std::string_view list, const Json& entry) {
   if (file >= 0) ::close(file);
 }
 
-void report_problem(Outcome outcome, const std::string& message) {
-  if (!is_first_time(message)) return;
+bool Session::is_first_time(const std::string& message) {
+  const std::lock_guard lock(mutex_);
+  return said_.insert(message).second;
+}
+
+bool Session::say(const std::string& message) const {
   const std::string line = "warpglass: " + message + "\n";
   const bool written = ::write(STDERR_FILENO, line.data(), line.size()) == std::ssize(line);
-  const bool shown = written && identify_error_stream() == settings().error_stream;
+  return written && identify_error_stream() == settings().error_stream;
+}
+
+void Session::report_problem(Outcome outcome, const std::string& message) {
+  if (!is_first_time(message)) return;
   append_record("problems",
-                {{"outcome", name_of(outcome)}, {"message", message}, {"shown", shown}});
+                {{"outcome", name_of(outcome)}, {"message", message}, {"shown", say(message)}});
+}
+
+void Session::warn(const std::string& message) {
+  if (!is_first_time(message)) return;
+  append_record("warnings", {{"message", message}, {"shown", say("warning: " + message)}});
 }
 
 Json merge_records(const std::string& session_directory) {

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "gpu/description.h"
+
 namespace warpglass::device {
 
 enum class Mode { kRun, kProfile, kCheck };
@@ -14,6 +16,8 @@ struct Settings {
   std::string engine = "auto";
   unsigned threads = 0;           ///< 0 is every core.
   uint64_t max_instructions = 0;  ///< Warp instructions a process; 0 is no limit.
+  bool strict = false;            ///< Every access outside an allocation is a fault.
+  unsigned capability = 0;        ///< What the program sees, such as 90; 0 is the GPU's own.
 
   std::string kernel_pattern;  ///< Time only the kernels that match; empty matches all.
   std::string range;           ///< Time only launches inside this NVTX range, if it is not empty.
@@ -39,7 +43,7 @@ inline constexpr const char* kMemoryTraceHeader =
 
 std::string encode(const Settings& settings);
 
-/// This process's settings: the defaults, unless it runs under the command line.
-const Settings& settings();
+/// The GPU as the program is to see it.
+gpu::Description as_seen(gpu::Description gpu, const Settings& settings);
 
 }  // namespace warpglass::device

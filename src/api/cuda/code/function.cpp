@@ -123,7 +123,7 @@ void suggest_block_size(int* least_grid, int* best_size, const void* handle,
   *least_grid = *best_size = 0;
   for (; threads > 0; threads = round_up(threads, gpu::kWarpSize) - gpu::kWarpSize) {
     if (shared_for_size != nullptr) {
-      const device::Unlocked unlocked;
+      const device::Unlocked unlocked(the_system().mutex());
       shared = shared_for_size(threads);
     }
     const unsigned blocks = resident_blocks(function, threads, shared);

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "device/device.h"
+#include "api/system.h"
 #include "ptx/fat_binary.h"
 #include "ptx/parse.h"
 #include "support/files.h"
@@ -68,10 +68,10 @@ std::vector<std::string> kept_units(std::string_view cubin) {
   return path ? split_units(read_file(*path, ptx::kMaxModuleSize)) : std::vector<std::string>();
 }
 
-unsigned target() { return device::Device::gpu().compute_capability(); }
+unsigned target() { return the_gpu().compute_capability(); }
 
 /// Only NVIDIA's GPUs run cubins; another vendor's description names a capability just for nvcc.
-bool runs_cubins() { return to_lower(device::Device::gpu().vendor) == "nvidia"; }
+bool runs_cubins() { return to_lower(the_gpu().vendor) == "nvidia"; }
 
 device::Code code_in_fat_binary(const void* start) {
   const std::vector<ptx::Image> images = ptx::read_fat_binary(ptx::fat_binary_at(start));

@@ -8,7 +8,7 @@
 #include "api/cuda/code/jit_options.h"
 #include "api/cuda/code/registration.h"
 #include "api/entry/binding.h"
-#include "device/session/records.h"
+#include "api/system.h"
 #include "ptx/fat_binary.h"
 #include "ptx/parse.h"
 #include "support/files.h"
@@ -24,10 +24,10 @@ std::shared_ptr<device::Module> load(const void* image, device::Outcome blame,
                                      const JitOptions& options) {
   const auto complain = [&](device::Outcome outcome, const std::string& message) {
     options.log_error(message);
-    device::report_problem(outcome, message);
+    the_session().report_problem(outcome, message);
   };
   try {
-    return std::make_shared<device::Module>(code_in(image));
+    return std::make_shared<device::Module>(the_device(), code_in(image));
   } catch (const Unsupported& error) {
     complain(device::Outcome::kUnsupported, error.what());
     refuse(CUDA_ERROR_NO_BINARY_FOR_GPU);

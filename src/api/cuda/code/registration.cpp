@@ -33,7 +33,7 @@ const Symbol* find_symbol(const void* host_address) {
 }
 
 Library* register_fat_binary(const void* wrapper) {
-  const std::lock_guard lock(device::mutex());
+  const std::lock_guard lock(the_system().mutex());
   Library* library = Libraries::create();
   library->registered_image = wrapper;
   return library;

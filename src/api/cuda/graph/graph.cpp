@@ -286,12 +286,8 @@ CUgraphNodeType Node::type() const {
 }
 
 UserObject::~UserObject() {
-  device::start(device::make_task({[destroy = destroy, data = data](Nanoseconds) {
-                                     destroy(data);
-                                     return Nanoseconds();
-                                   },
-                                   true},
-                                  {}));
+  device::Stream own;
+  the_device().call_host(own, [destroy = destroy, data = data] { destroy(data); });
 }
 
 Graph::~Graph() {
