@@ -14,7 +14,7 @@ struct LaunchCheckers {
   Shadows& shadows;
   Timeline& timeline;
   unsigned lockstep_lanes;
-  std::function<void(bool is_stuck)> let_others_run;
+  std::function<void()> let_others_run;
 
   BoundsChecker bounds{context};
   SpinWatch spins{context, let_others_run};

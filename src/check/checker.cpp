@@ -127,12 +127,11 @@ void Checker::launch(const exec::Launch& launch, const WorkOrder& order,
                      std::function<void(uint64_t)> on_progress,
                      const std::function<void()>& yield) {
   std::unique_lock lock(mutex_);
-  const auto let_others_run = [&](bool is_stuck) {
-    if (!yield && !is_stuck) return;
+  const auto let_others_run = [&] {
     Timeline::Running own = state_->timeline.suspend();
     lock.unlock();
     if (yield) yield();
-    if (is_stuck) std::this_thread::sleep_for(1ms);
+    std::this_thread::sleep_for(1ms);  // A copy that wants the mutex would not get it otherwise.
     lock.lock();
     state_->timeline.resume(std::move(own));
   };

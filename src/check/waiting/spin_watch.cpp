@@ -177,7 +177,7 @@ void SpinWatch::watch(exec::Warp& warp, const Op& branch, LaneMask lanes) {
   if (++state.repeats % kRepeatsWhenStuck != 0 || idle_rounds_ < next_census_) return;
   next_census_ = idle_rounds_ + resident_.size() * context_.warps_per_block();
   if (!all_are_stuck()) return;
-  let_others_run_(true);
+  let_others_run_();
   const auto now = std::chrono::steady_clock::now();
   if (!stuck_since_) stuck_since_ = now;
   if (now - *stuck_since_ < (polls_host_memory_ ? kPatienceForStore : kPatienceForCopy)) return;

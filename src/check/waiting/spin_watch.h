@@ -16,9 +16,8 @@ namespace warpglass::check {
 /// before will not end by itself. Watching for that starts only after a long spell of looping.
 class SpinWatch {
  public:
-  /// `let_others_run` is called now and then while the launch loops without ending a block. It is
-  /// told whether the launch is known to be waiting.
-  SpinWatch(const LaunchContext& context, std::function<void(bool is_stuck)> let_others_run)
+  /// `let_others_run` is called now and then while the launch loops without ending a block.
+  SpinWatch(const LaunchContext& context, std::function<void()> let_others_run)
       : context_(context), let_others_run_(std::move(let_others_run)) {}
 
   void on_block_start(exec::Block& block);
@@ -38,7 +37,7 @@ class SpinWatch {
   /// Throws a Fault if the launch is deadlocked.
   void on_loop(exec::Warp& warp, const exec::Op& branch, exec::LaneMask lanes) {
     ++idle_rounds_;
-    if (++rounds_since_block_end_ % kRoundsBetweenTurns == 0) let_others_run_(false);
+    if (++rounds_since_block_end_ % kRoundsBetweenTurns == 0) let_others_run_();
     if (is_watching()) watch(warp, branch, lanes);
   }
 
@@ -60,7 +59,7 @@ class SpinWatch {
   std::string who_waits_where() const;
 
   const LaunchContext& context_;
-  std::function<void(bool)> let_others_run_;
+  std::function<void()> let_others_run_;
   uint64_t rounds_since_block_end_ = 0;
   std::map<uint64_t, exec::Block*> resident_;
   uint64_t last_started_ = 0;
