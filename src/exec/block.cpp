@@ -12,6 +12,9 @@ Block::Block(const Launch& launch, Observer* observer)
     : launch_(launch),
       observer_(observer),
       counts_instructions_(launch.controls->counts_instructions()),
+      lets_warps_catch_up_(launch.block.count() > kWarpSize &&
+                           (observer == nullptr || observer->lets_warps_catch_up())),
+      shared_start_(launch.kernel->uses_reserved_shared() ? 0 : kReservedSharedBytes),
       shared_end_(launch.dynamic_shared.count() == 0
                       ? kReservedSharedBytes + launch.kernel->static_shared().count()
                       : launch.kernel->dynamic_shared_address() + launch.dynamic_shared.count()),

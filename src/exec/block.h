@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <map>
 #include <vector>
 
 #include "exec/aligned_buffer.h"
@@ -66,9 +67,14 @@ class Block {
 
   /// Shared addresses index this directly.
   std::byte* shared() { return shared_.data(); }
+  /// The kernel's own part.
+  uint32_t shared_start() const { return shared_start_; }
   uint32_t shared_end() const { return shared_end_; }
-  /// Loads may run on to the end of the hardware's unit of allocation.
+  /// The end of the hardware's unit of allocation.
   uint32_t padded_shared_end() const { return round_up(shared_end_, 128); }
+
+  /// Where a thread's accesses just outside its stack go. They are forgotten when the block ends.
+  std::byte* beside_stack(uint32_t thread, uint32_t address);
 
   const Site* sites() const { return sites_.data(); }
   Site& site(const Op& op) { return sites_[op.site]; }
@@ -91,6 +97,7 @@ class Block {
     uint32_t thread_count = 0;
   };
 
+  uint32_t warps_to_run() const;
   void release_if_complete(unsigned barrier);
   void retire(const Warp& warp);
   const AllocationRef* remember_allocation(DeviceAddress address);
@@ -99,6 +106,7 @@ class Block {
   const Launch& launch_;
   Observer* observer_;
   bool counts_instructions_;
+  bool lets_warps_catch_up_;
   bool is_polling_ = false;
   bool warps_are_at_start_ = false;
   uint64_t index_ = 0;
@@ -107,11 +115,13 @@ class Block {
   uint32_t slot_ = 0;
   uint32_t live_warps_ = 0;   ///< A bit for each warp.
   uint32_t stuck_warps_ = 0;  ///< Those that wait at a barrier.
+  uint32_t shared_start_;
   uint32_t shared_end_;
   AlignedBuffer shared_;
   AlignedBuffer thread_ids_;
   std::vector<Warp> warps_;
   std::array<Barrier, kBarriers> barriers_;
+  std::map<std::pair<uint32_t, uint32_t>, AlignedBuffer> beside_stacks_;
   std::vector<Site> sites_;
   std::vector<AllocationRef> site_owners_;
   std::array<AllocationRef, 8> recent_allocations_;

@@ -104,6 +104,11 @@ Kernel::Kernel(const LoadedModule& module, ptx::FunctionId entry) : module_(modu
   }
 }
 
+Kernel::Kernel(const Kernel& original, const std::function<void(std::deque<Routine>&)>& edit)
+    : Kernel(original.module_, original.routines_.front().function) {
+  edit(routines_);
+}
+
 const ptx::Module& Kernel::program() const { return module_.program(); }
 
 /// Returns how many are reached by direct calls; those come first.
@@ -145,6 +150,10 @@ void Kernel::lay_out_shared_memory() {
             program().variables[operand.index].space == ptx::Space::Shared) {
           used.insert(operand.index);
         }
+        const auto special = static_cast<ptx::Special>(operand.index);
+        uses_reserved_shared_ |= operand.is(Kind::Special) &&
+                                 special >= ptx::Special::ReservedSmemOffsetBegin &&
+                                 special <= ptx::Special::ReservedSmemOffset;
       });
     }
   }

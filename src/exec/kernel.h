@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -45,6 +46,8 @@ struct SharedVariable {
 class Kernel {
  public:
   Kernel(const LoadedModule& module, ptx::FunctionId entry);
+  /// Another copy of a kernel, whose decoded routines `edit` may change.
+  Kernel(const Kernel& original, const std::function<void(std::deque<Routine>&)>& edit);
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
 
@@ -66,6 +69,8 @@ class Kernel {
   const std::vector<SharedVariable>& shared_variables() const { return shared_variables_; }
   Bytes static_shared() const { return static_shared_; }
   uint32_t dynamic_shared_address() const { return dynamic_shared_address_; }
+  /// Whether it asks where the toolkit's part of shared memory is.
+  bool uses_reserved_shared() const { return uses_reserved_shared_; }
   /// The `.local` variables of one thread, summed over the routines.
   Bytes local_bytes() const;
 
@@ -108,6 +113,7 @@ class Kernel {
   std::map<std::pair<Width, uint64_t>, Constant> constants_;
   uint32_t memory_sites_ = 1;  ///< Instructions with no address operand share the first.
   bool has_waiting_loop_ = false;
+  bool uses_reserved_shared_ = false;
   std::string refusal_;
   mutable std::mutex attachments_mutex_;
   mutable std::map<std::type_index, std::shared_ptr<void>> attachments_;

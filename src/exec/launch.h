@@ -46,6 +46,10 @@ struct Controls {
   std::atomic<int64_t> instructions_left = kUnlimited;
   /// Receives the text of each device `printf`, from any thread. Unset, it goes to standard output.
   std::function<void(std::string_view)> print;
+  /// Makes every access outside an object a fault, even one that a GPU would let pass.
+  bool strict = true;
+  /// Told once for each line of a kernel whose overrun was let pass, from any thread. May be unset.
+  std::function<void(std::string_view)> warn;
 
   bool counts_instructions() const { return instructions_left.load() != kUnlimited; }
   /// An instruction limit must fall on the same instruction every time, so it allows one thread.
@@ -71,6 +75,8 @@ struct Launch {
   Dim3 grid;
   Dim3 block;
   Bytes dynamic_shared;
+  /// Each thread's stack, for what the compiler cannot size: recursion and `alloca`.
+  Bytes stack_limit = kKiB * 512;
   std::vector<std::byte> parameters;  ///< Laid out as `Kernel::parameters` says.
   uint64_t id = 0;                    ///< `%gridid`
   bool cooperative = false;

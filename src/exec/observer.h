@@ -33,6 +33,9 @@ class Observer {
   virtual void on_block_start(Block& /*block*/) {}
   virtual void on_block_end(Block& /*block*/) {}
 
+  /// Whether `Block::advance` is to return GaveWay where a warp lets the others catch up.
+  virtual bool lets_warps_catch_up() const { return false; }
+
   /// True makes `Block::advance` return Paused with `op` still to run. The next `advance` of that
   /// warp runs it without asking again.
   virtual bool pause_before(Warp& /*warp*/, const Op& /*op*/) { return false; }

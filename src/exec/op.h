@@ -79,6 +79,10 @@ struct Op {
   uint8_t negated_slots = 0;      ///< A bit for each predicate source written `!p`.
   uint32_t site = 0;              ///< Numbers the kernel's memory instructions.
   int64_t offset = 0;             ///< Of an address; of a branch's target, in ops.
+  /// Not 0 if other warps catch up before it runs; see `place_catch_ups`.
+  uint8_t catch_up_rank = 0;
+  /// It may stand for an atomic on a byte or two, made on the whole word around them.
+  bool may_be_widened = false;
   std::array<Slot, kMaxSlots> slots;
 
   std::shared_ptr<const void> details;  ///< Whatever else the handler needs.

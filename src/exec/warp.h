@@ -19,6 +19,7 @@ struct Routine;
 enum class WarpStatus : uint8_t {
   Paused,   ///< By the observer.
   Yielded,  ///< It has looped for a while, perhaps waiting for another warp, which should run.
+  GaveWay,  ///< It is about to overwrite shared memory that other warps may have yet to read.
   Waiting,  ///< At a barrier. Advancing it does nothing until that is released.
   Finished,
 };
@@ -32,6 +33,7 @@ struct Frame {
   uint32_t stack_base = 0;  ///< The local address of its variables, the same in every lane.
   uint32_t stack_top = 0;
   uint32_t depth = 0;
+  uint32_t gpu_stack_base = 0;  ///< The least that its callers would take of a GPU's stack.
   LaneMask lanes = 0;  ///< Those that have neither returned nor exited.
 };
 
@@ -91,6 +93,8 @@ class Warp {
   /// The lanes are waiting for someone, so let others run at the end of this round of their loop.
   void end_turn() { turn_left_ = 0; }
 
+  /// `what`, followed by the kernel, the thread and the line.
+  std::string describe(const Op& op, unsigned lane, const std::string& what) const;
   /// Ends the launch. `what` is the start of the message, which gains kernel, line and thread.
   [[noreturn]] void fault(FaultKind kind, const Op& op, unsigned lane,
                           const std::string& what) const;
@@ -143,6 +147,8 @@ class Warp {
   unsigned index_;
   bool resumes_pause_ = false;
   bool at_barrier_ = false;
+  bool has_given_way_ = false;  ///< It has not run since.
+  uint8_t catch_up_rank_ = 0;   ///< The highest at which it has given way since its last barrier.
   LaneMask barrier_lanes_ = 0;  ///< Those that wait at the barrier at which it has arrived.
   std::vector<Path> paths_;
   std::vector<std::unique_ptr<Frame>> frames_;  ///< The kernel's own comes first.
