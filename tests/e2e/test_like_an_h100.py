@@ -1,15 +1,10 @@
 """The APIs answer as they did on a real H100. record_h100.sh made the files in recorded/."""
 
-from pathlib import Path
-
 import pytest
+from api_programs import RECORDED, build_api_program, recorded_topics
 from harness import PROGRAMS, nvcc, report, warpglass
 
-RECORDED = Path(__file__).parent / "recorded"
-TOPICS = dict(
-    section.split("\n", 1)
-    for section in ("\n" + (RECORDED / "api_behaviour.h100.txt").read_text()).split("\n# ")[1:]
-)
+TOPICS = recorded_topics()
 # A unit in the last place, or for "tanh" the error of the GPU's approximation.
 TOLERANCES = {"f64": 1e-12, "f32": 1e-6, "f16": 1e-3, "bf16": 8e-3, "tanh": 2e-5}
 
@@ -19,10 +14,18 @@ def build(name, *flags):
 
 
 @pytest.mark.parametrize("command", ["run", "profile"])
-@pytest.mark.parametrize("topic", TOPICS)
-def test_runtime_and_driver(topic, command):
-    result = warpglass(command, build("api_behaviour.cu", "-lcuda"), topic)
-    assert result.stdout.splitlines() == TOPICS[topic].splitlines()
+@pytest.mark.parametrize(("program", "topic"), TOPICS)
+def test_topic(program, topic, command):
+    result = warpglass(command, build_api_program(program), topic, status=None)
+    assert result.stdout.splitlines() == TOPICS[program, topic], result.stderr
+    # A topic may provoke a fault or a refusal, but not reach what Warpglass lacks.
+    assert result.returncode in (0, 1), result.stderr
+
+
+@pytest.mark.parametrize("source", sorted((PROGRAMS / "api").glob("*.cu")), ids=lambda s: s.stem)
+def test_every_topic_is_recorded(source):
+    listed = warpglass("run", build_api_program(source.stem)).stdout.split()
+    assert listed == [topic for program, topic in TOPICS if program == source.stem]
 
 
 @pytest.mark.parametrize("flags", [(), ("-G",), ("-rdc=true",)], ids=str)

@@ -1,14 +1,12 @@
-// Prints what the runtime and the driver answer, on the topic given as its argument.
+// The everyday calls of the runtime and the driver, and what follows a fault.
 
 #include <atomic>
 #include <cassert>
 #include <cstring>
-#include <map>
 #include <numeric>
-#include <string>
 #include <thread>
 
-#include "show.h"
+#include "topics.h"
 
 __device__ int counter = 7;
 __constant__ int table[4];
@@ -399,22 +397,28 @@ void after_fault() {
   SHOW(cudaMalloc(&pointer, 4));
 }
 
+void null() {
+  store<<<1, 1>>>(nullptr);
+  after_fault();
+}
+
+void misaligned() {
+  store<<<1, 1>>>(reinterpret_cast<int*>(upload(std::vector<char>(8)) + 1));
+  after_fault();
+}
+
+void assertion() {
+  insist<<<1, 1>>>(1);
+  after_fault();
+}
+
+void trap() {
+  give_up<<<1, 1>>>();
+  after_fault();
+}
+
 int main(int, char** argv) {
-  const std::map<std::string, void (*)()> topics{
-      {"device", device},
-      {"launches", launches},
-      {"memory", memory},
-      {"streams", streams},
-      {"graphs", graphs},
-      {"textures", textures},
-      {"driver", driver},
-      {"null", [] { store<<<1, 1>>>(nullptr), after_fault(); }},
-      {"misaligned",
-       [] {
-         store<<<1, 1>>>(reinterpret_cast<int*>(upload(std::vector<char>(8)) + 1)), after_fault();
-       }},
-      {"assert", [] { insist<<<1, 1>>>(1), after_fault(); }},
-      {"trap", [] { give_up<<<1, 1>>>(), after_fault(); }},
-  };
-  topics.at(argv[1])();
+  return run_topic(argv, {TOPIC(device), TOPIC(launches), TOPIC(memory), TOPIC(streams),
+                          TOPIC(graphs), TOPIC(textures), TOPIC(driver), TOPIC(null),
+                          TOPIC(misaligned), TOPIC(assertion), TOPIC(trap)});
 }
