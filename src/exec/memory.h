@@ -23,18 +23,24 @@ CallStack current_call_stack();
 /// kinds are unmapped on the host, so host code that follows one faults as it does with a GPU.
 enum class MemoryKind : uint8_t { Device, Heap, Mapped, Managed, Pinned, Registered };
 
+enum class Rights : uint8_t { None, Read, ReadWrite };
+
 struct Allocation {
   DeviceAddress address = 0;
   uint64_t size = 0;
   /// Loads may run on to here, as they can in the padding of a real allocation. Stores may not.
   uint64_t padded_size = 0;
+  /// The addresses this far before its start and after its padded end are its own too, and unused.
+  uint64_t guard = 0;
   std::byte* host = nullptr;
   uint64_t physical = 0;  ///< What simulated caches see: it depends only on allocation order.
   uint64_t id = 0;        ///< Never reused.
   MemoryKind kind = MemoryKind::Device;
   bool read_only = false;
-  std::string label;  ///< For messages: "cudaMalloc", "variable table".
+  bool is_barred = false;  ///< The device has no rights to it, so `Memory::find` passes over it.
+  std::string label;       ///< For messages: "cudaMalloc", "variable table".
   std::shared_ptr<void> backing;
+  mutable std::shared_ptr<void> guard_backing;  ///< Made by `Memory::guard_bytes`.
   CallStack made_by;  ///< These are empty unless `Memory::record_call_stacks` has been called.
   CallStack freed_by;
 
@@ -60,26 +66,50 @@ class Memory {
 
   /// Null if the device, or for Heap the kernels' heap, is full. Aligned to at least 256 bytes.
   AllocationRef allocate(Bytes size, MemoryKind kind, std::string label, bool read_only = false);
+  /// Like `allocate`, but it holds what `freed` held. The size must fit the padded size of that.
+  AllocationRef recycle(const Allocation& freed, Bytes size, std::string label);
   /// Null if the range overlaps a known one.
   AllocationRef register_host(void* start, Bytes size, std::string label);
   /// Frees, unregisters or unmaps the allocation that starts here. False if none does.
   bool free(DeviceAddress address);
 
-  /// Zero if there is no room.
-  DeviceAddress reserve_range(Bytes size, Bytes alignment);
+  /// Makes an allocation count as freed, but keeps its addresses and bytes for `revive`.
+  void suspend(DeviceAddress address);
+  void revive(DeviceAddress address);
+
+  /// Changes what the device may do with the allocation that starts here, and returns its new
+  /// state.
+  AllocationRef set_rights(DeviceAddress address, Rights rights);
+
+  /// Counts bytes as used with no allocation to show for them. False if the device is too full.
+  bool set_aside(Bytes size);
+  void give_back(Bytes size);
+
+  /// At `wanted` if that is free. Zero if there is no room.
+  DeviceAddress reserve_range(Bytes size, Bytes alignment, DeviceAddress wanted = 0);
   bool release_range(DeviceAddress address);
   /// Null if the device is full.
-  std::shared_ptr<PhysicalMemory> create_physical(Bytes size);
+  std::shared_ptr<PhysicalMemory> create_physical(Bytes size, bool is_on_host = false);
   /// Null unless the range is reserved, unmapped and within `memory`.
   AllocationRef map(DeviceAddress address, Bytes size, std::shared_ptr<PhysicalMemory> memory,
-                    Bytes offset, bool read_only = false);
+                    Bytes offset);
+  /// Changes what host code may do at the addresses of the mapping that starts here.
+  void set_host_rights(DeviceAddress address, Rights rights);
 
   /// The live allocation that holds this address, padding included, or null.
   AllocationRef find(DeviceAddress address) const;
+  AllocationRef find_even_if_barred(DeviceAddress address) const;
+  /// The live allocation whose padding or guard holds this address, or null.
+  AllocationRef find_beside(DeviceAddress address) const;
+  /// Where accesses to an address in the padding or guard of an allocation go. The bytes are its
+  /// own, and last as long as it is referred to.
+  std::byte* guard_bytes(const Allocation& allocation, DeviceAddress address);
   /// The recently freed allocation that held this address. Its `host` is null.
   AllocationRef find_freed(DeviceAddress address) const;
   /// Null unless the whole range lies in one allocation or in adjacent mappings.
   std::byte* host_pointer(DeviceAddress address, uint64_t bytes) const;
+  /// Whether any of the range is read-only.
+  bool forbids_stores(DeviceAddress address, uint64_t bytes) const;
   std::vector<AllocationRef> allocations() const;
 
   /// Whether the address is in the range kept for device memory. Safe in a signal handler.
@@ -94,11 +124,21 @@ class Memory {
   Bytes used() const;
   Bytes heap_limit() const;
   void set_heap_limit(Bytes limit);
+  /// Whether a kernel has ever got memory from the heap.
+  bool has_used_heap() const;
+  /// Frees all that kernels allocated, as when their context ends.
+  void reset_heap();
 
  private:
-  struct Reservation;
+  struct Mapping;
+  static constexpr Bytes kDefaultHeapLimit = kMiB * 8;
 
-  DeviceAddress take_addresses(uint64_t bytes, uint64_t alignment);
+  AllocationRef place(Allocation allocation);
+  Bytes used_locked() const;
+  uint64_t guard_for(MemoryKind kind) const;
+  void remember_freed(Allocation remains);
+  DeviceAddress take_addresses(uint64_t bytes, uint64_t alignment, uint64_t guard = 0);
+  bool take_addresses_at(DeviceAddress address, uint64_t bytes);
   uint64_t take_physical(uint64_t bytes);
   AllocationRef insert(Allocation allocation);
   AllocationRef find_locked(DeviceAddress address) const;
@@ -111,16 +151,21 @@ class Memory {
 
   mutable std::shared_mutex mutex_;
   std::map<DeviceAddress, AllocationRef> live_;
+  std::map<DeviceAddress, AllocationRef> suspended_;
   std::deque<AllocationRef> freed_;
-  std::map<DeviceAddress, uint64_t> taken_;  ///< Start to length, of addresses given out.
-  std::map<DeviceAddress, std::shared_ptr<Reservation>> reservations_;
+  std::map<DeviceAddress, uint64_t> taken_;         ///< Start to length, of addresses given out.
+  std::map<DeviceAddress, uint64_t> reservations_;  ///< Start to length.
+  /// Where mappings have their host bytes: as long as the span, so that adjacent ones stay
+  /// adjacent.
+  std::shared_ptr<void> mirror_;
   std::vector<std::weak_ptr<PhysicalMemory>> physical_;
   DeviceAddress next_address_ = 0;
   uint64_t next_physical_ = 0;
   uint64_t next_id_ = 1;
   Bytes used_;
   Bytes heap_used_;
-  Bytes heap_limit_ = kMiB * 8;
+  Bytes heap_limit_ = kDefaultHeapLimit;
+  bool has_used_heap_ = false;
 };
 
 }  // namespace warpglass::exec

@@ -107,6 +107,47 @@ TEST(Memory, CapacityIsEnforcedAndFreedAddressesAreRemembered) {
   EXPECT_THAT(memory.describe(first + 8), HasSubstr("was freed"));
 }
 
+TEST(Memory, RightsHideAnAllocationOrKeepItFromStores) {
+  Memory memory(kGiB);
+  const DeviceAddress address = memory.allocate(kKiB, MemoryKind::Device, "some")->address;
+  memory.set_rights(address, Rights::None);
+  EXPECT_FALSE(memory.find(address));
+  EXPECT_EQ(memory.host_pointer(address, 1), nullptr);
+  EXPECT_THAT(memory.describe(address), HasSubstr("no access rights"));
+  memory.set_rights(address, Rights::Read);
+  EXPECT_TRUE(memory.find(address));
+  EXPECT_TRUE(memory.forbids_stores(address + 8, 1));
+}
+
+TEST(Memory, ASuspendedAllocationComesBackWhereItWas) {
+  Memory memory(kGiB);
+  const AllocationRef allocation = memory.allocate(kKiB, MemoryKind::Device, "some");
+  memory.suspend(allocation->address);
+  EXPECT_FALSE(memory.find(allocation->address));
+  EXPECT_TRUE(memory.find_freed(allocation->address));
+  memory.revive(allocation->address);
+  EXPECT_EQ(memory.find(allocation->address), allocation);
+  memory.suspend(allocation->address);
+  EXPECT_TRUE(memory.free(allocation->address));
+  EXPECT_EQ(memory.used(), Bytes(0));
+}
+
+TEST(Memory, GuardsBelongToOneAllocationAndHoldBytesOfTheirOwn) {
+  Memory memory(kGiB);
+  for (const MemoryKind kind : {MemoryKind::Device, MemoryKind::Heap, MemoryKind::Managed}) {
+    const AllocationRef first = memory.allocate(Bytes(100), kind, "first");
+    const AllocationRef second = memory.allocate(Bytes(100), kind, "second");
+    const DeviceAddress lowest = second->address - second->guard;
+    const DeviceAddress highest = first->address + first->padded_size + first->guard - 1;
+    EXPECT_EQ(memory.find_beside(lowest), second);
+    EXPECT_EQ(memory.find_beside(highest), first);
+    EXPECT_FALSE(memory.find_beside(first->address));
+    *memory.guard_bytes(*first, highest) = std::byte{1};
+    EXPECT_EQ(*memory.guard_bytes(*second, lowest), std::byte{0});
+    EXPECT_EQ(*memory.guard_bytes(*first, highest), std::byte{1});
+  }
+}
+
 TEST(Printf, FormatsAsTheHostsDoes) {
   const std::array<uint64_t, 5> pack = {uint64_t{6} << 32 | 0xffffff85,
                                         std::bit_cast<uint64_t>(3.14159), ~0ULL, 1, 'x'};
