@@ -188,6 +188,18 @@ struct Dram {
   Nanoseconds contention;
   Nanoseconds refresh;
   Nanoseconds refresh_interval;
+  // Shares of `size`.
+  double listed = 1;
+  double usable = 1;
+  double context_share = 0;
+
+  Bytes share(double fraction) const {
+    constexpr uint64_t kPage = 64 << 10;
+    const auto nearest = static_cast<uint64_t>(size.count() * fraction) + kPage / 2;
+    return fraction == 1 ? size : Bytes(nearest / kPage * kPage);
+  }
+  /// What a program can allocate.
+  Bytes allocatable() const { return share(usable - context_share); }
 };
 
 struct HostLink {

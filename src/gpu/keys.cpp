@@ -196,6 +196,9 @@ void add_l2(Keys& keys, L2& l2) {
 void add_dram(Keys& keys, Dram& dram) {
   append(keys, "dram", {
       {"size", &dram.size, "device memory"},
+      {"listed", &dram.listed, "share of the size that nvidia-smi lists"},
+      {"usable", &dram.usable, "share of the size that a program sees"},
+      {"context_share", &dram.context_share, "share of the size that a context takes"},
       {"kind", &dram.kind, "technology"},
       {"pins", &dram.pins, "data pins"},
       {"mhz", &dram.clock, "data clock"},

@@ -183,6 +183,9 @@ void check_chip_memory(Checker& check, const Description& gpu) {
   check.range("l2.dirty_share", gpu.l2.dirty_share, 0, 1);
   check.range("l2.atomic_interval", gpu.l2.atomic_interval, kTiny, kLongestLatency);
   check.range("dram.size", gpu.dram.size, kMiB.count(), 1024.0 * kGiB.count());
+  check.range("dram.listed", gpu.dram.listed, 0.5, 1);
+  check.range("dram.usable", gpu.dram.usable, 0.5, 1);
+  check.range("dram.context_share", gpu.dram.context_share, 0, 0.25);
   check.range("dram.bandwidth", gpu.dram.bandwidth, 0.1, kAny);
   check.range("dram.efficiency", gpu.dram.efficiency, 0.01, 1);
   check.range("dram.latency", gpu.dram.latency, 0, kLongestLatency);
