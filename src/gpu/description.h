@@ -112,6 +112,7 @@ struct SharedMemory {
   bool uses_l1_path = false;
   bool carved_from_l1 = false;
   Bytes carve_step{1};
+  Bytes least_carve_out;
   bool float_atomics = false;
 };
 

@@ -134,6 +134,7 @@ void add_shared(Keys& keys, SharedMemory& shared) {
       {"float_atomics", &shared.float_atomics, "floating-point atomics need no compare-and-swap loop"},
       {"uses_l1_path", &shared.uses_l1_path, "shares its data path with the first cache"},
       {"carve_step", &shared.carve_step, "it is taken from the first cache in these steps, or half of one"},
+      {"least_carve_out", &shared.least_carve_out, "the least that can be taken from the first cache"},
       {"carved_from_l1", &shared.carved_from_l1, "takes its capacity from the first cache"}});
 }
 
