@@ -19,7 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "warpglass-lint"
 # Measurements were recorded from these files as they are.
-UNFORMATTED = ("workloads/reference/", "bench/speed/", "tests/cases/")
+UNFORMATTED = ("workloads/reference/", "bench/speed/", "tests/cases/", "tests/e2e/released/")
 # Flags of GCC's that clang does not know, and GCC's precompiled headers.
 GCC_ONLY = re.compile(r' -(fvect-cost-model=\w+|fpeel-loops|include ("[^"]+"|\S+cmake_pch.hxx))')
 

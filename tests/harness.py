@@ -5,7 +5,10 @@ import hashlib
 import json
 import os
 import shutil
+import signal
 import subprocess
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -24,6 +27,10 @@ def find_toolkit() -> Path:
 TOOLKIT = find_toolkit()
 os.environ["PATH"] = os.pathsep.join([str(TOOLKIT / "bin"), os.environ["PATH"]])
 os.environ.setdefault("WARPGLASS_CACHE", str(BUILD / "test-cache"))
+# A shell starts a background job with these ignored, and every process below would inherit that.
+for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(ignored) == signal.SIG_IGN:
+        signal.signal(ignored, lambda *_: None)
 
 
 def execute(*command, status=0, env=None, **options) -> subprocess.CompletedProcess:
@@ -45,6 +52,41 @@ def execute(*command, status=0, env=None, **options) -> subprocess.CompletedProc
 
 def warpglass(*arguments, **options) -> subprocess.CompletedProcess:
     return execute(WARPGLASS, *arguments, **options)
+
+
+@contextmanager
+def started(*arguments, env=None, **options):
+    """Warpglass in the background, with its output in pipes. It does not outlive the block."""
+    with subprocess.Popen(
+        [WARPGLASS, *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+        **options,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def processes_in(folder: Path) -> list[str]:
+    """The ids of the processes whose working folder it is."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "cwd").readlink() == folder:
+                found.append(process.name)
+    return found
 
 
 def report(command, *arguments, **options) -> dict:

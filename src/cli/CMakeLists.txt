@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/tracer/tracer.cpp$")
 add_executable(warpglass ${sources})
 target_compile_definitions(warpglass PRIVATE WARPGLASS_VERSION="${PROJECT_VERSION}")
 # Unoptimised copies of the JSON library's templates would win at link time and slow big reports.
@@ -10,6 +11,13 @@ add_dependencies(warpglass warpglass_libraries)
 if(TARGET warpglass_jit)
   add_dependencies(warpglass warpglass_jit)
 endif()
+
+# This is loaded into compilers, so it needs only the C library.
+add_library(warpglass_tracer SHARED tracer/tracer.cpp)
+target_include_directories(warpglass_tracer PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(warpglass_tracer PRIVATE -O1 -fno-exceptions -fno-sanitize=all)
+target_link_options(warpglass_tracer PRIVATE -Wl,--as-needed -fno-sanitize=all)
+add_dependencies(warpglass warpglass_tracer)
 
 file(GLOB lessons CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lessons/*)
 warpglass_share(lessons ${lessons})

@@ -1,16 +1,18 @@
 #include "cli/compile.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <sstream>
 
 #include "cli/installation.h"
-#include "cli/process/scratch_directory.h"
-#include "cli/process/supervisor.h"
+#include "cli/terminal.h"
+#include "cli/tracer/tracer.h"
+#include "support/cache.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -22,14 +24,28 @@ namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
 constexpr Bytes kLargestText = kMiB * 256;
-constexpr std::string_view kCacheFormat = "programs-2";
+constexpr std::string_view kCacheKind = "programs-2";
 
-/// A manifest has a line for each file that went into a program: its fingerprint and its path.
-bool is_current(const std::string& manifest) {
-  if (!fs::exists(manifest)) return false;
-  std::istringstream lines(read_file(manifest, kLargestText));
-  for (std::string recorded, path; lines >> recorded >> std::ws && std::getline(lines, path);) {
-    if (fingerprint(path) != recorded) return false;
+/// The variables that change what nvcc, the host's compiler or the linker make. Each may name a
+/// path in the working folder.
+constexpr std::array kBuildVariables{
+    "CICC_PATH",         "COMPILER_PATH",     "CPATH",      "CPLUS_INCLUDE_PATH", "CUDAFE_FLAGS",
+    "C_INCLUDE_PATH",    "GCC_EXEC_PREFIX",   "INCLUDES",   "LD_RUN_PATH",        "LIBRARIES",
+    "LIBRARY_PATH",      "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "PTXAS_FLAGS",
+    "SOURCE_DATE_EPOCH", "SYSTEM_INCLUDES"};
+
+/// A manifest is a set of the tracer's entries.
+std::string manifest_entry(const std::string& path) {
+  return fmt::format("{} {}", fingerprint(path), path);
+}
+
+std::string path_in(const std::string& entry) { return entry.substr(entry.find(' ') + 1); }
+
+bool is_current(const std::optional<std::string>& manifest) {
+  if (!manifest) return false;
+  std::istringstream entries(*manifest);
+  for (std::string entry; std::getline(entries, entry, '\0');) {
+    if (manifest_entry(path_in(entry)) != entry) return false;
   }
   return true;
 }
@@ -40,15 +56,30 @@ bool has_flag(const Words& flags, std::initializer_list<std::string_view> prefix
   });
 }
 
-/// One run of nvcc, in a scratch folder of its own.
+/// One build, in a scratch folder that nothing else uses meanwhile.
 class Compilation {
  public:
-  Compilation(std::string nvcc, const std::string& cache_entry)
-      : nvcc_(std::move(nvcc)), scratch_(cache_entry) {}
+  Compilation(std::string nvcc, std::string scratch, const Bounds& bounds)
+      : nvcc_(std::move(nvcc)),
+        scratch_(std::move(scratch)),
+        trace_(scratch_ + "/trace"),
+        bounds_(bounds),
+        tracer_(::open((library_directory() + "/libwarpglass_tracer.so").c_str(),
+                       O_RDONLY | O_CLOEXEC)) {
+    if (!tracer_) fail("libwarpglass_tracer.so is missing; build or install Warpglass again");
+    fs::remove_all(scratch_);
+    fs::create_directory(scratch_);
+    write_file(trace_, manifest_entry(nvcc_) + '\0');
+  }
+  Compilation(const Compilation&) = delete;
+  ~Compilation() {
+    std::error_code ignored;
+    fs::remove_all(scratch_, ignored);
+  }
 
-  /// Builds `program` and returns its manifest.
-  std::string build(const std::string& source, unsigned architecture, const Words& user_flags,
-                    const std::string& program) {
+  /// Builds `program` and returns its manifest, unless the tracer could not follow the build.
+  std::optional<std::string> build(const std::string& source, unsigned architecture,
+                                   const Words& user_flags, const std::string& program) {
     Words arguments = default_flags(architecture, user_flags);
     arguments.push_back(source);
     arguments.insert(arguments.end(), user_flags.begin(), user_flags.end());
@@ -58,35 +89,29 @@ class Compilation {
     if (toolkit.string().find_first_of(" ,") == std::string::npos)
       arguments.push_back("-Xlinker=--enable-new-dtags,-rpath," + (toolkit / "lib64").string());
 
-    const std::string draft = scratch_.path() + "/program";
-    Words building = arguments;
-    building.insert(building.end(), {"-o", draft});
-    // nvcc lists the headers as it builds only if there is one source file.
-    const Words inputs = files_among(arguments);
-    const bool lists_as_it_builds = inputs.size() == 1;
-    const std::string rules_file = scratch_.path() + "/rules";
-    if (lists_as_it_builds) building.insert(building.end(), {"-MD", "-MF", rules_file});
-    if (!run(building) || !fs::exists(draft)) {
+    const std::string draft = scratch_ + "/program";
+    arguments.insert(arguments.end(), {"-o", draft});
+    if (!run(arguments) || !fs::exists(draft)) {
       fail("nvcc cannot build {}:\n{}", source, trim(output_));
     }
-    fmt::print(stderr, "{}", output_);
+    say(output_);
     fs::rename(draft, program);
-
-    if (lists_as_it_builds) return manifest(inputs, read_file(rules_file, kLargestText));
-    std::erase_if(arguments, [](const std::string& word) {
-      return word.ends_with(".o") || word.ends_with(".a") || word.ends_with(".so");
-    });
-    arguments.emplace_back("-M");
-    return run(arguments) ? manifest(inputs, output_) : "unknown inputs\n";
+    return manifest(source, program);
   }
 
  private:
   bool run(const Words& arguments) {
-    Job job{.words = {nvcc_}, .output_file = scratch_.path() + "/output"};
+    Job job{.words = {nvcc_}, .output_file = scratch_ + "/output", .bounds = bounds_};
     job.words.insert(job.words.end(), arguments.begin(), arguments.end());
-    job.environment["TMPDIR"] = scratch_.path();
+    job.without_input = true;
+    // The loader would split the library's own path at a space.
+    const char* preloaded = std::getenv("LD_PRELOAD");
+    job.environment = {{"TMPDIR", scratch_},
+                       {kTraceVariable, trace_},
+                       {"LD_PRELOAD", fmt::format("/proc/{}/fd/{}:{}", ::getpid(), tracer_.get(),
+                                                  preloaded != nullptr ? preloaded : "")}};
     const JobEnd end = supervise(job);
-    if (end.signal != 0) throw Interrupted{end.signal};
+    if (end.signal != 0 || end.interrupt != 0 || !end.limit.empty()) throw BuildStopped{end};
     output_ = read_file(job.output_file, kLargestText);
     return end.exit_status == 0;
   }
@@ -116,76 +141,84 @@ class Compilation {
     return flags;
   }
 
-  static Words files_among(const Words& words) {
-    Words files;
-    std::error_code ignored;
-    std::ranges::copy_if(words, std::back_inserter(files), [&](const std::string& word) {
-      return fs::is_regular_file(word, ignored);
-    });
-    return files;
-  }
-
-  static std::string manifest(Words files, const std::string& make_rules) {
-    // In a make rule only a space is escaped; a quote is part of the name.
-    std::string escaped;
-    for (const char letter : make_rules) {
-      if (letter == '\'' || letter == '"') escaped += '\\';
-      escaped += letter;
+  std::optional<std::string> manifest(const std::string& source, const std::string& program) const {
+    if (!fs::exists(trace_)) return std::nullopt;
+    std::set<std::string> entries{manifest_entry(program)};
+    bool has_source = false;
+    std::istringstream trace(read_file(trace_, kLargestText));
+    for (std::string entry; std::getline(trace, entry, '\0');) {
+      const std::string path = path_in(entry);
+      has_source |= path == source;
+      const bool is_input = !path.starts_with(scratch_) && !path.starts_with("/proc/") &&
+                            !path.starts_with("/sys/") && !path.starts_with("/dev/fd/");
+      if (is_input) entries.insert(entry);
     }
-    std::ranges::copy(files_among(split_words(escaped)), std::back_inserter(files));
-    std::string lines;
-    for (const std::string& file : files) {
-      lines += fmt::format("{} {}\n", fingerprint(file), fs::absolute(file).string());
-    }
-    return lines;
+    if (!has_source) return std::nullopt;
+    return fmt::to_string(fmt::join(entries, std::string_view("\0", 1)));
   }
 
   std::string nvcc_;
-  ScratchDirectory scratch_;
+  std::string scratch_;
+  std::string trace_;
+  Bounds bounds_;
+  Descriptor tracer_;
   std::string output_;
 };
 
-/// Everything besides the files' contents that decides what gets built.
+/// Everything besides the files that decides what gets built.
 std::string cache_key(const std::string& nvcc, const std::string& source, unsigned architecture,
                       const Words& user_flags) {
-  Words parts{nvcc, fingerprint(nvcc), source, std::to_string(architecture)};
-  parts.insert(parts.end(), user_flags.begin(), user_flags.end());
-  if (!user_flags.empty()) parts.push_back(fs::current_path());
-  for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH"}) {
+  Words parts = user_flags;
+  for (const char* name : kBuildVariables) {
     if (const char* value = std::getenv(name)) parts.push_back(fmt::format("{}={}", name, value));
   }
-  return digest(fmt::format("{}", fmt::join(parts, "\n")));
+  // nvcc hands its flags to a shell.
+  if (std::ranges::any_of(parts, [](const auto& part) { return part.find('$') != part.npos; })) {
+    for (char** variable = environ; *variable != nullptr; ++variable) parts.emplace_back(*variable);
+  }
+  if (!parts.empty()) parts.push_back(fs::current_path());
+  const char* path = std::getenv("PATH");
+  parts.insert(parts.end(), {WARPGLASS_VERSION, library_directory(), path != nullptr ? path : "",
+                             fs::absolute(nvcc), source, std::to_string(architecture)});
+  return digest(fmt::to_string(fmt::join(parts, std::string_view("\0", 1))));
+}
+
+/// After a link to a folder, ".." does not lead where its spelling suggests.
+fs::path absolute_path(const fs::path& source) {
+  if (std::ranges::count(source, "..") == 0) return fs::absolute(source).lexically_normal();
+  return fs::canonical(source.parent_path()) / source.filename();
 }
 
 }  // namespace
 
-std::string compile_cuda(const std::string& source, unsigned architecture,
-                         const Words& user_flags) {
+Executable compile_cuda(const std::string& source, unsigned architecture, const Words& user_flags,
+                        const Bounds& bounds) {
+  if (fs::exists(source) && !fs::is_regular_file(source)) fail("{} is not a plain file", source);
   read_file(source, kLargestText);
   const auto nvcc = find_nvcc();
   if (!nvcc) fail("{} needs nvcc, and there is none on PATH: {}", source, how_to_get_nvcc());
-  const fs::path absolute = fs::absolute(source).lexically_normal();
+  const fs::path absolute = absolute_path(source);
   // nvcc pastes file names between double quotes in the shell commands that it runs.
   if (absolute.string().find_first_of("\"`$\n") != std::string::npos) {
     fail("nvcc cannot take a path that holds \", ` or $; rename or move {}", absolute.string());
   }
-  const fs::path entry = fs::path(cache_directory(kCacheFormat)) /
-                         cache_key(*nvcc, absolute, architecture, user_flags);
-  std::string program = entry / absolute.stem();
-  const std::string manifest = program + ".inputs";
-  if (fs::exists(program) && is_current(manifest)) return program;
 
-  fs::create_directories(entry);
-  if (::isatty(STDERR_FILENO) != 0) fmt::print(stderr, "warpglass: compiling {}\n", source);
-  write_file(manifest,
-             Compilation(*nvcc, entry).build(absolute, architecture, user_flags, program));
-  return program;
-}
+  const Cache cache(kCacheKind);
+  const std::string key = cache_key(*nvcc, absolute, architecture, user_flags);
+  const fs::path entry = cache.path_of(key);
+  Executable executable{entry / absolute.stem(), cache.hold_folder(key)};
+  const std::string manifest = key + "/.inputs";
+  if (is_current(cache.read(manifest))) return executable;
 
-std::string fingerprint(const std::string& path) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) return "absent";
-  return fmt::format("{}:{}.{}", status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  const auto lock = wait_for_lock(entry / ".lock", bounds);
+  if (!lock) throw BuildStopped{timed_out(*bounds.timeout)};
+  if (is_current(cache.read(manifest))) return executable;  // Another process has just built it.
+  if (::isatty(STDERR_FILENO) != 0) say(fmt::format("warpglass: compiling {}\n", source));
+  cache.trim();
+  const auto inputs = Compilation(fs::absolute(*nvcc), entry / ".build", bounds)
+                          .build(absolute, architecture, user_flags, executable.path);
+  if (inputs) cache.write(manifest, *inputs);
+  return executable;
 }
 
 Words split_words(const std::string& line) {

@@ -3,15 +3,25 @@
 #include <string>
 #include <vector>
 
+#include "cli/process/supervisor.h"
+#include "support/descriptor.h"
+
 namespace warpglass::cli {
 
-/// Builds a CUDA source file and returns the executable's path. It is built for `architecture`
-/// (90 for sm_90) or the nearest that nvcc has, and reused until a file that went into it changes.
-std::string compile_cuda(const std::string& source, unsigned architecture,
-                         const std::vector<std::string>& user_flags);
+struct Executable {
+  std::string path;
+  Descriptor hold;  ///< If it is in the cache, this keeps it there.
+};
 
-/// Changes whenever the file does.
-std::string fingerprint(const std::string& path);
+/// Thrown if a bound or a signal stops the compiler.
+struct BuildStopped {
+  JobEnd end;
+};
+
+/// Builds a CUDA source file for `architecture` (90 for sm_90) or the nearest that nvcc has. The
+/// result is reused until any file that the build read, or sought in vain, changes.
+Executable compile_cuda(const std::string& source, unsigned architecture,
+                        const std::vector<std::string>& user_flags, const Bounds& bounds);
 
 /// Splits a command line into words as a shell would, but expands nothing.
 std::vector<std::string> split_words(const std::string& line);

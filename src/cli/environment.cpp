@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "cli/installation.h"
-#include "device/session/records.h"
+#include "device/session/session.h"
 #include "support/error.h"
 
 namespace warpglass::cli {

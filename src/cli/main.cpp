@@ -3,9 +3,11 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <span>
+#include <system_error>
 
 #include "cli/command.h"
 #include "cli/process/supervisor.h"
+#include "cli/terminal.h"
 #include "support/error.h"
 
 namespace warpglass::cli {
@@ -108,8 +110,8 @@ void point_out_late_options(const Words& program, const CLI::App& parser) {
   for (const std::string& word : program) {
     const std::string name = word.substr(0, word.find('='));
     if (!name.starts_with("--") || parser.get_option_no_throw(name) == nullptr) continue;
-    fmt::print(stderr, "warpglass: {} goes to {}; Warpglass's own options come before it\n", name,
-               program.front());
+    say(fmt::format("warpglass: {} goes to {}; Warpglass's own options come before it\n", name,
+                    program.front()));
   }
 }
 
@@ -152,6 +154,14 @@ int run_command(RegisteredCommand& entry, const Words& words) {
   return entry.command->run();
 }
 
+/// A closed pipe or a limit on file sizes must not end the command before its files are written. A
+/// handler, unlike ignoring the signal, is not passed on to the program.
+void survive_failed_writes() {
+  for (const int signal : {SIGPIPE, SIGXFSZ}) {
+    if (std::signal(signal, [](int) {}) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
+
 int dispatch(const Words& words) {
   std::ranges::sort(registered_commands(), {},
                     [](const RegisteredCommand& entry) { return entry.info.position; });
@@ -177,13 +187,18 @@ int dispatch(const Words& words) {
 
 int main(int argc, char** argv) {
   using namespace warpglass;
+  cli::survive_failed_writes();
   try {
     const int status = cli::dispatch({argv + 1, argv + argc});
-    if (std::fflush(stdout) != 0) fail("cannot write to standard output");
+    if (std::fflush(stdout) != 0)
+      throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
     return status;
   } catch (const cli::Interrupted& interrupted) {
     cli::die_by_signal(interrupted.signal);
   } catch (const std::exception& error) {
+    const auto* failure = dynamic_cast<const std::system_error*>(&error);
+    if (failure != nullptr && failure->code() == std::errc::broken_pipe)
+      cli::die_by_signal(SIGPIPE);
     std::fprintf(stderr, "warpglass: %s\n", error.what());
     return cli::exit_statuses().own_failure;
   }

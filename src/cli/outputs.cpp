@@ -10,16 +10,15 @@
 #include <filesystem>
 #include <fstream>
 
-#include "device/session/records.h"
+#include "cli/installation.h"
 #include "support/error.h"
-#include "support/files.h"
+#include "support/output_file.h"
 #include "support/text.h"
 
 namespace warpglass::cli {
 namespace {
 
 constexpr std::string_view kStandardOutput = "-";
-constexpr int kJsonIndent = 2;
 
 /// Whoever forgets an option's file name has given it the program's instead.
 bool is_a_program(const std::string& path) {
@@ -31,6 +30,15 @@ bool is_a_program(const std::string& path) {
   std::string start(4, '\0');
   std::ifstream(path).read(start.data(), std::ssize(start));
   return start == "\177ELF" || start.starts_with("#!");
+}
+
+bool is_same_file(const std::string& one, const std::string& other) {
+  std::error_code ignored;
+  const auto resolved = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  return one == other ||
+         (!one.empty() && !resolved(one).empty() && resolved(one) == resolved(other));
 }
 
 void require_writable(const std::string& path) {
@@ -49,20 +57,19 @@ void require_writable(const std::string& path) {
 
 }  // namespace
 
-void Outputs::declare_json(Options& options) {
-  declare(options, "--json", "JSON",
-          [](const Json& document) { return device::to_text(document, kJsonIndent) + "\n"; });
+void write_html(const std::vector<report::PageData>& documents, const records::Sink& sink) {
+  report::write_page(documents, shared_directory() + "/page", sink);
 }
 
 void Outputs::declare(Options& options, const std::string& name, const std::string& format,
-                      Renderer render) {
-  Output& output = outputs_.emplace_back(Output{name, std::move(render)});
+                      Writer write) {
+  Output& output = outputs_.emplace_back(Output{name, std::move(write)});
   options.add(name, "FILE",
               fmt::format("Also write the report as {}; - is standard output", format),
               [this, &output](const std::string& path) {
                 if (path != kStandardOutput) require_writable(path);
                 for (const Output& other : outputs_) {
-                  if (&other != &output && other.path == path)
+                  if (&other != &output && is_same_file(other.path, path))
                     fail("{} already writes to {}", other.name, path);
                 }
                 output.path = path;
@@ -87,25 +94,23 @@ std::vector<std::string> Outputs::paths() const {
   return wanted;
 }
 
-void Outputs::write(const Json& document) const {
+void Outputs::write(const std::string& text) const {
   std::string complaint;
-  for (const auto& [name, render, path] : outputs_) {
+  for (const auto& [name, write, path] : outputs_) {
+    if (path.empty() || path == kStandardOutput) continue;
     try {
-      if (path == kStandardOutput) {
-        fmt::print("{}", render(document));
-      } else if (!path.empty()) {
-        write_file(path, render(document));
-      }
+      OutputFile file(path);
+      write([&](std::string_view piece) { file.write(piece); });
+      file.commit();
     } catch (const Error& error) {
       complaint = error.what();
     }
   }
+  // This comes last, since a pipe that was closed ends the command.
+  const auto print = [](std::string_view piece) { fmt::print("{}", piece); };
+  const auto printed = std::ranges::find(outputs_, kStandardOutput, &Output::path);
+  printed != outputs_.end() ? printed->write(print) : print(text);
   if (!complaint.empty()) throw Error(complaint);
-}
-
-void Outputs::write_with_text(const Json& document, const std::string& text) const {
-  if (!uses_standard_output()) fmt::print("{}", text);
-  write(document);
 }
 
 }  // namespace warpglass::cli

@@ -5,36 +5,46 @@
 #include <string>
 
 #include "cli/command.h"
-#include "device/session/json.h"
+#include "records/json/write.h"
+#include "report/page.h"
 
 namespace warpglass::cli {
+
+/// The page of these documents, whichever commands made them.
+void write_html(const std::vector<report::PageData>& documents, const records::Sink& sink);
 
 /// The options that also write a command's report to a file, such as --json and --csv.
 class Outputs {
  public:
-  using Renderer = std::function<std::string(const Json& document)>;
-
-  void declare_json(Options& options);
+  using Writer = std::function<void(const records::Sink&)>;
 
   /// Adds option `name`, which takes a file or "-". A path that cannot be written is refused at
   /// once, not after a long run.
-  void declare(Options& options, const std::string& name, const std::string& format,
-               Renderer render);
+  void declare(Options& options, const std::string& name, const std::string& format, Writer write);
+
+  /// These write `document` as it is when `write` is called.
+  void declare_json(Options& options, const auto& document) {
+    declare(options, "--json", "JSON",
+            [&document](const records::Sink& sink) { records::write_json(document, sink); });
+  }
+  void declare_html(Options& options, const auto& document) {
+    declare(options, "--html", "HTML", [&document](const records::Sink& sink) {
+      write_html({report::page_data(document)}, sink);
+    });
+  }
 
   bool is_wanted(const std::string& name) const;
   bool uses_standard_output() const;
   std::vector<std::string> paths() const;
 
-  /// Writes every file that was asked for; one that fails does not stop the others.
-  void write(const Json& document) const;
-
-  /// For commands whose text goes to standard output: prints it unless a report goes there.
-  void write_with_text(const Json& document, const std::string& text) const;
+  /// Writes every file that was asked for; one that fails does not stop the others. Then it
+  /// prints `text`, unless a report goes to standard output.
+  void write(const std::string& text = "") const;
 
  private:
   struct Output {
     std::string name;
-    Renderer render;
+    Writer write;
     std::string path;
   };
 

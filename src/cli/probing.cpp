@@ -2,11 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/environment.h"
+#include "cli/hosted_session.h"
 #include "cli/installation.h"
 #include "cli/process/scratch_directory.h"
 #include "cli/process/supervisor.h"
-#include "device/session/records.h"
 #include "gpu/load.h"
 #include "support/files.h"
 
@@ -15,17 +14,16 @@ namespace {
 
 std::optional<Json> run_probe(unsigned number, const std::string& parts,
                               const device::Settings* simulation) {
-  const ScratchDirectory session;
-  const std::string output = session.path() + "/probe.json";
+  const ScratchDirectory scratch;
+  const HostedSession session;
+  const std::string output = scratch.path() + "/probe.json";
   Job job{
       .words = {library_directory() + "/warpglass-probe", std::to_string(number), parts, output}};
   if (simulation != nullptr) {
     job.words.emplace_back("noiseless");
-    job.environment = simulation_environment(*simulation, session.path());
-    job.session_directory = session.path();
+    session.attach(job, *simulation);
   }
-  const JobEnd end = supervise(job);
-  if (end.signal != 0) throw Interrupted{end.signal};
+  const JobEnd end = supervise_helper(job);
   if (end.exit_status != 0) return std::nullopt;
   return Json::parse(read_file(output, kGiB));
 }

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "device/session/json.h"
 #include "gpu/description.h"
+#include "records/json/tree.h"
 
 namespace warpglass::cli {
 

@@ -3,14 +3,13 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <cstring>
+#include <map>
 #include <set>
 
-#include "cli/compile.h"
-#include "cli/environment.h"
+#include "cli/hosted_session.h"
 #include "cli/installation.h"
-#include "cli/process/scratch_directory.h"
-#include "device/session/records.h"
+#include "cli/terminal.h"
 #include "report/gpus.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -18,9 +17,7 @@
 namespace warpglass::cli {
 namespace {
 
-using device::Outcome;
-
-constexpr size_t kMostMembers = 32;
+using records::Outcome;
 
 std::string find_executable(const std::string& name) {
   if (const auto own = find_on_path(library_directory() + "/bin/" + name)) return *own;
@@ -35,89 +32,150 @@ std::string find_executable(const std::string& name) {
   fail("{} is neither a .cu file nor executable", name);
 }
 
-Outcome outcome_of(const Json& document, const JobEnd& end) {
-  if (!end.limit.empty()) return Outcome::kLimit;
-  for (const Outcome outcome : {Outcome::kLimit, Outcome::kUnsupported, Outcome::kFault}) {
-    const auto is_this = [&](const Json& problem) {
-      return problem["outcome"] == name_of(outcome);
-    };
-    if (std::ranges::any_of(document["problems"], is_this)) return outcome;
-  }
-  if (document.contains("findings") && !document["findings"].empty()) return Outcome::kFindings;
-  return end.exit_status == 0 ? Outcome::kOk : Outcome::kFailed;
+bool has_problem(const records::Run& run, Outcome outcome) {
+  return std::ranges::count(run.problems, outcome, &records::Problem::outcome) > 0;
+}
+
+bool leaves_work_out(const records::Run& run) {
+  return std::ranges::any_of(run.problems, [](const records::Problem& problem) {
+    return leaves_work_out(problem.outcome);
+  });
+}
+
+/// Records a stop that no kernel has spoken for.
+void add_stop(records::Run& run, const JobEnd& end, std::string_view where) {
+  const std::string cause = cause_of_stop(end);
+  const Outcome outcome = end.limit.empty() ? Outcome::kIncomplete : Outcome::kLimit;
+  if (!cause.empty() && !has_problem(run, outcome))
+    run.problems.push_back({outcome, fmt::format("{}{}", cause, where)});
 }
 
 /// Repeats what a process said where the user could not see it, as under a test runner.
-void show_unheard_problems(Json& problems, const JobEnd& end) {
-  const auto is_limit = [](const Json& problem) {
-    return problem["outcome"] == name_of(Outcome::kLimit);
-  };
-  if (!end.limit.empty() && std::ranges::none_of(problems, is_limit)) {
-    problems.push_back({{"outcome", name_of(Outcome::kLimit)},
-                        {"message", end.limit + ", in host code"},
-                        {"shown", false}});
-  }
+void show_unheard(const auto& messages, std::string_view prefix) {
   std::set<std::string> heard;
-  for (Json& problem : problems) {
-    const std::string message = problem["message"];
-    if (heard.insert(message).second && !problem["shown"]) {
-      fmt::print(stderr, "warpglass: {}\n", message);
-    }
-    problem.erase("shown");
+  for (const auto& one : messages) {
+    if (heard.insert(one.message).second && !one.is_shown)
+      say(fmt::format("warpglass: {}{}\n", prefix, one.message));
   }
 }
+
+/// The refusals that a program has not read so far, in the order in which they came.
+class UnreadErrors {
+ public:
+  void add(const records::UnreadError& error) {
+    positions_[error.id] = count_;
+    findings_[count_++] = error.finding;
+  }
+
+  void remove(const records::ErrorRead& read) {
+    if (const auto position = positions_.extract(read.id)) findings_.erase(position.mapped());
+  }
+
+  const std::map<size_t, records::Finding>& all() const { return findings_; }
+
+ private:
+  size_t count_ = 0;
+  std::map<uint64_t, size_t> positions_;
+  std::map<size_t, records::Finding> findings_;
+};
 
 }  // namespace
 
-std::string Simulation::executable_for(const gpu::Description& description) const {
+std::string cause_of_stop(const JobEnd& end) {
+  if (!end.limit.empty()) return end.limit;
+  if (end.interrupt != 0) return "interrupted";
+  const bool is_from_outside = end.signal == SIGKILL || end.signal == SIGTERM ||
+                               end.signal == SIGINT || end.signal == SIGHUP;
+  return is_from_outside ? fmt::format("killed by SIG{}", ::sigabbrev_np(end.signal)) : "";
+}
+
+Executable Simulation::executable_for(const gpu::Description& description) const {
   const std::string& name = program.front();
   if (to_lower(name).ends_with(".cu"))
     return compile_cuda(name, device::as_seen(description, settings).compute_capability(),
-                        nvcc_flags);
+                        nvcc_flags, bounds);
   if (!nvcc_flags.empty()) fail("--nvcc-flags is for a .cu file, and {} is not one", name);
-  return find_executable(name);
+  return {find_executable(name), Descriptor()};
 }
 
-int Simulation::run(const Reporter& report) {
+void Simulation::execute(records::Run& run, const std::function<void(records::Entry&)>& take) {
+  HostedSession session;
+  Job job{.words = program, .output_to_stderr = outputs.uses_standard_output(), .bounds = bounds};
+  job.words.front() = executable_.path;
+  session.attach(job, settings);
+  end_ = supervise(job);
+
+  UnreadErrors unread;
+  const bool has_unfinished_work = session.ledger().unfinished_work != 0;
+  const std::optional<std::string> loss = session.read([&](records::Entry& entry) {
+    if (const auto* problem = std::get_if<records::Problem>(&entry)) {
+      run.problems.push_back(*problem);
+    } else if (const auto* warning = std::get_if<records::Warning>(&entry)) {
+      run.warnings.push_back(*warning);
+    } else if (const auto* process = std::get_if<records::Process>(&entry)) {
+      run.processes.push_back(*process);
+    } else if (const auto* error = std::get_if<records::UnreadError>(&entry)) {
+      unread.add(*error);
+    } else if (const auto* read = std::get_if<records::ErrorRead>(&entry)) {
+      unread.remove(*read);
+    } else if (take) {
+      take(entry);
+    }
+  });
+  launches_checked_ = session.ledger().launches_checked;
+  was_work_refused_ = session.ledger().refused_work != 0;
+  has_lost_records_ = loss.has_value();
+
+  add_stop(run, end_, has_unfinished_work || loss ? "" : ", in host code");
+  if (has_unfinished_work && !leaves_work_out(run)) {
+    run.problems.push_back(
+        {Outcome::kIncomplete, "the program ended with launches or copies unfinished"});
+  }
+  if (loss) run.problems.push_back({Outcome::kIncomplete, "records were lost: " + *loss});
+  for (const auto& [position, finding] : unread.all()) {
+    if (settings.mode == device::Mode::kCheck) {
+      records::Entry entry = finding;
+      take(entry);
+    } else {
+      run.problems.push_back({Outcome::kIncomplete, finding.message});
+    }
+  }
+}
+
+void Simulation::run(records::Run& run, const std::function<void(records::Entry&)>& take) {
   const gpu::Description description = gpu.load();
   settings.gpu = gpu::to_text(description);
   settings.error_stream = device::identify_error_stream();
   if (settings.virtual_time) settings.cold_caches = false;
-
-  job.words = program;
-  job.words.front() = executable_for(description);
-
-  const ScratchDirectory session;
-  job.session_directory = session.path();
-  job.environment.merge(simulation_environment(settings, session.path()));
-  job.output_to_stderr = outputs.uses_standard_output();
-  const JobEnd end = supervise(job);
-
-  Json document = {{"schema", 1},
-                   {"outcome", nullptr},
-                   {"exit_status", end.exit_status},
-                   {"command", program},
-                   {"gpu", description.name},
-                   {"device", report::summarise(description)},
-                   {"problems", Json::array()}};
-  // When an ordered object outgrows its storage it copies its members, which are about to be large.
-  document.get_ref<Json::object_t&>().reserve(kMostMembers);
-  Json lists = device::merge_records(session.path());
-  for (const auto& list : lists.items()) document[list.key()] = std::move(list.value());
-  show_unheard_problems(document["problems"], end);
-  document["outcome"] = name_of(outcome_of(document, end));
-  if (report) report(document);
-  const Outcome outcome = outcome_of(document, end);
-  document["outcome"] = name_of(outcome);
-  outputs.write(document);
-
-  if (outcome == Outcome::kLimit) return device::kLimitExitStatus;
-  if (outcome == Outcome::kUnsupported) return exit_statuses().own_failure;
-  if (document.contains("findings") && !document["findings"].empty()) {
-    return exit_statuses().findings;
+  run.command = program;
+  run.gpu = description.name;
+  run.device = report::summarise(description);
+  try {
+    executable_ = executable_for(description);
+    execute(run, take);
+  } catch (const BuildStopped& stopped) {
+    end_ = stopped.end;
+    if (end_.signal == 0) end_.signal = end_.interrupt;
+    add_stop(run, end_, ", while compiling");
   }
-  if (end.signal != 0) throw Interrupted{end.signal};
-  return end.exit_status;
+
+  run.exit_status = end_.exit_status;
+  run.outcome = end_.exit_status == 0 ? Outcome::kOk : Outcome::kFailed;
+  for (const records::Problem& problem : run.problems) {
+    if (problem.outcome != Outcome::kFailed) run.outcome = graver(run.outcome, problem.outcome);
+  }
+  show_unheard(run.warnings, "warning: ");
+  show_unheard(run.problems, "");
+}
+
+int Simulation::finish(const records::Run& run, bool has_objection) const {
+  outputs.write();
+  if (run.outcome == Outcome::kLimit) return device::kLimitExitStatus;
+  if (end_.interrupt != 0 && end_.signal != 0) throw Interrupted{end_.signal};
+  if (run.outcome == Outcome::kUnsupported || has_lost_records_) return exit_statuses().own_failure;
+  if (has_objection) return exit_statuses().findings;
+  if (end_.signal != 0) throw Interrupted{end_.signal};
+  return end_.exit_status;
 }
 
 }  // namespace warpglass::cli

@@ -41,7 +41,6 @@ unsigned parse_capability(const std::string& text) {
 void Simulation::declare(Options& options) {
   options.program(program);
   gpu.declare(options);
-  outputs.declare_json(options);
   declare_execution(options);
 }
 
@@ -63,11 +62,11 @@ void Simulation::declare_execution(Options& options) {
                      [this](const std::string& word) { settings.engine = word; });
   if (const char* inherited = std::getenv("WARPGLASS_ENGINE")) engine.accept(inherited);
   options.add("--timeout", "SECONDS", "Stop the program after this long, with status 124",
-              [this](const std::string& text) { job.timeout = parse_seconds(text); });
+              [this](const std::string& text) { bounds.timeout = parse_seconds(text); });
   options.number("--max-instructions", "Stop it after this many warp instructions; repeats exactly",
                  settings.max_instructions, 1);
   options.add("--max-memory", "SIZE", "Stop it when its processes hold this much, as in 2GiB",
-              [this](const std::string& text) { job.max_memory = parse_bytes(text); });
+              [this](const std::string& text) { bounds.max_memory = parse_bytes(text); });
 
   Option& status = options.number("--error-exitcode", "The status for findings and own failures",
                                   exit_statuses().own_failure, 0, kLargestExitStatus);

@@ -1,2 +1,1 @@
-find_package(nlohmann_json REQUIRED)
-warpglass_layer(device DEPENDS warpglass_check warpglass_timing nlohmann_json::nlohmann_json)
+warpglass_layer(device DEPENDS warpglass_check warpglass_records warpglass_timing)

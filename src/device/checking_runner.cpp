@@ -1,70 +1,52 @@
 // The runner of `check`: it shows all work to the checkers, and records what they find.
 
-#include <dlfcn.h>
-#include <link.h>
 #include <unistd.h>
 
-#include <filesystem>
-#include <nlohmann/json.hpp>
-
 #include "check/checker.h"
+#include "device/host_place.h"
 #include "device/runner.h"
+#include "records/entry.h"
 #include "support/text.h"
 
 namespace warpglass::device {
 namespace {
 
-const link_map* object_at(const void* address) {
-  Dl_info info{};
-  link_map* object = nullptr;
-  ::dladdr1(address, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
-  return object;
+std::optional<records::Dim3> record_of(const std::optional<exec::Dim3>& position) {
+  if (!position) return std::nullopt;
+  return records::Dim3{position->x, position->y, position->z};
 }
 
-/// The program's own frames, each as a file and an address in it, for the command line to look up.
-Json json_of(const exec::CallStack& calls) {
-  Json frames = Json::array();
-  for (const void* address : calls) {
-    const link_map* object = object_at(address);
-    if (object == nullptr || object == object_at(reinterpret_cast<const void*>(&object_at)))
-      continue;
-    std::error_code ignored;
-    const std::string path =
-        *object->l_name != '\0' ? object->l_name
-                                : std::filesystem::read_symlink("/proc/self/exe", ignored).string();
-    // A return address belongs to the instruction after the call.
-    frames.push_back({path, reinterpret_cast<uintptr_t>(address) - object->l_addr - 1});
-  }
-  return frames;
-}
-
-Json json_of(const check::Event& event) {
+records::Event record_of(const check::Event& event) {
   const check::Place& place = event.place;
-  Json record = {{"kernel", plain_function_name(place.kernel)},
-                 {"file", place.file},
-                 {"line", place.line},
-                 {"action", event.action}};
-  if (place.kernel.empty()) record["calls"] = json_of(place.host_calls);
-  if (event.block) record["block"] = {event.block->x, event.block->y, event.block->z};
-  if (event.thread) record["thread"] = {event.thread->x, event.thread->y, event.thread->z};
+  records::Event record{plain_function_name(place.kernel),
+                        {place.file, place.line},
+                        event.action,
+                        record_of(event.block),
+                        record_of(event.thread)};
+  if (place.kernel.empty()) record.place.calls = frames_of(place.host_calls);
   return record;
 }
 
-void record(const Session& session, const check::Finding& finding) {
-  Json entry = {{"kind", check::kKindNames[static_cast<size_t>(finding.kind)]}};
-  entry.update(json_of(finding.event));
-  entry.update(
-      {{"message", finding.message}, {"advice", finding.advice}, {"count", finding.count}});
-  if (finding.other) entry["other"] = json_of(*finding.other);
-  if (const exec::AllocationRef& allocation = finding.allocation) {
-    Json& described = entry["allocation"] = {{"address", allocation->address},
-                                             {"bytes", allocation->size},
-                                             {"label", allocation->label}};
-    described["made"] = {{"calls", json_of(allocation->made_by)}};
-    if (!allocation->freed_by.empty())
-      described["freed"] = {{"calls", json_of(allocation->freed_by)}};
-  }
-  session.append_record(finding.is_note ? "notes" : "findings", entry);
+records::Allocation record_of(const exec::Allocation& allocation) {
+  records::Allocation record{allocation.address,
+                             Bytes(allocation.size),
+                             allocation.label,
+                             {.calls = frames_of(allocation.made_by)}};
+  if (!allocation.freed_by.empty()) record.freed = {.calls = frames_of(allocation.freed_by)};
+  return record;
+}
+
+records::Finding record_of(const check::Finding& finding) {
+  records::Finding record{.kind = check::kKindNames[static_cast<size_t>(finding.kind)],
+                          .is_note = finding.is_note,
+                          .event = record_of(finding.event),
+                          .message = finding.message,
+                          .advice = finding.advice,
+                          .count = finding.count,
+                          .program = path_of_program()};
+  if (finding.other) record.other = record_of(*finding.other);
+  if (finding.allocation) record.allocation = record_of(*finding.allocation);
+  return record;
 }
 
 check::Box box_of(const Region& region, const Extent& extent) {
@@ -80,13 +62,13 @@ class CheckingRunner : public Runner {
   CheckingRunner(Session& session, const gpu::Description& gpu, exec::Memory& memory)
       : Runner(session),
         memory_(memory),
-        checker_(memory, gpu.unit.lockstep_lanes,
-                 [&session](const check::Finding& finding) { record(session, finding); }) {}
+        checker_(memory, gpu.unit.lockstep_lanes, [&session](const check::Finding& finding) {
+          session.append(record_of(finding));
+        }) {}
 
   Nanoseconds launch(const exec::Launch& launch, unsigned /*registers*/, const Slot& slot,
                      const Progress& progress) override {
-    // The first is recorded at once, in case the program does not reach its end.
-    if (launches_++ == 0) session().append_record("launches_checked", 1);
+    ++session().ledger().launches_checked;
     const auto blocks = static_cast<double>(launch.grid.count());
     checker_.launch(
         launch, *slot.order, [&](uint64_t started) { progress(started / blocks); }, slot.yield);
@@ -115,10 +97,7 @@ class CheckingRunner : public Runner {
     return {};
   }
 
-  void finish() override {
-    if (launches_ > 1) session().append_record("launches_checked", std::exchange(launches_, 1) - 1);
-    checker_.flush();
-  }
+  void finish() override { checker_.flush(); }
 
   void shut_down() override {
     // A forked child has a copy of the checker, whose findings are not its own.
@@ -145,7 +124,6 @@ class CheckingRunner : public Runner {
   const exec::Memory& memory_;
   const pid_t process_ = ::getpid();
   check::Checker checker_;
-  uint64_t launches_ = 0;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "check/checker.h"
+#include "device/fault_report.h"
 #include "device/system.h"
 #include "support/workers.h"
 
@@ -124,8 +125,9 @@ Nanoseconds Device::run_on(Engine& engine, const Task& task,
 TaskRef Device::submit_to(Engine& engine, Stream& stream, bool may_wait,
                           std::function<Nanoseconds(const Slot&)> run) {
   auto unless_faulted = [this, &engine, run = std::move(run)](const Task& task) {
+    Nanoseconds duration;
     try {
-      if (!fault()) return run_on(engine, task, run);
+      if (!fault()) duration = run_on(engine, task, run);
     } catch (const check::ReportedFault& fault) {
       fault_ = fault.kind;
     } catch (const exec::Fault& fault) {
@@ -134,8 +136,10 @@ TaskRef Device::submit_to(Engine& engine, Stream& stream, bool may_wait,
       system_.session().report_problem(Outcome::kUnsupported, error.what());
       fault_ = exec::FaultKind::IllegalInstruction;
     }
-    return Nanoseconds();
+    system_.session().end_work();
+    return duration;
   };
+  system_.session().begin_work();
   return submit(stream,
                 {.run = std::move(unless_faulted), .line = engine.line, .may_wait = may_wait});
 }
@@ -266,26 +270,8 @@ Nanoseconds Device::elapsed(const Task& from, const Task& to) const {
 void Device::handle(const exec::Fault& fault) {
   fault_ = fault.kind;
   flush_printed();
-  Session& session = system_.session();
-  std::string message = fault.what();
-  const std::string place = message.substr(std::min(message.find('\n'), message.size()));
-  if (fault.kind == exec::FaultKind::InstructionLimit) {
-    message = "stopped by --max-instructions" + place;
-    if (!session.directory().empty())
-      request_stop(session.directory(), {kLimitExitStatus, message});
-  } else if (fault.kind == exec::FaultKind::Stopped) {
-    const auto request = find_stop_request(session.directory());
-    controls_.stop = false;
-    // After a signal, the program's own handler decides what happens next.
-    if (!request || request->exit_status != kLimitExitStatus) return;
-    message = request->reason + place;
-  } else {
-    session.report_problem(Outcome::kFault, message);
-    return;
-  }
-  std::fflush(stdout);
-  session.report_problem(Outcome::kLimit, message);
-  ::_exit(kLimitExitStatus);
+  if (fault.kind == exec::FaultKind::Stopped) controls_.stop = false;
+  report_fault(system_.session(), fault);
 }
 
 void Device::print(std::string_view text) {

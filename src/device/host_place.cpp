@@ -4,42 +4,23 @@
 #include <execinfo.h>
 #include <fmt/core.h>
 #include <link.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstring>
+#include <filesystem>
 #include <span>
 #include <sstream>
+
+#include "support/process.h"
 
 namespace warpglass::device {
 namespace {
 
 /// For each function that was inlined there, innermost first: its name, then "file:line".
-std::string ask_addr2line(std::string object, uintptr_t offset) {
-  std::array<int, 2> ends{};
-  if (::pipe(ends.data()) != 0) return {};
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  ::posix_spawn_file_actions_addclose(&actions, STDERR_FILENO);
-  std::array<std::string, 4> words{"addr2line", "-Cfie", std::move(object),
-                                   fmt::format("{:#x}", offset)};
-  std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(),
-                                 words[3].data()};
-  pid_t child = 0;
-  const bool started =
-      ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ) == 0;
-  ::posix_spawn_file_actions_destroy(&actions);
-  ::close(ends[1]);
-  std::string answer;
-  std::array<char, 1024> part{};
-  for (ssize_t size = 0; (size = ::read(ends[0], part.data(), part.size())) > 0;)
-    answer.append(part.data(), size);
-  ::close(ends[0]);
-  if (started) ::waitpid(child, nullptr, 0);
-  return answer;
+std::string ask_addr2line(const std::string& object, uintptr_t offset) {
+  if (!find_on_path("addr2line")) return {};
+  return run_tool({"addr2line", "-Cfie", object, fmt::format("{:#x}", offset)}).output;
 }
 
 bool is_system_library(std::string_view name) {
@@ -47,7 +28,32 @@ bool is_system_library(std::string_view name) {
          name.starts_with("libstdc++") || name.starts_with("libasan");
 }
 
+const link_map* object_at(const void* address) {
+  Dl_info info{};
+  link_map* object = nullptr;
+  ::dladdr1(address, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  return object;
+}
+
 }  // namespace
+
+std::string path_of_program() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
+}
+
+std::vector<records::HostFrame> frames_of(std::span<const void* const> calls) {
+  const link_map* simulator = object_at(reinterpret_cast<const void*>(&object_at));
+  std::vector<records::HostFrame> frames;
+  for (const void* address : calls) {
+    const link_map* object = object_at(address);
+    if (object == nullptr || object == simulator) continue;
+    // A return address belongs to the instruction after the call.
+    frames.emplace_back(*object->l_name != '\0' ? object->l_name : path_of_program(),
+                        reinterpret_cast<uintptr_t>(address) - object->l_addr - 1);
+  }
+  return frames;
+}
 
 std::string place_in_host_code() {
   std::array<void*, 16> frames{};

@@ -5,12 +5,12 @@
 
 #include <fstream>
 #include <list>
-#include <nlohmann/json.hpp>
 
 #include "device/details.h"
 #include "device/launch_filter.h"
 #include "device/runner.h"
 #include "exec/kernel.h"
+#include "records/entry.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "timing/simulator.h"
@@ -23,81 +23,72 @@ constexpr size_t kMostDetailedKernels = 32;
 /// A launch that may wait, and that ends no block over this many reports, lets other work run.
 constexpr unsigned kIdleReportsBeforeYield = 4;
 
-Json json_of(const exec::Dim3& size) { return Json::array({size.x, size.y, size.z}); }
-
-Json place_of(const Slot& slot) {
-  return {{"process", ::getpid()}, {"stream", slot.stream}, {"start_ns", slot.start.count()}};
+records::Placement placement_of(const Slot& slot) {
+  return {.process = ::getpid(), .stream = slot.stream, .start = slot.start};
 }
 
-Json by_name(const auto& names, const auto& values) {
-  Json object = Json::object();
-  for (size_t i = 0; i < names.size(); ++i) object[std::string(names[i])] = values[i];
-  return object;
+void add_findings(records::Launch& record, const timing::LaunchProfile& profile) {
+  record.limiter = name_of(profile.limiter);
+  record.explanation = profile.explanation;
+  for (size_t index = 0; index < timing::kStallKinds; ++index) {
+    const auto stall = static_cast<timing::Stall>(index);
+    const bool is_of_some_machines =
+        stall == timing::Stall::kClause || stall == timing::Stall::kTokens;
+    if (!is_of_some_machines || profile.stalls[index] != 0)
+      record.stalls.add(name_of(stall), profile.stalls[index]);
+  }
+  for (size_t index = 0; index < timing::kLimiterKinds; ++index)
+    record.utilisation.add(timing::kLimiterNames[index], profile.utilisation[index]);
+  for (const timing::LineProfile& line : profile.lines)
+    record.lines.push_back(
+        {line.file, line.line, line.share, std::string(name_of(line.main_stall))});
+  for (const timing::Advice& item : profile.advice)
+    record.advice.push_back({item.text, item.file, item.line, item.speedup});
+  record.notes = profile.notes;
 }
 
-void add_findings(Json& record, const timing::LaunchProfile& profile) {
-  record["limiter"] = name_of(profile.limiter);
-  record["explanation"] = profile.explanation;
-  record["stalls"] = by_name(timing::kStallNames, profile.stalls);
-  for (const timing::Stall own : {timing::Stall::kClause, timing::Stall::kTokens}) {
-    if (profile.stalls[static_cast<size_t>(own)] == 0) record["stalls"].erase(name_of(own));
+/// Each under its own name, and then under Nsight Compute's.
+void add_counters(records::Launch& record, const timing::LaunchProfile& profile) {
+  for (const timing::Counter& counter : profile.counters) {
+    if (counter.name != "registers") record.counters.add(counter.name, counter.value);
   }
-  record["utilisation"] = by_name(timing::kLimiterNames, profile.utilisation);
-  Json& lines = record["lines"] = Json::array();
-  for (const timing::LineProfile& line : profile.lines) {
-    lines.push_back({{"file", line.file},
-                     {"line", line.line},
-                     {"share", line.share},
-                     {"stall", name_of(line.main_stall)}});
+  record.counters.add("gpu__time_duration.sum", profile.time.count());
+  record.counters.add("gpc__cycles_elapsed.max", profile.cycles.count());
+  for (const timing::Counter& counter : profile.counters) {
+    if (!counter.metric.empty()) record.counters.add(counter.metric, counter.value);
   }
-  Json& advice = record["advice"] = Json::array();
-  for (const timing::Advice& item : profile.advice) {
-    advice.push_back(
-        {{"text", item.text}, {"file", item.file}, {"line", item.line}, {"speedup", item.speedup}});
-  }
-  record["notes"] = profile.notes;
 }
 
-Json launch_record(const exec::Launch& launch, unsigned registers,
-                   const timing::LaunchProfile& profile) {
+records::Launch launch_record(const exec::Launch& launch, const Slot& slot,
+                              const timing::LaunchProfile& profile) {
   const std::string& symbol = launch.kernel->name();
-  Json record = {
-      {"kernel", plain_function_name(symbol)},
-      {"name", demangle(symbol)},
-      {"symbol", symbol},
-      {"grid", json_of(launch.grid)},
-      {"block", json_of(launch.block)},
-      {"registers", registers},
-      {"shared_bytes", (launch.kernel->static_shared() + launch.dynamic_shared).count()},
-      {"time_ns", profile.time.count()},
-      {"cycles", profile.cycles.count()},
-      {"clock_mhz", profile.clock.count()},
-      {"energy_j", profile.energy.count()},
-      {"sampled", profile.sampled},
-      {"timed_fraction", profile.timed_fraction},
-      {"sampling_error", profile.sampling_error},
-      {"reused", profile.reused},
-      {"occupancy",
-       {{"blocks_per_unit", profile.occupancy.blocks_per_unit},
-        {"waves_per_unit", profile.occupancy.waves_per_unit},
-        {"fraction", profile.occupancy.fraction},
-        {"limiter", name_of(profile.occupancy.limiter)},
-        {"achieved", profile.achieved_occupancy}}},
-      {"dram_bytes", profile.dram_traffic.count()},
-      {"requested_bytes", profile.requested_bytes.count()},
-      {"flops", profile.flops},
-      {"main_pipe", gpu::kPipeNames[static_cast<size_t>(profile.main_pipe)]},
-  };
+  records::Launch record{
+      .kernel = plain_function_name(symbol),
+      .name = demangle(symbol),
+      .symbol = symbol,
+      .grid = {launch.grid.x, launch.grid.y, launch.grid.z},
+      .block = {launch.block.x, launch.block.y, launch.block.z},
+      .registers = static_cast<unsigned>(profile.counter("registers")),
+      .shared = launch.kernel->static_shared() + launch.dynamic_shared,
+      .time = profile.time,
+      .cycles = profile.cycles,
+      .clock = profile.clock,
+      .energy = profile.energy,
+      .sampled = profile.sampled,
+      .timed_fraction = profile.timed_fraction,
+      .sampling_error = profile.sampling_error,
+      .reused = profile.reused,
+      .occupancy = {profile.occupancy.blocks_per_unit, profile.occupancy.waves_per_unit,
+                    profile.occupancy.fraction, std::string(name_of(profile.occupancy.limiter)),
+                    profile.achieved_occupancy},
+      .dram_traffic = profile.dram_traffic,
+      .requested = profile.requested_bytes,
+      .flops = profile.flops,
+      .main_pipe = gpu::kPipeNames[static_cast<size_t>(profile.main_pipe)],
+      .placement = placement_of(slot),
+      .nvtx_ranges = fmt::to_string(fmt::join(slot.marks->ranges, "/"))};
   add_findings(record, profile);
-  for (const timing::Counter& counter : profile.counters) {
-    const auto whole = static_cast<int64_t>(counter.value);
-    record[counter.name] = whole == counter.value ? Json(whole) : Json(counter.value);
-  }
-  record["gpu__time_duration.sum"] = profile.time.count();
-  record["gpc__cycles_elapsed.max"] = profile.cycles.count();
-  for (const timing::Counter& counter : profile.counters) {
-    if (!counter.metric.empty()) record[std::string(counter.metric)] = Json(record[counter.name]);
-  }
+  add_counters(record, profile);
   return record;
 }
 
@@ -115,16 +106,13 @@ class Profiler : public Runner {
       return Runner::launch(launch, registers, slot, progress);
     }
     const timing::LaunchProfile profile = time_launch(launch, registers, slot, progress);
-    Json record = launch_record(launch, registers, profile);
-    record.update(place_of(slot));
-    record["nvtx_ranges"] = fmt::to_string(fmt::join(slot.marks->ranges, "/"));
-    session().append_record("launches", record);
+    session().append(launch_record(launch, slot, profile));
     ++launches_timed_;
-    trace_.flush();
+    if (trace_.is_open() && !trace_.flush()) fail("cannot write {}", settings().memory_trace);
     if (wants_details(launch.kernel->name(), profile.time)) {
       const gpu::BlockNeeds needs{static_cast<unsigned>(launch.block.count()), registers,
                                   launch.kernel->static_shared() + launch.dynamic_shared};
-      session().append_record("details", details_of(gpu_, *slot.function, needs, profile));
+      session().append(details_of(gpu_, *slot.function, needs, profile));
     }
     if (slot.engine_share != nullptr) *slot.engine_share = profile.gpu_share;
     return profile.time;
@@ -141,12 +129,8 @@ class Profiler : public Runner {
                                         : kDeviceToHost;
     const bool pinned = copy.source.allocation && copy.destination.allocation;
     const Nanoseconds time = transfers_->time_transfer(direction, copy.extent.bytes(), pinned);
-    Json record = {{"direction", fmt::format("{}_to_{}", side(from_device), side(to_device))},
-                   {"bytes", copy.extent.bytes().count()},
-                   {"time_ns", time.count()},
-                   {"pinned", pinned}};
-    record.update(place_of(slot));
-    session().append_record("transfers", record);
+    session().append(records::Transfer{fmt::format("{}_to_{}", side(from_device), side(to_device)),
+                                       copy.extent.bytes(), time, pinned, placement_of(slot)});
     return time;
   }
 
@@ -159,7 +143,7 @@ class Profiler : public Runner {
 
   Nanoseconds call_library(const LibraryCall& call, const Slot& /*slot*/) override {
     call.perform();
-    session().append_record("not_simulated", call.name);
+    session().append(records::UntimedCall{call.name});
     return {};
   }
 

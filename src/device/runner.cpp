@@ -1,9 +1,8 @@
 #include "device/runner.h"
 
-#include <nlohmann/json.hpp>
-
 #include "device/virtual_time.h"
 #include "native/native.h"
+#include "records/entry.h"
 
 namespace warpglass::device {
 
@@ -19,7 +18,7 @@ Nanoseconds Runner::launch(const exec::Launch& launch, unsigned /*registers*/, c
 
 void Runner::finish() {
   if (session_.settings().mode == Mode::kRun)
-    session_.append_record("processes", {{"host_kernel_time_ns", host_nanoseconds_.load()}});
+    session_.append(records::Process{Nanoseconds(host_nanoseconds_)});
 }
 
 bool Runner::report_bad_pointer(uint64_t /*address*/, const std::string& /*action*/,

@@ -36,6 +36,7 @@ Device& System::device() {
 }
 
 void System::restart_in_child() {
+  session_.restart_in_child();
   tasks_->abandon();
   // The old ones cannot be destroyed, since the parent's threads were waiting in them.
   std::ignore = watchdog_.release();

@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 
+#include "device/interrupts.h"
 #include "device/thread.h"
 #include "support/text.h"
 
@@ -14,6 +15,7 @@ namespace warpglass::device {
 namespace {
 
 constexpr std::chrono::milliseconds kTick{50};
+constexpr unsigned kTicksToAnswer = 20;
 constexpr unsigned kTicksBeforeProgress = 40;
 constexpr unsigned kTicksBetweenUpdates = 5;
 constexpr const char* kClearLine = "\r\033[K";
@@ -31,18 +33,26 @@ Watchdog::Launch::Launch(Watchdog& watchdog, const std::string& symbol, exec::Co
 Watchdog::Launch::~Launch() {
   const std::lock_guard lock(watchdog_.mutex_);
   std::erase(watchdog_.launches_, this);
+  // A launch that ends by itself has no line to name.
+  if (caught_interrupt() != 0 && std::uncaught_exceptions() == 0) die_of_interrupt();
+  if (watchdog_.launches_.empty()) catch_interrupts(false);
   if (is_shown_) std::fputs(kClearLine, stderr);
 }
 
 void Watchdog::watch() {
-  while (true) {
+  for (unsigned ticks_interrupted = 0;;) {
     std::this_thread::sleep_for(kTick);
     const std::lock_guard lock(mutex_);
-    if (launches_.empty()) continue;
-    if (find_stop_request(session_.directory())) {
+    const bool is_interrupted = caught_interrupt() != 0;
+    if (is_interrupted) {
+      const bool is_none_to_answer = ticks_interrupted == 0 && launches_.empty();
+      if (is_none_to_answer || ++ticks_interrupted > kTicksToAnswer) die_of_interrupt();
+    }
+    catch_interrupts(!launches_.empty());
+    if (is_interrupted || session_.ledger().stop_request()) {
       for (Launch* launch : launches_) launch->controls_.stop = true;
     }
-    launches_.front()->show_progress();
+    if (!launches_.empty()) launches_.front()->show_progress();
   }
 }
 

@@ -10,8 +10,8 @@
 
 namespace warpglass::device {
 
-/// While launches run, its thread passes the command line's requests to stop on to the executor
-/// and, if a launch is long, shows its progress on a terminal. Any thread may call it.
+/// While launches run, its thread passes interrupts and the command line's requests to stop on to
+/// the executor and, if a launch is long, shows its progress on a terminal. Any thread may call it.
 class Watchdog {
  public:
   explicit Watchdog(const Session& session) : session_(session) {}

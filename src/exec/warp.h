@@ -34,7 +34,7 @@ struct Frame {
   uint32_t stack_top = 0;
   uint32_t depth = 0;
   uint32_t gpu_stack_base = 0;  ///< The least that its callers would take of a GPU's stack.
-  LaneMask lanes = 0;  ///< Those that have neither returned nor exited.
+  LaneMask lanes = 0;           ///< Those that have neither returned nor exited.
 };
 
 /// Lanes that are at the same instruction of the same frame.

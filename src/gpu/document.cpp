@@ -2,6 +2,7 @@
 
 #include <toml++/toml.h>
 
+#include <algorithm>
 #include <map>
 
 #include "support/error.h"
@@ -64,9 +65,18 @@ class Flattener {
   std::multimap<unsigned, Setting> by_line_;
 };
 
+/// The parser recurses once for each part of a dotted key, with no limit of its own. Tables that
+/// hold each other can span lines, inside arrays, so the dots of the whole text are counted.
+void refuse_deep_keys(std::string_view text, const std::string& origin) {
+  constexpr ptrdiff_t kMostDots = 5000;
+  if (std::ranges::count(text, '.') > kMostDots)
+    fail("{}: its keys nest too deeply: it has more than {} dots", origin, kMostDots);
+}
+
 }  // namespace
 
 std::vector<Setting> parse_document(std::string_view text, const std::string& origin) {
+  refuse_deep_keys(text, origin);
   try {
     Flattener flattener(text, origin);
     flattener.add(toml::parse(text), "");

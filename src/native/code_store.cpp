@@ -13,8 +13,8 @@
 #include <sys/auxv.h>
 #endif
 
+#include "support/cache.h"
 #include "support/error.h"
-#include "support/files.h"
 #include "support/text.h"
 
 namespace warpglass::native {
@@ -74,10 +74,15 @@ std::string describe_processor() {
 #endif
 }
 
-std::string describe_build() {
-  std::error_code ignored;
-  return fmt::format("{} {} {}", WARPGLASS_VERSION, fs::file_size(compiler_path(), ignored),
-                     fs::last_write_time(compiler_path(), ignored).time_since_epoch().count());
+/// The compiler, and the code that plans for it and calls what it makes.
+const std::string& describe_build() {
+  static const std::string& build = *new std::string([] {
+    Dl_info own{};
+    dladdr(reinterpret_cast<void*>(&store), &own);
+    return fmt::format("{} {} {}", WARPGLASS_VERSION, fingerprint(compiler_path()),
+                       fingerprint(own.dli_fname != nullptr ? own.dli_fname : ""));
+  }());
+  return build;
 }
 
 Compiler& compiler() {
@@ -88,24 +93,14 @@ Compiler& compiler() {
   return *(store().compiler = reinterpret_cast<Compiler* (*)()>(factory)());
 }
 
-// An entry is a digest of its key and its object file, then that file. The cache only saves time,
-// so a failure to read or write it is no error.
-std::string entry_path(const std::string& key) { return cache_directory("native") + "/" + key; }
-
-std::optional<std::string> read_entry(const std::string& key) try {
-  const std::string entry = read_file(entry_path(key), kGiB);
-  std::string object = entry.substr(std::min(key.size(), entry.size()));
-  if (!entry.starts_with(digest(key + object))) return std::nullopt;
-  return object;
-} catch (const Error&) {
+/// The cache only saves time, so it is no error to have none.
+std::optional<Cache> open_cache() try { return Cache("native"); } catch (const Error&) {
   return std::nullopt;
 }
 
-bool write_entry(const std::string& key, const std::string& object) try {
-  write_file(entry_path(key), digest(key + object) + object);
-  return true;
-} catch (const Error&) {
-  return false;
+std::optional<std::string> read_entry(const std::string& key) {
+  const auto cache = open_cache();
+  return cache ? cache->read(key) : std::nullopt;
 }
 
 }  // namespace
@@ -135,7 +130,7 @@ BlockFunction obtain_code(const Plan& plan, const std::string& key) {
   std::optional<std::string> object = read_entry(key);
   if (!object) {
     object = compiler().compile(plan);
-    write_entry(key, *object);
+    if (const auto cache = open_cache()) cache->write(key, *object);
   }
   return function = compiler().load(*object);
 }

@@ -1,18 +1,24 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "device/session/json.h"
+#include "records/documents.h"
+#include "records/kernels.h"
 
 namespace warpglass::report {
 
-/// The kernels of a profile whose total time grew by more than `allowed` (0.05 is 5%) since the
-/// baseline, each with the lines that grew most. New kernels count towards an entry for the sum.
-Json find_regressions(const Json& baseline, const Json& profile, double allowed);
+/// Grouped by name.
+using Kernels = std::vector<records::Kernel>;
 
-/// Names the baseline's kernels that were not timed now, if there are any.
-std::string missing_kernels_text(const Json& baseline, const Json& profile);
+/// The kernels whose total time grew by more than `allowed` (0.05 is 5%) since the baseline, each
+/// with the lines that grew most. New kernels count towards an entry for the sum.
+std::vector<records::Regression> find_regressions(const Kernels& baseline, const Kernels& timed,
+                                                  double allowed);
 
-std::string regressions_text(const Json& regressions, double allowed);
+/// A line for each of the baseline's kernels that ran less often now.
+std::string missing_launches_text(const Kernels& baseline, const Kernels& timed);
+
+std::string regressions_text(const std::vector<records::Regression>& regressions, double allowed);
 
 }  // namespace warpglass::report

@@ -5,34 +5,44 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <nlohmann/json.hpp>
 
+#include "records/kernels.h"
 #include "report/format.h"
-#include "report/profile.h"
 
 namespace warpglass::report {
 namespace {
 
+using records::ComparedRun;
+using records::Outcome;
+using LaunchCounts = std::map<std::string, size_t>;
+
 constexpr double kLongestBar = 24;
 
-Row setting_names(const Json& runs) {
-  Row names;
-  for (const auto& item : runs.at(0).at("set").items()) names.push_back(item.key());
-  return names;
+bool succeeded(const ComparedRun& run) { return run.outcome == Outcome::kOk; }
+
+LaunchCounts counts_of(const ComparedRun& run) {
+  LaunchCounts counts;
+  for (const records::Kernel& kernel : kernels_of(run.launches, records::Grouping::kByName))
+    counts[kernel.longest.kernel] = kernel.launches;
+  return counts;
 }
 
-Row settings_of(const Json& run) {
-  Row cells{run.at("gpu")};
-  for (const Json& value : run.at("set")) cells.push_back(value);
-  return cells;
+/// In words; empty if there is none.
+std::string first_difference(LaunchCounts counts, LaunchCounts expected) {
+  for (const auto& [name, count] : counts) expected.try_emplace(name, 0);
+  for (const auto& [name, count] : expected) {
+    if (counts[name] != count)
+      return fmt::format("{} ran {}, not {}", printable(name), count_of(counts[name], "time"),
+                         count);
+  }
+  return "";
 }
 
-bool succeeded(const Json& run) { return run.at("outcome") == "ok"; }
-
-std::string main_limiter(const Json& run) {
-  std::map<std::string, double> times;
-  for (const Json& launch : run.at("launches"))
-    times[launch.at("limiter")] += launch.at("time_ns").get<double>();
+std::string main_limiter(const ComparedRun& run) {
+  std::map<std::string, Nanoseconds> times;
+  for (const records::Kernel& kernel : kernels_of(run.launches, records::Grouping::kByName)) {
+    for (const auto& [limiter, time] : kernel.time_by_limiter) times[limiter] += time;
+  }
   const auto most =
       std::ranges::max_element(times, {}, [](const auto& entry) { return entry.second; });
   return most != times.end() ? most->first : "";
@@ -40,59 +50,54 @@ std::string main_limiter(const Json& run) {
 
 }  // namespace
 
-std::string comparison_text(const Json& document) {
-  const Json& runs = document.at("runs");
-  double longest = 0;
-  double reference = 0;
-  for (const Json& run : runs) {
-    if (!succeeded(run)) continue;
-    longest = std::max(longest, run.at("kernel_time_ns").get<double>());
-    if (reference == 0) reference = run.at("kernel_time_ns");
+void judge(records::Comparison& comparison) {
+  std::vector<ComparedRun>& runs = comparison.runs;
+  const auto fullest = std::ranges::max_element(
+      runs, {}, [](const ComparedRun& run) { return succeeded(run) ? run.launches.size() : 0; });
+  const LaunchCounts expected =
+      fullest != runs.end() && succeeded(*fullest) ? counts_of(*fullest) : LaunchCounts();
+  for (ComparedRun& run : runs) {
+    const std::string difference = succeeded(run) ? first_difference(counts_of(run), expected) : "";
+    if (difference.empty()) continue;
+    run.outcome = Outcome::kIncomplete;
+    run.error =
+        fmt::format("it did other work than run {}: {}", fullest - runs.begin() + 1, difference);
+    for (const records::Problem& problem : run.problems) run.error += "\n" + problem.message;
   }
-  std::vector<Row> rows{setting_names(runs)};
-  const std::string alignment = std::string(rows[0].size() + 1, 'l') + "rrrlll";
-  rows[0].insert(rows[0].begin(), "GPU");
-  rows[0].insert(rows[0].end(), {"Kernels", "Speed", "Copies", "Limiter", "Confidence"});
-  std::string failures;
-  for (const Json& run : runs) {
-    Row& row = rows.emplace_back(settings_of(run));
-    if (!succeeded(run)) {
-      failures +=
-          fmt::format("\nRun {} ({}): {}\n", rows.size() - 1, row[0], run.value("error", ""));
-      row.push_back(run.at("outcome"));
-      continue;
-    }
-    const double time = run.at("kernel_time_ns");
-    row.insert(
-        row.end(),
-        {format_time(Nanoseconds(time)), time > 0 ? fmt::format("{:.2f}x", reference / time) : "",
-         format_time(Nanoseconds(run.at("transfer_time_ns").get<double>())), main_limiter(run),
-         run.at("device").at("confidence"),
-         std::string(time > 0 ? std::ceil(time / longest * kLongestBar) : 0, '#')});
-  }
-  if (failures.empty() && longest == 0) failures = "No kernel was timed.\n";
-  return table(rows, alignment) + failures;
+  comparison.outcome = std::ranges::all_of(runs, succeeded) ? Outcome::kOk : Outcome::kFailed;
 }
 
-std::string comparison_csv(const Json& document) {
-  const Json& runs = document.at("runs");
-  const auto timed =
-      std::ranges::find_if(runs, [](const Json& run) { return !run.at("launches").empty(); });
-  const Row columns = timed != runs.end() ? launch_columns(timed->at("launches").at(0)) : Row();
-  const auto line = [](Row start, const std::string& outcome, const Row& rest) {
-    start.push_back(outcome);
-    start.insert(start.end(), rest.begin(), rest.end());
-    return csv_line(start);
-  };
-  std::string text = "gpu," + line(setting_names(runs), "outcome", columns);
-  for (const Json& run : runs) {
-    if (run.at("launches").empty())
-      text += line(settings_of(run), run.at("outcome"), Row(columns.size()));
-    for (const Json& launch : run.at("launches")) {
-      text += line(settings_of(run), run.at("outcome"), launch_cells(launch, columns));
-    }
+std::string comparison_text(const records::Comparison& comparison) {
+  Nanoseconds longest;
+  Nanoseconds reference;
+  for (const ComparedRun& run : comparison.runs) {
+    if (!succeeded(run)) continue;
+    longest = std::max(longest, run.kernel_time);
+    if (reference == Nanoseconds()) reference = run.kernel_time;
   }
-  return text;
+  std::vector<Row> rows{{"GPU"}};
+  for (const auto& [key, value] : comparison.runs.at(0).set) rows[0].push_back(key);
+  const std::string alignment = std::string(rows[0].size(), 'l') + "rrrlll";
+  rows[0].insert(rows[0].end(), {"Kernels", "Speed", "Copies", "Limiter", "Confidence"});
+  std::string failures;
+  for (const ComparedRun& run : comparison.runs) {
+    Row& row = rows.emplace_back(Row{printable(run.gpu)});
+    for (const auto& [key, value] : run.set) row.push_back(value);
+    if (!succeeded(run)) {
+      failures += fmt::format("\nRun {} ({}): {}\n", rows.size() - 1, row[0], run.error);
+      row.emplace_back(name_of(run.outcome));
+      continue;
+    }
+    const bool is_timed = run.kernel_time > Nanoseconds();
+    row.insert(
+        row.end(),
+        {format_time(run.kernel_time),
+         is_timed ? fmt::format("{:.2f}x", reference / run.kernel_time) : "",
+         format_time(run.transfer_time), main_limiter(run), run.device.confidence,
+         std::string(is_timed ? std::ceil(run.kernel_time / longest * kLongestBar) : 0, '#')});
+  }
+  if (failures.empty() && longest == Nanoseconds()) failures = "No kernel was timed.\n";
+  return table(rows, alignment) + failures;
 }
 
 }  // namespace warpglass::report

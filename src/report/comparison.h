@@ -2,14 +2,15 @@
 
 #include <string>
 
-#include "device/session/json.h"
+#include "records/documents.h"
 
 namespace warpglass::report {
 
-/// A row and a bar for each run of a comparison.
-std::string comparison_text(const Json& document);
+/// Settles the outcome. A run that succeeded is incomplete if it did not launch the same kernels,
+/// as often, as the run that launched most: its total would be the time of other work.
+void judge(records::Comparison& comparison);
 
-/// A row for each launch of each run.
-std::string comparison_csv(const Json& document);
+/// A row and a bar for each run.
+std::string comparison_text(const records::Comparison& comparison);
 
 }  // namespace warpglass::report

@@ -1,6 +1,6 @@
 #include "report/format.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -20,7 +20,7 @@ bool is_number(std::string_view text) {
 bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
 std::string csv_cell(std::string text) {
-  if (text.find_first_of("=+-@\t\r") == 0 && !is_number(text)) text.insert(0, "'");
+  if (text.substr(0, 1).find_first_of("=+-@\t\r") == 0 && !is_number(text)) text.insert(0, "'");
   if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
@@ -57,7 +57,8 @@ std::string table(const std::vector<Row>& rows, std::string_view alignment,
 
 std::string csv_line(const Row& cells) {
   std::string line;
-  for (size_t i = 0; i < cells.size(); ++i) line += (i > 0 ? "," : "") + csv_cell(cells[i]);
+  for (size_t i = 0; i < cells.size(); ++i)
+    line.append(i > 0 ? "," : "").append(csv_cell(cells[i]));
   return line + '\n';
 }
 
@@ -69,6 +70,17 @@ std::string format_time(Nanoseconds time) {
 std::string format_rate(double value, std::string_view unit) {
   constexpr std::string_view kPrefixes[] = {"", "k", "M", "G", "T", "P"};
   return scaled(value, kPrefixes).append(unit);
+}
+
+std::string format_size(const std::array<uint32_t, 3>& size) {
+  std::span<const uint32_t> axes = size;
+  while (axes.size() > 1 && axes.back() == 1) axes = axes.first(axes.size() - 1);
+  return fmt::to_string(fmt::join(axes, "x"));
+}
+
+std::string format_place(const std::string& file, unsigned line) {
+  const std::string name = file.substr(file.rfind('/') + 1);
+  return printable(fmt::format("{}:{}", name.empty() ? "PTX" : name, line));
 }
 
 std::string count_of(uint64_t count, std::string_view singular, std::string_view plural) {

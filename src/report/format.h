@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,12 @@ std::string format_time(Nanoseconds time);
 
 /// Three figures and a metric prefix: (2.5e12, "B/s") is "2.50 TB/s".
 std::string format_rate(double value, std::string_view unit);
+
+/// A grid or a block, without the axes at its end that are 1: "32x8".
+std::string format_size(const std::array<uint32_t, 3>& size);
+
+/// "saxpy.cu:12", or "PTX:12" if there is no file.
+std::string format_place(const std::string& file, unsigned line);
 
 /// "1 launch", "2 launches".
 std::string count_of(uint64_t count, std::string_view singular, std::string_view plural = "");

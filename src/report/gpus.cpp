@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "gpu/keys.h"
+#include "records/json/write.h"
 #include "report/format.h"
 #include "support/text.h"
 
@@ -71,28 +72,28 @@ std::string limiter_sentence(const gpu::Description& gpu, const gpu::BlockNeeds&
 
 }  // namespace
 
-Json summarise(const gpu::Description& gpu) {
-  Json peaks = Json::object();
-  for (const PipeKind kind : kFloatingPipes) peaks[name_of(kind)] = gpu.peak_flops(kind);
-  return {{"name", gpu.name},
-          {"title", gpu.title},
-          {"architecture", gpu.architecture},
-          {"units", gpu.units},
-          {"clock_mhz", gpu.clock.count()},
-          {"wave_width", gpu.unit.wave_width},
-          {"fp32_lanes", gpu.fp32_lanes()},
-          {"memory_bytes", gpu.dram.size.count()},
-          {"dram_bandwidth", gpu.dram.bandwidth.count()},
-          {"host_bandwidth", gpu.host.bandwidth.count()},
-          {"confidence", gpu.confidence},
-          {"note", gpu.note},
-          {"peak_flops", peaks}};
+records::Device summarise(const gpu::Description& gpu) {
+  records::Device device{.name = gpu.name,
+                         .title = gpu.title,
+                         .architecture = gpu.architecture,
+                         .units = gpu.units,
+                         .clock = gpu.clock,
+                         .wave_width = gpu.unit.wave_width,
+                         .fp32_lanes = gpu.fp32_lanes(),
+                         .memory = gpu.dram.size,
+                         .dram_bandwidth = gpu.dram.bandwidth,
+                         .host_bandwidth = gpu.host.bandwidth,
+                         .confidence = gpu.confidence,
+                         .note = gpu.note};
+  for (const PipeKind kind : kFloatingPipes)
+    device.peak_flops.add(name_of(kind), gpu.peak_flops(kind));
+  return device;
 }
 
 Json gpus_document(std::span<const gpu::Description> gpus, bool with_figures) {
   Json list = Json::array();
   for (const gpu::Description& gpu : gpus) {
-    list.push_back(summarise(gpu));
+    list.push_back(records::to_json(summarise(gpu)));
     if (!with_figures) continue;
     for (const gpu::Figure& figure : gpu::figures_of(gpu)) {
       list.back()["figures"][figure.key] = {

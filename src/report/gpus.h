@@ -3,13 +3,14 @@
 #include <span>
 #include <string>
 
-#include "device/session/json.h"
 #include "gpu/occupancy.h"
+#include "records/json/tree.h"
+#include "records/run.h"
 
 namespace warpglass::report {
 
 /// A GPU's name, size and peaks.
-Json summarise(const gpu::Description& gpu);
+records::Device summarise(const gpu::Description& gpu);
 
 Json gpus_document(std::span<const gpu::Description> gpus, bool with_figures);
 std::string gpus_csv(const Json& document);

@@ -1,17 +1,26 @@
 #pragma once
 
-#include <span>
+#include <functional>
 #include <string>
+#include <vector>
 
-#include "device/session/json.h"
+#include "records/json/write.h"
 
 namespace warpglass::report {
 
+/// Writes one document as the page's scripts read it.
+using PageData = std::function<void(const records::Sink&)>;
+
+/// The document must outlive the result.
+PageData page_data(const auto& document) {
+  return [&document](const records::Sink& sink) {
+    records::write_json(document, sink, records::Layout::kScript);
+  };
+}
+
 /// One HTML file that needs no other and draws these documents. `parts` is the folder that holds
 /// the page's template, style and scripts.
-std::string html_page(std::span<const Json> documents, const std::string& parts);
-
-/// A profile's launches and copies in the Trace Event format, which Perfetto opens.
-std::string trace_events(const Json& profile);
+void write_page(const std::vector<PageData>& documents, const std::string& parts,
+                const records::Sink& sink);
 
 }  // namespace warpglass::report

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "device/session/json.h"
+#include "records/json/tree.h"
 
 namespace warpglass::gpu {
 struct Description;

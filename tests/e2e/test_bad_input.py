@@ -27,6 +27,8 @@ MISTAKES = PROGRAMS / "mistakes.cu"
         (["run", PROGRAMS], "is a folder"),
         (["run", ROOT / "tests/check/twins/opencl.cl"], "name the host program"),
         (["profile", "--json", "-", "--csv", "-", "true"], "--json already writes to -"),
+        (["profile", "--json", "a.out", "--csv", "./a.out", "true"], "--json already writes to"),
+        (["compare", "--slurm", "--slurm-flags", "--array=1-2", "true"], "could not follow"),
         (["occupancy", "--registers", "300"], "at most 255"),
         (["demo", "bank"], "Did you mean banks?"),
     ],
@@ -58,6 +60,21 @@ def test_error_exitcode_of_the_program_is_left_to_it():
 def test_a_report_never_replaces_a_program(program, tmp_path):
     copy = shutil.copy(program, tmp_path)
     assert "overwritten" in error_of(warpglass("profile", "--html", copy, "true", status=2))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a." * 200_000 + "a = 1",
+        "[" + "a." * 200_000 + "a]",
+        "a = " + "[" * 200_000,
+        "a = " + "{a=" * 200_000,
+    ],
+    ids=["key", "table", "array", "inline table"],
+)
+def test_a_deeply_nested_description_is_refused(text, tmp_path):
+    (tmp_path / "deep.toml").write_text(text)
+    assert "nest" in error_of(warpglass("gpus", tmp_path / "deep.toml", status=2))
 
 
 def test_option_after_the_source_file_is_pointed_out():

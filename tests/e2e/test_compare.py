@@ -1,14 +1,13 @@
 """A sweep gives the same results however it is run, interrupted or resumed."""
 
-import os
 import signal
-import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, WARPGLASS, error_of, execute, nvcc, report, warpglass
-from slurm_cluster import slurm_cluster, wait_until
+from harness import PROGRAMS, error_of, execute, nvcc, report, started, wait_until, warpglass
+from slurm_cluster import slurm_cluster
 
 SWEEP = [
     "--gpu",
@@ -44,14 +43,13 @@ def slurm():
         yield environment
 
 
+@contextmanager
 def start_stalling(options, program, folder, environment=None):
     (folder / "stall").touch()
-    command = [WARPGLASS, "compare", "--json", "-", *options, *SWEEP, *program]
-    process = subprocess.Popen(
-        command, cwd=folder, env=os.environ | (environment or {}), stdout=subprocess.PIPE, text=True
-    )
-    wait_until(lambda: (folder / "stalled").exists() or process.poll() is not None)
-    return process
+    command = ["compare", "--json", "-", *options, *SWEEP, *program]
+    with started(*command, cwd=folder, env=environment) as process:
+        wait_until(lambda: (folder / "stalled").exists() or process.poll() is not None)
+        yield process
 
 
 def test_every_combination_is_profiled():
@@ -90,6 +88,27 @@ def test_interrupt_cancels_slurm_jobs(program, slurm, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=60) == -signal.SIGINT
     wait_until(lambda: execute("squeue", "--noheader", env=slurm).stdout == "")
+
+
+def test_slurm_jobs_are_followed_by_id(slurm, tmp_path):
+    hiding = {"SQUEUE_PARTITION": "other", "SQUEUE_NAMES": "other", "SQUEUE_STATES": "failed"}
+    options = ["--slurm", "--slurm-flags", "--job-name mine", "--set", "units=2,4"]
+    warpglass(
+        "compare", *options, "sh", "-c", "sleep 2; echo >>runs", env=slurm | hiding, cwd=tmp_path
+    )
+    assert execute("squeue", "--noheader", env=slurm).stdout == ""
+    assert (tmp_path / "runs").read_text() == "\n" * 2
+
+
+def test_resuming_cancels_only_its_own_slurm_jobs(slurm, tmp_path):
+    held = ["sbatch", "--parsable", "--hold", "--job-name=warpglass", "--wrap", "true"]
+    other = execute(*held, env=slurm).stdout
+    sweep = ["compare", "--slurm", "sh", "-c", "if mkdir first; then sleep 600; fi"]
+    with started(*sweep, env=slurm, cwd=tmp_path):
+        wait_until((tmp_path / "first").exists)
+    warpglass(*sweep, env=slurm, cwd=tmp_path)
+    wait_until(lambda: execute("squeue", "-ho", "%i", env=slurm).stdout == other)
+    execute("scancel", other.strip(), env=slurm)
 
 
 def test_one_failed_run_spoils_no_other(tmp_path):

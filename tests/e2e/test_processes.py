@@ -1,11 +1,24 @@
 """Streams, statuses, signals, bounds and child processes."""
 
+import os
 import signal
-import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, WARPGLASS, error_of, line_with, nvcc, report, warpglass
+from harness import (
+    PROGRAMS,
+    WARPGLASS,
+    error_of,
+    execute,
+    line_with,
+    nvcc,
+    processes_in,
+    report,
+    started,
+    wait_until,
+    warpglass,
+)
 
 MISTAKES = PROGRAMS / "mistakes.cu"
 SCALE = PROGRAMS / "scale.cu"
@@ -59,22 +72,69 @@ def test_instruction_limit_repeats_exactly():
 
 
 def test_memory_limit():
+    warpglass("run", SCALE, "8")
     result = warpglass("run", "--max-memory", "100MiB", SCALE, "4000000", status=124)
     assert "--max-memory" in error_of(result)
 
 
-def test_interrupt_leaves_nothing():
-    with subprocess.Popen([WARPGLASS, "run", MISTAKES, "spin"], stdout=subprocess.PIPE) as process:
+def test_shared_pages_count_once():
+    script = "import os, time; data = b'x' * (60 << 20); os.fork(); os.fork(); time.sleep(0.5)"
+    warpglass("run", "--max-memory", "150MiB", sys.executable, "-c", script)
+
+
+def test_a_bound_reaches_what_the_program_leaves_behind(tmp_path):
+    warpglass("run", "--timeout", "60", "sh", "-c", "setsid sleep 99 &", cwd=tmp_path)
+    assert processes_in(tmp_path) == []
+
+
+def catches_interrupts(pid):
+    """A process does so only while a kernel runs."""
+    mask = Path(f"/proc/{int(pid)}/status").read_text().split("SigCgt:")[1].split()[0]
+    return int(mask, 16) >> (signal.SIGINT - 1) & 1
+
+
+@pytest.mark.parametrize("command", ["run", "profile", "check"])
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to warpglass", "from a terminal"])
+@pytest.mark.parametrize("script", ['exec "$0" spin', '"$0" spin; true'], ids=["child", "deeper"])
+def test_interrupt_names_the_line_and_leaves_nothing(command, send, script):
+    program = ["sh", "-c", script, nvcc(MISTAKES, "-arch=sm_90", "-lineinfo")]
+    with started(command, *program, process_group=0) as process:
         pid = process.stdout.readline()
-        process.send_signal(signal.SIGINT)
+        wait_until(lambda: catches_interrupts(pid))
+        send(process.pid, signal.SIGINT)
         assert process.wait(timeout=60) == -signal.SIGINT
+        assert ENDLESS_LINE in process.stderr.read()
     assert not is_running(pid)
 
 
-def test_source_is_rebuilt_when_a_header_changes(tmp_path):
-    folder = tmp_path / "with space"
-    folder.mkdir()
-    (folder / "main.cu").write_text('#include "status.h"\nint main() { return STATUS; }')
-    for status in (3, 4):
-        (folder / "status.h").write_text(f"#define STATUS {status}")
-        warpglass("run", folder / "main.cu", status=status)
+@pytest.mark.parametrize("command", ["run", "compare"])
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["alone", "with its group"])
+def test_being_killed_leaves_nothing(command, send, tmp_path):
+    work, temporary = tmp_path / "work", tmp_path / "temporary"
+    work.mkdir()
+    temporary.mkdir()
+    program = ["sh", "-c", "(setsid env -i sleep 99 &); sleep 99 & touch started; wait"]
+    with started(
+        command, *program, cwd=work, env={"TMPDIR": temporary}, process_group=0
+    ) as process:
+        wait_until((work / "started").exists)
+        send(process.pid, signal.SIGKILL)
+    wait_until(lambda: processes_in(work) == [], seconds=20)
+    assert list(temporary.iterdir()) == []
+
+
+@pytest.mark.parametrize("printed", [[], ["--csv", "-"]], ids=["text", "report"])
+def test_files_are_written_when_nobody_reads_the_output(printed, tmp_path):
+    options = [*printed, "--json", "out.json", "--html", "out.html"]
+    with started("profile", *options, SCALE, "8", cwd=tmp_path) as process:
+        process.stdout.close()
+        process.stderr.close()
+        process.wait(timeout=60)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["out.html", "out.json"]
+
+
+def test_the_program_inherits_how_signals_are_handled():
+    show = ["grep", "^Sig[BI]", "/proc/self/status"]
+    for setting in (":", "trap '' INT PIPE"):
+        shell = ["sh", "-c", f'{setting}; exec "$@"', "-"]
+        assert execute(*shell, WARPGLASS, "run", *show).stdout == execute(*shell, *show).stdout

@@ -3,9 +3,11 @@
 import html
 import json
 import re
+import stat
+import sys
 
 import pytest
-from harness import PROGRAMS, WARPGLASS, error_of, execute, line_with, report, warpglass
+from harness import PROGRAMS, WARPGLASS, error_of, execute, line_with, nvcc, report, warpglass
 
 SCALE = PROGRAMS / "scale.cu"
 BROWSER = [
@@ -73,7 +75,50 @@ def test_ten_thousand_launches_are_drawn(saved, tmp_path):
     document["launches"] = [first | {"start_ns": i * first["time_ns"]} for i in range(10_000)]
     saved.write_text(json.dumps(document))
     warpglass("report", saved, "--html", tmp_path / "page.html")
-    assert "of 10000" in drawn(tmp_path / "page.html")
+    choose_last = """const chooser = document.querySelector("input");
+                     chooser.value = 10000; chooser.onchange();"""
+    markup = drawn(tmp_path / "page.html", choose_last)
+    assert "of 10000" in markup
+    assert f"<td>{round(9999 * first['time_ns']):,}"[:-3] in markup
+
+
+PEAK_MEMORY = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10)"""
+
+
+def test_memory_hardly_grows_with_the_number_of_launches(tmp_path):
+    program = nvcc(
+        PROGRAMS / "refusals.cu", "-arch=sm_90", "-g", "-lineinfo", "-O2", "-lcuda", "-lOpenCL"
+    )
+    files = [
+        word for kind in ("csv", "html", "timeline") for word in (f"--{kind}", tmp_path / kind)
+    ]
+    saved = tmp_path / "saved.json"
+
+    def peaks(launches):
+        commands = [
+            ["profile", "--json", saved, *files, program, "none", launches],
+            ["report", saved, *files],
+            ["profile", "--baseline", saved, program, "none"],
+            ["compare", "--json", "-", program, "none", launches],
+        ]
+        measure = [sys.executable, "-c", PEAK_MEMORY, WARPGLASS]
+        return [int(execute(*measure, *command).stdout) for command in commands]
+
+    for few, many in zip(peaks(5_000), peaks(15_000), strict=True):
+        assert (many - few) / 10_000 < 1000
+    assert len((tmp_path / "csv").read_text().splitlines()) == 15_001
+
+
+@pytest.mark.parametrize("option", ["--json", "--memory-trace"])
+def test_a_rewritten_file_keeps_its_mode_and_link(option, tmp_path):
+    private, link = tmp_path / "private", tmp_path / "link"
+    private.touch(0o600)
+    link.symlink_to(private)
+    warpglass("profile", option, link, SCALE, "8")
+    assert link.is_symlink()
+    assert (stat.S_IMODE(private.stat().st_mode), "launch" in private.read_text()) == (0o600, True)
 
 
 def test_comparison_page_opens_a_run(tmp_path):
@@ -145,8 +190,11 @@ def test_resaved_results_read_like_clean_ones(saved, resave):
         (lambda text: text.replace('"schema": 1', '"schema": 9'), "has schema 9"),
         (lambda text: text.replace('"time_ns"', '"gone"'), "time_ns"),
         (lambda text: "[" * 100_000 + "]" * 100_000, "nests too deeply"),
+        (lambda text: '{"a":' * 100_000 + "1" + "}" * 100_000, "nests too deeply"),
+        (lambda text: text.replace('"time_ns": ', '"time_ns": -'), "time_ns"),
+        (lambda text: text.replace('"registers": ', '"registers": 99999999999'), "registers"),
     ],
-    ids=["cut", "array", "schema", "key", "deep"],
+    ids=["cut", "array", "schema", "key", "deep", "deep objects", "negative", "huge"],
 )
 def test_damaged_results_are_refused(saved, damage, words):
     saved.write_text(damage(saved.read_text()))

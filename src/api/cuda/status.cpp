@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "api/entry/binding.h"
+#include "api/entry/refused_work.h"
 #include "api/system.h"
 #include "support/text.h"
 
@@ -108,8 +109,49 @@ void driver_words(int status, const char** words) {
   if (const char* known = words_of(status)) *words = known;
 }
 
-int peek_at_last_status() { return last_runtime_status(); }
-int take_last_status() { return std::exchange(last_runtime_status(), 0); }
+int peek_at_last_status() {
+  note_last_error_read(last_runtime_status());
+  return last_runtime_status();
+}
+
+int take_last_status() {
+  note_last_error_read(last_runtime_status());
+  return std::exchange(last_runtime_status(), 0);
+}
+
+/// A refusal that `check` has made a finding of already.
+struct ReportedRefusal : Refusal {
+  using Refusal::Refusal;
+};
+
+/// Whether a call launches, copies, fills or computes.
+bool asks_for_work(const Call& call) {
+  const auto mentions = [&](std::initializer_list<const char*> words) {
+    return std::ranges::any_of(
+        words, [&](const char* word) { return call.name.find(word) != std::string::npos; });
+  };
+  if (call.face == &kBlasFace) {
+    return mentions({"etVector", "etMatrix"}) ||
+           !mentions({"Create", "Destroy", "Get", "Set", "Init"});
+  }
+  return mentions({"Launch", "Memcpy", "Memset", "AddKernelNode"}) && !mentions({"GetParams"});
+}
+
+void note_refusal(int status) {
+  const Call& call = current_call();
+  // What a capture refuses, its end reports again.
+  const bool is_of_capture =
+      status >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED && status <= CUDA_ERROR_CAPTURED_EVENT;
+  if (!asks_for_work(call) || is_of_capture) return;
+  const bool is_triple_chevron = call.name.starts_with("__cudaLaunchKernel");
+  const char* name = find_text(
+      call.face == &kDriverFace ? std::span<const Text>(kDriverNames) : kRuntimeNames, status);
+  note_refused_work({.call = is_triple_chevron ? "a launch" : call.name,
+                     .status = status,
+                     .status_name = name != nullptr && call.face != &kBlasFace ? name : "an error",
+                     .returns_status = !is_triple_chevron,
+                     .is_last_error = call.face == &kRuntimeFace});
+}
 
 const Bindings kBindings{
     bind<driver_name, Needs::kNothing>(API(cuGetErrorName)),
@@ -132,7 +174,7 @@ void refuse(int status, const std::string& why) {
 void refuse_pointer(CUdeviceptr address, const std::string& why) {
   if (!the_device().runner().report_bad_pointer(address, current_call().name, why))
     refuse(CUDA_ERROR_INVALID_VALUE, why);
-  refuse(CUDA_ERROR_INVALID_VALUE);
+  throw ReportedRefusal(CUDA_ERROR_INVALID_VALUE);
 }
 
 int& last_runtime_status() {
@@ -143,7 +185,10 @@ int& last_runtime_status() {
 int status_of_exception(int unsupported) {
   try {
     throw;
+  } catch (const ReportedRefusal& refusal) {
+    return refusal.status;
   } catch (const Refusal& refusal) {
+    note_refusal(refusal.status);
     return refusal.status;
   } catch (const std::exception& error) {
     the_session().report_problem(device::Outcome::kUnsupported, error.what());

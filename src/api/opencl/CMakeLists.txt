@@ -1,9 +1,12 @@
 # The OpenCL driver is part of libwarpglass.so. Beside it go the library that the loader opens, and
 # the linker and built-in functions with which it compiles programs.
+find_file(LIBCLC nvptx64--nvidiacl.bc PATHS /usr/lib/clc)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 target_sources(warpglass_api PRIVATE ${sources})
 set_source_files_properties(${sources} TARGET_DIRECTORY warpglass_api
                             PROPERTIES COMPILE_DEFINITIONS WARPGLASS_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE compiler.cpp TARGET_DIRECTORY warpglass_api APPEND
+             PROPERTY COMPILE_DEFINITIONS WARPGLASS_LIBCLC="${LIBCLC}")
 
 add_library(warpglass_opencl SHARED icd/exports.cpp)
 target_include_directories(warpglass_opencl PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -12,7 +15,6 @@ set_target_properties(warpglass_opencl PROPERTIES BUILD_WITH_INSTALL_RPATH ON IN
 file(GENERATE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/vendors/warpglass.icd CONTENT "libwarpglass_opencl.so\n")
 add_dependencies(warpglass_libraries warpglass_opencl)
 
-find_file(LIBCLC nvptx64--nvidiacl.bc PATHS /usr/lib/clc)
 if(NOT TARGET llvm OR NOT LIBCLC)
   message(WARNING "LLVM 19 or libclc was not found, so OpenCL programs cannot be compiled")
   return()

@@ -1,9 +1,6 @@
 #include "api/opencl/compiler.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,8 +9,10 @@
 
 #include "api/opencl/capabilities.h"
 #include "api/opencl/xe_extension.h"
+#include "support/cache.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace warpglass::api::opencl {
@@ -22,13 +21,16 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kClang = "clang-19";
+constexpr const char* kCacheKind = "opencl";
 
 /// A folder for one tool's inputs and outputs.
 class Workspace {
  public:
-  Workspace() : path_(cache_directory("opencl") + "/work-XXXXXX") {
-    if (::mkdtemp(path_.data()) == nullptr)
-      fail("cannot make a folder in {}", cache_directory("opencl"));
+  Workspace() {
+    const Cache cache(kCacheKind);
+    path_ = cache.path_of("work-XXXXXX");
+    if (::mkdtemp(path_.data()) == nullptr) fail("cannot make the folder {}", path_);
+    hold_ = cache.hold_folder(fs::path(path_).filename().string());
   }
   ~Workspace() {
     std::error_code ignored;
@@ -50,39 +52,21 @@ class Workspace {
     return file;
   }
 
-  /// Runs a tool that takes `-o FILE`, and returns that file. The program may be reaping its own
-  /// children, so it is the file that tells of success, and not the exit status.
+  /// Runs a tool that takes `-o FILE`, and returns that file.
   std::string run(std::vector<std::string> words, std::string& log) const {
+    if (!find_on_path(words[0]))
+      fail("OpenCL programs need {}, which is missing: install clang-19 and libclc-19", words[0]);
     const std::string output = path_ + "/output";
-    const std::string messages = path_ + "/messages";
     words.insert(words.end(), {"-o", output});
-    std::vector<char*> arguments;
-    arguments.reserve(words.size() + 1);
-    for (std::string& word : words) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, messages.c_str(), O_WRONLY | O_CREAT,
-                                     0600);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    pid_t child = 0;
-    const int error =
-        posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (error != 0)
-      fail("OpenCL programs need {}, which cannot be started: install clang-19 and libclc-19",
-           words[0]);
-    while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-    }
-
-    log += read_file(messages, kGiB);
-    if (!fs::exists(output)) throw BuildFailure{log};
+    const ToolResult result = run_tool(words);
+    log += result.output + result.errors;
+    if (result.exit_status != 0 || !fs::exists(output)) throw BuildFailure{log};
     return read_file(output, kGiB);
   }
 
  private:
   std::string path_;
+  Descriptor hold_;
 };
 
 fs::path library_directory() {
@@ -194,8 +178,7 @@ std::string compile_source(const std::string& source, const std::vector<std::str
                            const std::map<std::string, std::string>& headers, std::string& log) {
   // The source stays in the cache, so that reports can show its lines.
   const std::string file =
-      fmt::format("{}/program-{}.cl", cache_directory("opencl"), digest(source).substr(0, 12));
-  write_file(file, source);
+      Cache(kCacheKind).write_plain(fmt::format("program-{:.12}.cl", digest(source)), source);
   const Workspace workspace;
   for (const auto& [name, text] : headers) workspace.add("include/" + name, text);
 
@@ -245,25 +228,16 @@ std::string link_bitcode(const std::vector<std::string>& parts) {
 }
 
 Executable make_executable(const std::string& bitcode) {
-  std::error_code ignored;
-  const auto age = [&](const std::string& path) {
-    return fs::last_write_time(path, ignored).time_since_epoch().count();
-  };
-  const std::string key = digest(fmt::format("{} {} {} {}", WARPGLASS_VERSION, age(linker_path()),
-                                             age(builtins_path()), bitcode));
-  const std::string entry = fmt::format("{}/{}.json", cache_directory("opencl"), key);
-  if (fs::exists(entry, ignored)) {
-    try {
-      return read_executable(read_file(entry, kGiB));
-    } catch (const nlohmann::json::exception&) {
-      fs::remove(entry, ignored);
-    }
-  }
+  const Cache cache(kCacheKind);
+  const std::string key =
+      digest(fmt::format("{} {} {} {} {}", WARPGLASS_VERSION, fingerprint(linker_path()),
+                         fingerprint(builtins_path()), fingerprint(WARPGLASS_LIBCLC), bitcode));
+  if (const auto entry = cache.read(key)) return read_executable(*entry);
   const Workspace workspace;
   std::string log;
   const std::string text = workspace.run(
       {linker_path(), workspace.add("program.bc", bitcode), "-builtins", builtins_path()}, log);
-  write_file(entry, text);
+  cache.write(key, text);
   return read_executable(text);
 }
 

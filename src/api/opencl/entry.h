@@ -11,7 +11,8 @@
 
 namespace warpglass::api::opencl {
 
-cl_int run_entry(const std::function<void()>& body);
+/// `enqueues` says that a failure leaves some of the program's work undone.
+cl_int run_entry(const std::function<void()>& body, bool enqueues = false);
 
 /// The answer to a clGet*Info query.
 class Info {
@@ -44,7 +45,8 @@ struct Entry;
 template <class... Args, void (*kBody)(Args...)>
 struct Entry<kBody> {
   static cl_int call(Args... args) {
-    return run_entry([&] { kBody(args...); });
+    // Only a command has an event to return.
+    return run_entry([&] { kBody(args...); }, (std::is_same_v<Args, cl_event*> || ...));
   }
 };
 

@@ -2,6 +2,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "api/entry/refused_work.h"
 #include "api/opencl/entry.h"
 #include "api/opencl/queue.h"
 #include "api/system.h"
@@ -90,7 +91,7 @@ void call_after_return(std::function<void()> callback) {
   pending_callbacks->push_back(std::move(callback));
 }
 
-cl_int run_entry(const std::function<void()>& body) {
+cl_int run_entry(const std::function<void()>& body, bool enqueues) {
   std::vector<std::function<void()>> callbacks;
   cl_int status = CL_SUCCESS;
   {
@@ -98,6 +99,8 @@ cl_int run_entry(const std::function<void()>& body) {
     const device::HostClock::Pause paused(the_system().clock());
     pending_callbacks = &callbacks;
     status = status_of(body);
+    if (enqueues && status != CL_SUCCESS)
+      note_refused_work({"a clEnqueue call", status, fmt::format("status {}", status)});
     retire_finished_commands();
   }
   for (const auto& callback : callbacks) callback();

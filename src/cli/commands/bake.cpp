@@ -16,7 +16,7 @@ class Bake : public Command {
   void declare(Options& options) override {
     scene_.declare(options);
     options.text("-o,--output", "FILE", "Where to save the masks", output_).required = true;
-    outputs_.declare_json(options);
+    outputs_.declare_json(options, document_);
   }
 
   int run() override {
@@ -25,14 +25,15 @@ class Bake : public Command {
     protect_inputs(scene.files, outputs_.paths());
     const rt::Masks masks = rt::bake(scene, scene_.level(), scene_.threads);
     write_file(output_, rt::encode_masks(scene, masks));
-    const Json document = report::bake_document(scene, masks);
-    outputs_.write_with_text(document, report::bake_text(document));
+    document_ = report::bake_document(scene, masks);
+    outputs_.write(report::bake_text(document_));
     return 0;
   }
 
  private:
   SceneChoice scene_;
   std::string output_;
+  Json document_;
   Outputs outputs_;
 };
 

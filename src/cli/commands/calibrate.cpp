@@ -8,8 +8,8 @@
 #include "gpu/keys.h"
 #include "gpu/load.h"
 #include "probe/fit.h"
+#include "records/json/read.h"
 #include "report/format.h"
-#include "report/saved.h"
 #include "support/error.h"
 #include "support/files.h"
 
@@ -20,9 +20,7 @@ namespace {
 constexpr int kMostCorrections = 2;
 
 /// JSON's strings are TOML's too.
-std::string toml_string(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+std::string toml_string(const std::string& text) { return json_text(text); }
 
 std::string describe_changes(const probe::Fit& fit, gpu::Description base) {
   std::vector<report::Row> rows = {{"Fitted", "base", "now"}};
@@ -56,7 +54,10 @@ class Calibrate : public Command {
 
   int run() override {
     const gpu::Description base = gpu::load(base_);
-    const Json measured = report::read_saved(path_);
+    const records::Saved saved = records::read_saved(path_);
+    const auto* tree = std::get_if<std::shared_ptr<const Json>>(&saved);
+    if (tree == nullptr) fail("{} is not a probe; make one with `warpglass probe --json`", path_);
+    const Json& measured = **tree;
     if (!std::filesystem::is_directory(std::filesystem::absolute(output_).parent_path()))
       fail("cannot write {}: its folder does not exist", output_);
     probe::Fit fit = start_fit(measured, base);

@@ -1,47 +1,24 @@
-#include <fmt/core.h>
-
-#include <nlohmann/json.hpp>
-#include <ranges>
-
 #include "cli/host_places.h"
-#include "cli/html.h"
 #include "cli/simulation.h"
+#include "cli/terminal.h"
+#include "report/csv.h"
 #include "report/findings/findings.h"
+#include "report/findings/sarif.h"
 
 namespace warpglass::cli {
 namespace {
 
-/// Gathers every object in `value` that holds a host call stack.
-void find_call_stacks(Json& value, std::vector<Json*>& holders) {
-  if (!value.is_structured()) return;
-  if (value.contains("calls")) holders.push_back(&value);
-  for (Json& member : value) find_call_stacks(member, holders);
-}
-
-/// Replaces each host call stack with the line of the user's code that is in it.
-void look_up_host_places(Json& document) {
-  std::vector<Json*> holders;
-  find_call_stacks(document, holders);
-  std::vector<HostFrame> frames;
-  for (const Json* holder : holders) {
-    for (const Json& frame : (*holder)["calls"]) frames.push_back(frame.get<HostFrame>());
-  }
-  const HostPlaces places(frames);
-  // Inner holders first, since changing an object moves its members.
-  for (Json* holder : std::views::reverse(holders)) {
-    const HostPlace place = places.users_place((*holder)["calls"].get<std::vector<HostFrame>>());
-    holder->erase("calls");
-    holder->update({{"file", place.file}, {"line", place.line}, {"function", place.function}});
-  }
-}
-
 class Check : public Command {
  public:
   void declare(Options& options) override {
+    Outputs& outputs = simulation_.outputs;
     simulation_.declare(options);
-    simulation_.outputs.declare(options, "--html", "HTML", html_report);
-    simulation_.outputs.declare(options, "--csv", "CSV", report::findings_csv);
-    simulation_.outputs.declare(options, "--sarif", "SARIF", report::findings_sarif);
+    outputs.declare_json(options, check_);
+    outputs.declare_html(options, check_);
+    outputs.declare(options, "--csv", "CSV",
+                    [this](const records::Sink& sink) { report::write_csv(check_, sink); });
+    outputs.declare(options, "--sarif", "SARIF",
+                    [this](const records::Sink& sink) { report::write_sarif(check_, sink); });
     options.flag("--leaks", "Also report memory that is never freed",
                  simulation_.settings.finds_leaks);
     options.add("--suppressions", "FILE",
@@ -53,15 +30,21 @@ class Check : public Command {
   }
 
   int run() override {
-    return simulation_.run([this](Json& document) {
-      look_up_host_places(document);
-      report::complete_findings(document, suppressions_);
-      fmt::print(stderr, "{}", report::findings_text(document));
+    std::vector<records::Finding> recorded;
+    simulation_.run(check_, [&](records::Entry& entry) {
+      if (const auto* finding = std::get_if<records::Finding>(&entry)) recorded.push_back(*finding);
     });
+    check_.launches_checked = simulation_.launches_checked();
+    look_up_host_places(recorded);
+    report::add_findings(check_, std::move(recorded), suppressions_);
+    say(report::findings_text(check_));
+    const bool hides_unchecked_work = check_.exit_status == 0 && report::is_partial(check_);
+    return simulation_.finish(check_, !check_.findings.empty() || hides_unchecked_work);
   }
 
  private:
   Simulation simulation_{device::Mode::kCheck};
+  records::Check check_;
   std::vector<report::Suppression> suppressions_;
 };
 

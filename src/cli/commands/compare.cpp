@@ -3,16 +3,18 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <map>
-#include <numeric>
 #include <sstream>
 
-#include "cli/compile.h"
-#include "cli/html.h"
+#include "cli/installation.h"
 #include "cli/simulation.h"
 #include "cli/sweep/runners.h"
+#include "cli/terminal.h"
+#include "records/json/read.h"
 #include "report/comparison.h"
-#include "report/saved.h"
+#include "report/csv.h"
+#include "support/cache.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -27,7 +29,8 @@ using Words = std::vector<std::string>;
 constexpr size_t kMostRuns = 100'000;
 constexpr unsigned kMostJobs = 1024;
 constexpr unsigned kAttempts = 3;
-constexpr size_t kLogTailBytes = 400;
+constexpr size_t kLogTailBytes = 600;
+constexpr std::streamoff kLogSearchBytes = 1 << 20;
 constexpr std::string_view kStateFormat = "sweeps-1";
 
 Words split_at_commas(const std::string& text) {
@@ -35,6 +38,15 @@ Words split_at_commas(const std::string& text) {
   std::istringstream list(text);
   for (std::string part; std::getline(list, part, ',');) parts.emplace_back(trim(part));
   return parts;
+}
+
+/// What a run printed last before its report.
+std::string end_of_log(const std::string& path) {
+  std::ifstream file(path, std::ios::ate);
+  file.seekg(std::max<std::streamoff>(file.tellg() - kLogSearchBytes, 0));
+  std::string log(std::istreambuf_iterator<char>(file), {});
+  log.resize(std::min(log.size(), log.rfind("\nSimulated ")));
+  return log.substr(log.size() - std::min(log.size(), kLogTailBytes));
 }
 
 struct Run {
@@ -69,38 +81,49 @@ class Compare : public Command {
                 });
     options.number("--jobs", "Runs at a time on this machine (default 1)", jobs_, 1, kMostJobs);
     options.flag("--slurm", "Submit the runs to Slurm as job arrays", uses_slurm_);
-    options.add("--slurm-flags", "FLAGS", "More flags for sbatch",
-                [this](const std::string& text) { sbatch_flags_ = split_words(text); });
-    outputs_.declare_json(options);
-    outputs_.declare(options, "--csv", "CSV", report::comparison_csv);
-    outputs_.declare(options, "--html", "HTML", html_report);
+    options.add("--slurm-flags", "FLAGS", "More flags for sbatch", [this](const std::string& text) {
+      sbatch_flags_ = split_words(text);
+      check_sbatch_flags(sbatch_flags_);
+    });
+    outputs_.declare_json(options, comparison_);
+    outputs_.declare(options, "--csv", "CSV",
+                     [this](const records::Sink& sink) { report::write_csv(comparison_, sink); });
+    outputs_.declare_html(options, comparison_);
     declare_options_of_profile(options);
   }
 
   int run() override {
-    plan();
-    std::vector<size_t> pending(runs_.size());
-    std::iota(pending.begin(), pending.end(), 0);
-    std::erase_if(pending, [&](size_t run) { return result_of(run)["outcome"] == "ok"; });
+    if (!sbatch_flags_.empty() && !uses_slurm_) fail("--slurm-flags needs --slurm");
+    try {
+      plan();
+    } catch (const BuildStopped& stopped) {
+      if (stopped.end.limit.empty())
+        throw Interrupted{std::max(stopped.end.interrupt, stopped.end.signal)};
+      say(fmt::format("warpglass: {}, while compiling\n", stopped.end.limit));
+      return device::kLimitExitStatus;
+    }
+    comparison_.command = template_.program;
+    std::vector<records::ComparedRun>& results = comparison_.runs;
+    std::vector<size_t> pending;
+    for (size_t run = 0; run < runs_.size(); ++run) {
+      if (!succeeded(results.emplace_back(result_of(run)))) pending.push_back(run);
+    }
     if (pending.size() < runs_.size()) {
-      fmt::print(stderr, "warpglass: resuming; {} of {} runs were finished before\n",
-                 runs_.size() - pending.size(), runs_.size());
+      say(fmt::format("warpglass: resuming; {} of {} runs were finished before\n",
+                      runs_.size() - pending.size(), runs_.size()));
     }
     for (unsigned attempt = 0; attempt < kAttempts && !pending.empty(); ++attempt) {
       execute(pending);
-      std::erase_if(pending, [&](size_t run) { return !was_killed(result_of(run)); });
+      for (const size_t run : pending) results[run] = result_of(run);
+      std::erase_if(pending, [&](size_t run) { return !was_killed(results[run]); });
     }
 
-    Json document = {{"schema", 1}, {"outcome", "ok"}, {"command", template_.program}};
-    for (size_t run = 0; run < runs_.size(); ++run) {
-      document["runs"].push_back(result_of(run));
-      if (document["runs"].back()["outcome"] != "ok") document["outcome"] = "failed";
-    }
-    outputs_.write_with_text(document, report::comparison_text(document));
-    if (document["outcome"] != "ok") return exit_statuses().findings;
+    const bool is_finished = std::ranges::all_of(results, succeeded);
+    report::judge(comparison_);
+    outputs_.write(report::comparison_text(comparison_));
     // A program may read files that Warpglass cannot know of, so only an unfinished sweep is kept.
-    fs::remove_all(folder_);
-    return 0;
+    if (is_finished) fs::remove_all(folder_);
+    return comparison_.outcome == records::Outcome::kOk ? 0 : exit_statuses().findings;
   }
 
  private:
@@ -137,18 +160,43 @@ class Compare : public Command {
                     fingerprint(library_directory() + "/libwarpglass.so"));
     for (const std::string& word : template_.program)
       identity += fmt::format("\n{} {}", word, fs::is_regular_file(word) ? fingerprint(word) : "");
-    std::map<unsigned, std::string> executables;
+    std::map<unsigned, Executable> executables;
     for (Run& run : runs_) {
       const gpu::Description description = gpu::load(run.gpu, run.overrides());
-      std::string& executable = executables[description.compute_capability()];
-      if (executable.empty()) executable = template_.executable_for(description);
+      Executable& executable = executables[description.compute_capability()];
+      if (executable.path.empty()) executable = template_.executable_for(description);
       run.gpu_name = description.name;
-      run.executable = executable;
+      run.executable = executable.path;
       identity = digest(
-          fmt::format("{}{}{}", identity, gpu::to_text(description), fingerprint(executable)));
+          fmt::format("{}{}{}", identity, gpu::to_text(description), fingerprint(executable.path)));
     }
-    folder_ = fmt::format("{}/{}", cache_directory(kStateFormat), identity);
-    fs::create_directories(folder_);
+    claim_folder(identity);
+    if (executables.begin()->second.hold) copy_executables();
+  }
+
+  /// The same sweep may be running already, and removes the folder when it has finished.
+  void claim_folder(const std::string& identity) {
+    const Cache cache(kStateFormat);
+    folder_ = cache.path_of(identity);
+    do {
+      hold_ = cache.hold_folder(identity);
+      lock_ = *wait_for_lock(folder_ + "/lock");
+    } while (!fs::exists(folder_ + "/lock"));
+    cache.trim();
+  }
+
+  /// The source may be changed and built again while the sweep runs.
+  void copy_executables() {
+    for (Run& run : runs_) {
+      const fs::path built = run.executable;
+      const fs::path copy = folder_ / built.parent_path().filename() / built.filename();
+      if (!fs::exists(copy)) {
+        fs::create_directory(copy.parent_path());
+        fs::copy_file(built, folder_ + "/copy", fs::copy_options::overwrite_existing);
+        fs::rename(folder_ + "/copy", copy);
+      }
+      run.executable = copy;
+    }
   }
 
   std::string file_of(size_t run, const char* extension) const {
@@ -177,44 +225,44 @@ class Compare : public Command {
     const bool shows_progress = ::isatty(STDERR_FILENO) != 0;
     const auto progress = [&](size_t ended) {
       if (shows_progress)
-        fmt::print(stderr, "\rwarpglass: {} of {} runs", runs_.size() - tasks.size() + ended,
-                   runs_.size());
+        say(fmt::format("\rwarpglass: {} of {} runs", runs_.size() - tasks.size() + ended,
+                        runs_.size()));
     };
     if (uses_slurm_) {
       run_on_slurm(tasks, folder_, sbatch_flags_, progress);
     } else {
       run_here(tasks, jobs_, progress);
     }
-    if (shows_progress) fmt::print(stderr, "\r\033[K");
+    if (shows_progress) say("\r\033[K");
   }
 
-  static bool was_killed(const Json& result) {
-    const int status = result.value("exit_status", kSignalStatusBase + SIGKILL);
+  static bool succeeded(const records::ComparedRun& result) {
+    return result.outcome == records::Outcome::kOk;
+  }
+
+  static bool was_killed(const records::ComparedRun& result) {
+    const int status = result.exit_status.value_or(kSignalStatusBase + SIGKILL);
     return status == kSignalStatusBase + SIGKILL || status == kSignalStatusBase + SIGTERM;
   }
 
-  Json result_of(size_t index) const {
-    Json result = {{"gpu", runs_[index].gpu_name},
-                   {"set", Json::object()},
-                   {"outcome", "failed"},
-                   {"launches", Json::array()}};
-    for (const auto& [key, value] : runs_[index].settings) result["set"][key] = value;
+  records::ComparedRun result_of(size_t index) const {
+    records::ComparedRun result;
+    result.gpu = runs_[index].gpu_name;
+    result.set = {runs_[index].settings};
+    result.error = "it left no result";
     try {
-      result.update(report::read_saved(file_of(index, "json")));
-      result.erase("schema");
-      result.erase("command");
+      records::Saved saved = records::read_saved(file_of(index, "json"));
+      if (auto* profile = std::get_if<records::Profile>(&saved)) {
+        static_cast<records::Profile&>(result) = std::move(*profile);
+        result.command.clear();
+        result.error =
+            succeeded(result) ? "" : fmt::format("exit status {}", result.exit_status.value_or(0));
+      }
     } catch (const Error&) {
-      result["error"] = "it left no result";
+      result.outcome = records::Outcome::kFailed;
     }
-    if (result["outcome"] == "ok") return result;
-    if (result.contains("exit_status"))
-      result["error"] = fmt::format("exit status {}", result["exit_status"].dump());
-    if (fs::exists(file_of(index, "log"))) {
-      std::string log = read_file(file_of(index, "log"), kGiB);
-      log.resize(std::min(log.size(), log.rfind("\nSimulated ")));
-      const std::string tail = log.substr(log.size() - std::min(log.size(), kLogTailBytes));
-      result["error"] = std::string(trim(result["error"].get<std::string>() + "\n" + tail));
-    }
+    if (!succeeded(result))
+      result.error = trim(result.error + "\n" + end_of_log(file_of(index, "log")));
     return result;
   }
 
@@ -227,7 +275,10 @@ class Compare : public Command {
   Words sbatch_flags_;
   Outputs outputs_;
   std::vector<Run> runs_;
+  records::Comparison comparison_;
   std::string folder_;
+  Descriptor hold_;
+  Descriptor lock_;
 };
 
 const Registration<Compare> kRegistration({

@@ -15,18 +15,18 @@ class Demo : public Command {
   void declare(Options& options) override {
     options.text("NAME", "NAME", "The lesson; without one, the first is shown and the rest listed",
                  name_);
-    outputs_.declare_json(options);
+    outputs_.declare_json(options, document_);
   }
 
   int run() override {
     std::vector<Lesson>& lessons = registered_lessons();
     std::ranges::sort(lessons, {}, &Lesson::position);
     const Lesson& lesson = name_.empty() ? lessons.front() : find(lessons);
-    Json document = {{"schema", 1}, {"lesson", lesson.name}};
-    std::string text = lesson.teach(document);
+    document_ = {{"schema", 1}, {"lesson", lesson.name}};
+    std::string text = lesson.teach(document_);
     while (text.ends_with("\n\n")) text.pop_back();
     if (name_.empty()) text += "\nLessons, for `warpglass demo NAME`:\n" + list(lessons);
-    outputs_.write_with_text(document, text);
+    outputs_.write(text);
     return 0;
   }
 
@@ -50,6 +50,7 @@ class Demo : public Command {
   }
 
   std::string name_;
+  Json document_;
   Outputs outputs_;
 };
 

@@ -36,8 +36,7 @@ std::string on_path(const char* program, const char* package) {
 std::string output_of(std::vector<std::string> words) {
   const ScratchDirectory scratch;
   const Job job{.words = std::move(words), .output_file = scratch.path() + "/output"};
-  const JobEnd end = supervise(job);
-  if (end.signal != 0) throw Interrupted{end.signal};
+  const JobEnd end = supervise_helper(job);
   std::string output(trim(read_file(job.output_file, kMiB)));
   if (end.exit_status != 0) fail("{}", output);
   return output;
@@ -76,6 +75,8 @@ constexpr Check kChecks[] = {
     {"OpenCL loader", "OpenCL",
      [] { return loadable("libOpenCL.so.1", "apt install ocl-icd-libopencl1"); }},
     {"OpenBLAS", "cuBLAS", [] { return loadable("libopenblas.so.0", "apt install libopenblas0"); }},
+    {"Capstone", "unread errors",
+     [] { return loadable("libcapstone.so.4", "apt install libcapstone4"); }},
     {"addr2line", "lines of host code", [] { return on_path("addr2line", "binutils"); }},
     {"Slurm", "compare --slurm", [] { return on_path("sbatch", "slurm-client"); }},
 };

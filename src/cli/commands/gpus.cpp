@@ -13,8 +13,9 @@ class Gpus : public Command {
   void declare(Options& options) override {
     options.text("GPU", "NAME|FILE", "Show this one in full", choice_.name);
     choice_.declare_overrides(options);
-    outputs_.declare_json(options);
-    outputs_.declare(options, "--csv", "CSV", report::gpus_csv);
+    outputs_.declare_json(options, document_);
+    outputs_.declare(options, "--csv", "CSV",
+                     [this](const records::Sink& sink) { sink(report::gpus_csv(document_)); });
   }
 
   int run() override {
@@ -23,13 +24,14 @@ class Gpus : public Command {
     for (const auto& name : lists_all ? gpu::builtin_names() : std::vector{choice_.name}) {
       gpus.push_back(gpu::load(name, choice_.overrides));
     }
-    outputs_.write_with_text(report::gpus_document(gpus, !lists_all),
-                             lists_all ? report::gpu_list_text(gpus) : report::gpu_text(gpus[0]));
+    document_ = report::gpus_document(gpus, !lists_all);
+    outputs_.write(lists_all ? report::gpu_list_text(gpus) : report::gpu_text(gpus[0]));
     return 0;
   }
 
  private:
   GpuChoice choice_{.name = ""};
+  Json document_;
   Outputs outputs_;
 };
 

@@ -23,15 +23,15 @@ class Occupancy : public Command {
                 [this](const std::string& text) { block_.shared = parse_bytes(text); });
     options.number("--block", "Threads a block (default: the size that fills a unit best)",
                    block_.threads, 1);
-    outputs_.declare_json(options);
+    outputs_.declare_json(options, document_);
   }
 
   int run() override {
     const gpu::Description gpu = choice_.load();
     if (block_.threads == 0) block_.threads = best_block_size(gpu);
     require_allowed(gpu);
-    outputs_.write_with_text(report::occupancy_document(gpu, block_),
-                             report::occupancy_text(gpu, block_));
+    document_ = report::occupancy_document(gpu, block_);
+    outputs_.write(report::occupancy_text(gpu, block_));
     return 0;
   }
 
@@ -67,6 +67,7 @@ class Occupancy : public Command {
 
   GpuChoice choice_;
   gpu::BlockNeeds block_;
+  Json document_;
   Outputs outputs_;
 };
 

@@ -4,7 +4,6 @@
 #include <sstream>
 
 #include "cli/gpu_choice.h"
-#include "cli/html.h"
 #include "cli/outputs.h"
 #include "cli/probing.h"
 #include "support/error.h"
@@ -34,8 +33,8 @@ class Probe : public Command {
     options.add("--only", "PARTS", fmt::format("Measure only some of {}", kAllProbeParts),
                 [this](const std::string& list) { parts_ = checked_parts(list); });
     options.number("--threads", "Host threads (default: all)", threads_, 1, 1024);
-    outputs_.declare_json(options);
-    outputs_.declare(options, "--html", "HTML", html_report);
+    outputs_.declare_json(options, document_);
+    outputs_.declare_html(options, document_);
   }
 
   int run() override {
@@ -48,7 +47,8 @@ class Probe : public Command {
     const std::optional<Json> results =
         is_real ? probe_device(device_, parts_) : probe_description(gpu_.load(), parts_, threads_);
     if (!results) return exit_statuses().own_failure;
-    outputs_.write_with_text(*results, report::probe_text(*results));
+    document_ = *results;
+    outputs_.write(report::probe_text(document_));
     return 0;
   }
 
@@ -59,6 +59,7 @@ class Probe : public Command {
   unsigned device_ = kSimulated;
   unsigned threads_ = 0;
   std::string parts_ = kAllProbeParts;
+  Json document_;
   Outputs outputs_;
 };
 

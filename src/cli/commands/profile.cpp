@@ -1,12 +1,18 @@
 #include "report/profile.h"
 
 #include <charconv>
-#include <filesystem>
+#include <fstream>
 
-#include "cli/html.h"
+#include "cli/process/scratch_directory.h"
 #include "cli/simulation.h"
+#include "cli/terminal.h"
+#include "records/json/read.h"
 #include "report/baseline.h"
-#include "report/saved.h"
+#include "report/csv.h"
+#include "report/format.h"
+#include "report/profile_builder.h"
+#include "report/timeline.h"
+#include "support/cache.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -24,74 +30,102 @@ double parse_percentage(const std::string& text) {
   return percent / 100;
 }
 
+void copy_file(const std::string& path, const records::Sink& sink) {
+  std::ifstream file(path);
+  std::array<char, 1 << 16> chunk;
+  while (file.read(chunk.data(), chunk.size()) || file.gcount() > 0)
+    sink({chunk.data(), static_cast<size_t>(file.gcount())});
+  if (!file.eof()) fail("cannot read {}", path);
+}
+
+struct Baseline {
+  std::string gpu;
+  records::Outcome outcome;
+  report::Kernels kernels;
+};
+
+Baseline read_baseline(const std::string& path) {
+  const records::Saved saved = records::read_saved(path);
+  const auto* profile = std::get_if<records::Profile>(&saved);
+  if (profile == nullptr || profile->launches.empty())
+    fail("{} is not a profile with launches in it", path);
+  return {profile->gpu, profile->outcome,
+          kernels_of(profile->launches, records::Grouping::kByName)};
+}
+
 class Profile : public Command {
  public:
   void declare(Options& options) override {
     device::Settings& settings = simulation_.settings;
+    Outputs& outputs = simulation_.outputs;
     simulation_.declare(options);
-    simulation_.outputs.declare(options, "--csv", "CSV", report::profile_csv);
-    simulation_.outputs.declare(options, "--html", "HTML", html_report);
-    simulation_.outputs.declare(options, "--timeline", "a trace for Perfetto",
-                                report::trace_events);
+    outputs.declare_json(options, profile_);
+    outputs.declare(options, "--csv", "CSV",
+                    [this](const records::Sink& sink) { report::write_csv(profile_, sink); });
+    outputs.declare_html(options, profile_);
+    outputs.declare(options, "--timeline", "a trace for Perfetto",
+                    [this](const records::Sink& sink) { report::write_timeline(profile_, sink); });
     options.flag("--details", "Keep source, PTX and one unit's warps in the JSON, as --html does",
                  settings.details);
-    options.text("--memory-trace", "FILE", "Write each request that reaches the L2, as CSV",
-                 memory_trace_);
+    outputs.declare(options, "--memory-trace", "CSV of each request that reaches the L2",
+                    [&](const records::Sink& sink) { copy_file(settings.memory_trace, sink); });
     simulation_.declare_timing(options);
     options.add("--baseline", "FILE", "Name the kernels that are slower than in this saved JSON",
-                [this](const std::string& path) { read_baseline(path); });
+                [this](const std::string& path) { baseline_ = read_baseline(path); });
     options.add("--fail-above", "PERCENT", "Exit with status 1 if one is slower by more than this",
                 [this](const std::string& text) { allowed_ = parse_percentage(text); });
   }
 
   int run() override {
-    if (allowed_ && baseline_.is_null()) fail("--fail-above needs --baseline");
+    if (allowed_ && !baseline_) fail("--fail-above needs --baseline");
     device::Settings& settings = simulation_.settings;
     settings.details = settings.details || simulation_.outputs.is_wanted("--html");
-    if (!memory_trace_.empty()) {
-      settings.memory_trace = std::filesystem::absolute(memory_trace_ + ".partial");
+    std::optional<ScratchDirectory> trace_folder;
+    if (simulation_.outputs.is_wanted("--memory-trace")) {
+      // It can be far larger than the temporary files have room for.
+      Cache(kTraceCache).trim();
+      settings.memory_trace = trace_folder.emplace(cache_directory(kTraceCache)).path() + "/trace";
       write_file(settings.memory_trace, device::kMemoryTraceHeader);
     }
-    const int status = simulation_.run([this](Json& document) { report(document); });
-    return status == 0 && has_failed_ ? exit_statuses().findings : status;
+
+    report::ProfileBuilder builder(profile_);
+    simulation_.run(profile_, [&](records::Entry& entry) { builder.add(entry); });
+    builder.finish();
+    say(report::profile_text(profile_));
+    const bool fails_gate = baseline_ && !keeps_up_with(*baseline_) && allowed_;
+    const int status = simulation_.finish(profile_, fails_gate && profile_.exit_status == 0);
+    if (status == 0 && baseline_ && profile_.launches.empty() && !fails_gate)
+      fail("no kernel was timed, so there is nothing to hold against the baseline");
+    return status;
   }
 
  private:
-  void read_baseline(const std::string& path) {
-    baseline_ = report::read_saved(path);
-    if (baseline_.value("launches", Json()).empty())
-      fail("{} is not a profile with launches in it", path);
-    try {
-      report::find_regressions(baseline_, baseline_, 0);
-    } catch (const Json::exception& error) {
-      fail("{} is damaged: {}", path, error.what());
-    }
+  /// Reports on it too.
+  bool keeps_up_with(const Baseline& baseline) {
+    if (baseline.gpu != profile_.gpu)
+      say(fmt::format("\nThe baseline is from another GPU, {}.\n",
+                      report::printable(baseline.gpu)));
+    if (baseline.outcome != records::Outcome::kOk)
+      say(fmt::format("\nThe baseline's own outcome was \"{}\".\n", name_of(baseline.outcome)));
+    const report::Kernels timed = kernels_of(profile_.launches, records::Grouping::kByName);
+    const double allowed = allowed_.value_or(0);
+    profile_.regressions = report::find_regressions(baseline.kernels, timed, allowed);
+    const std::string missing = report::missing_launches_text(baseline.kernels, timed);
+    const bool is_whole = profile_.outcome == records::Outcome::kOk &&
+                          (missing.empty() || !simulation_.was_work_refused());
+    if (!profile_.regressions->empty() || (is_whole && !timed.empty()))
+      say(report::regressions_text(*profile_.regressions, allowed));
+    if (!is_whole) say("\nThis run did not do all its work, so it cannot match the baseline.\n");
+    say(missing);
+    return is_whole && profile_.regressions->empty();
   }
 
-  void report(Json& document) {
-    if (!memory_trace_.empty())
-      std::filesystem::rename(simulation_.settings.memory_trace, memory_trace_);
-    report::complete_profile(document);
-    fmt::print(stderr, "{}", report::profile_text(document));
-    if (baseline_.is_null()) return;
-    if (document["launches"].empty())
-      fail("no kernel was timed, so there is nothing to hold against the baseline");
-    if (baseline_.value("gpu", Json()) != document["gpu"]) {
-      fmt::print(stderr, "\nThe baseline is from another GPU, {}.\n",
-                 baseline_.value("gpu", Json()).dump());
-    }
-    const Json& slower = document["regressions"] =
-        report::find_regressions(baseline_, document, allowed_.value_or(0));
-    fmt::print(stderr, "{}{}", report::regressions_text(slower, allowed_.value_or(0)),
-               report::missing_kernels_text(baseline_, document));
-    has_failed_ = allowed_ && !slower.empty();
-  }
+  static constexpr std::string_view kTraceCache = "traces";
 
   Simulation simulation_{device::Mode::kProfile};
-  std::string memory_trace_;
-  Json baseline_;
+  records::Profile profile_;
+  std::optional<Baseline> baseline_;
   std::optional<double> allowed_;
-  bool has_failed_ = false;
 };
 
 const Registration<Profile> kRegistration({

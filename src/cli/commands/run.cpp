@@ -5,11 +5,19 @@ namespace {
 
 class Run : public Command {
  public:
-  void declare(Options& options) override { simulation_.declare(options); }
-  int run() override { return simulation_.run(); }
+  void declare(Options& options) override {
+    simulation_.declare(options);
+    simulation_.outputs.declare_json(options, run_);
+  }
+
+  int run() override {
+    simulation_.run(run_);
+    return simulation_.finish(run_);
+  }
 
  private:
   Simulation simulation_{device::Mode::kRun};
+  records::Run run_;
 };
 
 const Registration<Run> kRegistration({

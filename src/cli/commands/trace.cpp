@@ -1,7 +1,7 @@
 #include <charconv>
+#include <nlohmann/json.hpp>
 
 #include "cli/gpu_choice.h"
-#include "cli/html.h"
 #include "cli/outputs.h"
 #include "cli/scene_choice.h"
 #include "report/tracing.h"
@@ -11,6 +11,8 @@
 
 namespace warpglass::cli {
 namespace {
+
+using records::Sink;
 
 /// Reads "640x480", or "512" for a square.
 void parse_size(const std::string& text, rt::RenderSettings& settings) {
@@ -64,43 +66,47 @@ class Trace : public Command {
     protect_inputs(scene.files, outputs_.paths());
     protect_inputs({settings_.masks_file}, outputs_.paths());
     study_ = rt::study(std::move(scene), gpu, settings_);
-    const Json document = report::trace_document(study_, gpu);
-    std::string text = report::trace_text(document);
+    document_ = report::trace_document(study_, gpu);
+    std::string text = report::trace_text(document_);
     if (!settings_.mode && outputs_.paths().empty())
       text += "--html FILE adds the picture, heat maps of any-hit work and the masks.\n";
-    outputs_.write_with_text(document, text);
+    outputs_.write(text);
     return 0;
   }
 
  private:
   void declare_outputs(Options& options) {
-    outputs_.declare_json(options);
-    outputs_.declare(options, "--html", "HTML, with all the pictures", [this](Json document) {
+    outputs_.declare_json(options, document_);
+    outputs_.declare(options, "--html", "HTML, with all the pictures", [this](const Sink& sink) {
+      Json document = document_;
       report::add_trace_pictures(study_, document);
-      return html_report(document);
+      write_html({report::page_data(document)}, sink);
     });
-    outputs_.declare(options, "--png", "the picture, a PNG", [this](const Json&) {
-      return rt::encode_png(study_.renderings.back().picture);
+    outputs_.declare(options, "--png", "the picture, a PNG", [this](const Sink& sink) {
+      sink(rt::encode_png(study_.renderings.back().picture));
     });
-    outputs_.declare(options, "--heat-png", "a heat map of any-hit work", [this](const Json&) {
+    outputs_.declare(options, "--heat-png", "a heat map of any-hit work", [this](const Sink& sink) {
       const uint32_t hottest = rt::hottest_of(study_);
       std::vector<rt::Picture> maps;
       maps.reserve(study_.renderings.size());
       for (const rt::Rendering& one : study_.renderings) maps.push_back(rt::heat_map(one, hottest));
-      return rt::encode_png(rt::side_by_side(maps));
+      sink(rt::encode_png(rt::side_by_side(maps)));
     });
-    outputs_.declare(options, "--mask-png", "the masks over their textures", [this](const Json&) {
-      std::vector<rt::Picture> pictures;
-      for (const rt::MaskFigure& figure : rt::mask_figures(study_))
-        pictures.push_back(figure.picture);
-      if (pictures.empty()) fail("no material is MASK or BLEND, so --mask-png has nothing to show");
-      return rt::encode_png(rt::side_by_side(pictures));
-    });
+    outputs_.declare(options, "--mask-png", "the masks over their textures",
+                     [this](const Sink& sink) {
+                       std::vector<rt::Picture> pictures;
+                       for (const rt::MaskFigure& figure : rt::mask_figures(study_))
+                         pictures.push_back(figure.picture);
+                       if (pictures.empty())
+                         fail("no material is MASK or BLEND, so --mask-png has nothing to show");
+                       sink(rt::encode_png(rt::side_by_side(pictures)));
+                     });
   }
 
   SceneChoice scene_;
   GpuChoice gpu_;
   rt::StudySettings settings_;
+  Json document_;
   Outputs outputs_;
   rt::Study study_;
 };

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "device/session/json.h"
+#include "records/json/tree.h"
 
 namespace warpglass::cli {
 

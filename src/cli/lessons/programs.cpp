@@ -31,7 +31,7 @@ std::string show_program(const char* command, Json& document) {
   const std::string saved = scratch.path() + "/report.json";
   const Job job{.words = {own_executable(), command, "--json", saved, path},
                 .output_file = scratch.path() + "/output"};
-  if (const JobEnd end = supervise(job); end.signal != 0) throw Interrupted{end.signal};
+  supervise_helper(job);
   const std::string output = read_file(job.output_file, kMiB);
   if (!std::filesystem::exists(saved)) fail("the lesson did not run:\n{}", trim(output));
   document.update(Json::parse(read_file(saved, kGiB)));

@@ -25,8 +25,6 @@ HeldSignals::HeldSignals() {
 
 HeldSignals::~HeldSignals() { ::sigprocmask(SIG_SETMASK, &previous_, nullptr); }
 
-void HeldSignals::release_all() const { ::sigprocmask(SIG_UNBLOCK, &held_, nullptr); }
-
 std::optional<siginfo_t> HeldSignals::poll() const {
   siginfo_t info{};
   if (::sigtimedwait(&held_, &info, &kPollInterval) < 0) return std::nullopt;
@@ -36,6 +34,14 @@ std::optional<siginfo_t> HeldSignals::poll() const {
 int HeldSignals::poll_for_ending() const {
   const auto signal = poll();
   return signal && std::ranges::count(kEndingSignals, signal->si_signo) > 0 ? signal->si_signo : 0;
+}
+
+int HeldSignals::take_ending() const {
+  constexpr timespec kNoTime{};
+  for (int signal = 0; (signal = ::sigtimedwait(&held_, nullptr, &kNoTime)) > 0;) {
+    if (std::ranges::count(kEndingSignals, signal) > 0) return signal;
+  }
+  return 0;
 }
 
 void pause_for(std::chrono::milliseconds time) {

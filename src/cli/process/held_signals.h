@@ -18,13 +18,12 @@ class HeldSignals {
   HeldSignals(const HeldSignals&) = delete;
   ~HeldSignals();
 
-  /// For a forked child, which is to get its signals however many of these its parent has.
-  void release_all() const;
-
   /// Waits a moment for a signal.
   std::optional<siginfo_t> poll() const;
   /// Likewise, but returns only one that asks this process to end, else 0.
   int poll_for_ending() const;
+  /// The same, without waiting.
+  int take_ending() const;
 
  private:
   sigset_t held_{};

@@ -1,5 +1,8 @@
 #include "cli/process/scratch_directory.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include <cstring>
 #include <filesystem>
 
@@ -23,6 +26,8 @@ ScratchDirectory::ScratchDirectory(const std::string& parent)
   if (::mkdtemp(path_.data()) == nullptr) {
     fail("cannot make a folder in {}: {}", parent, std::strerror(errno));
   }
+  hold_ = Descriptor(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+  ::flock(hold_.get(), LOCK_SH);
 }
 
 ScratchDirectory::~ScratchDirectory() {

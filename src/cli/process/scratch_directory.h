@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "support/descriptor.h"
+
 namespace warpglass::cli {
 
 /// A new private folder that goes, with all that it holds, when this object does.
@@ -17,6 +19,7 @@ class ScratchDirectory {
 
  private:
   std::string path_;
+  Descriptor hold_;  ///< If it is in a Cache, this keeps it there.
 };
 
 }  // namespace warpglass::cli

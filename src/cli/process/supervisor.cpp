@@ -1,17 +1,16 @@
 #include "cli/process/supervisor.h"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <cstring>
+#include <thread>
 
 #include "cli/process/descendants.h"
-#include "device/session/records.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -22,137 +21,139 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 /// How long a running kernel has to say which line it is on before everything is killed.
-constexpr auto kTimeToAnswer = 300ms;
+constexpr auto kTimeToAnswer = 1s;
 /// How long a program has to act on a signal before a kernel that it waits for is stopped.
 constexpr auto kTimeToHandleSignal = 500ms;
-
-/// Turns the forked child into the job. Returns only if that fails.
-void become(const Job& job) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  for (const auto& [name, value] : job.environment) ::setenv(name.c_str(), value.c_str(), 1);
-  if (job.without_input) ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  if (!job.output_file.empty()) {
-    const int file =
-        ::open(job.output_file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (file < 0 || ::dup2(file, STDERR_FILENO) < 0) return;
-  }
-  if (!job.output_file.empty() || job.output_to_stderr) ::dup2(STDERR_FILENO, STDOUT_FILENO);
-  std::vector<char*> arguments;
-  arguments.reserve(job.words.size() + 1);
-  for (const std::string& word : job.words) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
-  ::execv(arguments[0], arguments.data());
-}
+constexpr auto kPollInterval = 20ms;
 
 class Supervisor {
  public:
-  explicit Supervisor(const Job& job) : job_(job), child_(start(job, signals_)) {}
+  explicit Supervisor(const Job& job) : job_(job), program_(start(job, signals_)) {}
 
   JobEnd wait() {
-    while (!reap() && Clock::now() < kill_at_) {
+    while (!has_ended() && end_.limit.empty()) {
       if (const auto signal = signals_.poll()) pass_on(*signal);
-      if (!job_.session_directory.empty()) enforce_bounds();
+      enforce_bounds();
+      interrupt_kernels();
     }
-    // A signal to the whole group may have ended the child before it was fetched here.
-    if (last_signal_ != 0 || end_.signal != 0 || !end_.limit.empty()) kill_descendants();
-    if (!end_.limit.empty()) return {device::kLimitExitStatus, 0, end_.limit};
+    // A signal to the whole group may have ended the program before it was fetched here.
+    if (end_.interrupt == 0) end_.interrupt = signals_.take_ending();
+    if (!end_.limit.empty()) {
+      end_ = {device::kLimitExitStatus, 0, end_.limit};
+      ask_for_line({device::kLimitExitStatus, end_.limit});
+    } else if (end_.interrupt != 0) {
+      ask_for_line(interruption());
+    }
+    const bool has_bounds = job_.bounds.timeout || job_.bounds.max_memory;
+    if (has_bounds || end_.interrupt != 0 || end_.signal != 0 || !end_.limit.empty()) {
+      program_.kill();
+      kill_descendants();
+    }
     return end_;
   }
 
  private:
-  /// Collects ended children, adopted ones too. True once the job's own process is among them.
-  bool reap() {
-    int status = 0;
-    for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (ended != child_) continue;
-      end_.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-      end_.exit_status = end_.signal != 0 ? kSignalStatusBase + end_.signal : WEXITSTATUS(status);
-      return true;
-    }
-    return false;
+  bool has_ended() {
+    const std::optional<int> status = program_.poll();
+    if (!status) return false;
+    end_.signal = WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
+    end_.exit_status = exit_status_of(*status);
+    return true;
   }
 
   void pass_on(const siginfo_t& signal) {
     if (signal.si_signo == SIGCHLD) return;
     const bool terminal_told_everyone = signal.si_code == SI_KERNEL && signal.si_signo != SIGHUP;
-    if (!terminal_told_everyone) ::kill(child_, signal.si_signo);
+    if (!terminal_told_everyone) ::kill(program_.pid(), signal.si_signo);
     if (signal.si_signo == SIGUSR1 || signal.si_signo == SIGUSR2) return;
-    last_signal_ = signal.si_signo;
+    end_.interrupt = signal.si_signo;
     interrupt_kernels_at_ = Clock::now() + kTimeToHandleSignal;
   }
 
   void enforce_bounds() {
-    if (!end_.limit.empty()) return;
-    if (job_.timeout && Clock::now() - started_ >= *job_.timeout) {
-      stop(fmt::format("stopped by --timeout after {:g} s", job_.timeout->count()));
-    } else if (job_.max_memory && memory_of_descendants() > *job_.max_memory) {
-      stop(fmt::format("stopped by --max-memory at {}", format_bytes(*job_.max_memory)));
-    } else if (const auto request = device::find_stop_request(job_.session_directory);
-               request && request->exit_status == device::kLimitExitStatus) {
-      stop(request->reason);
-    } else {
-      interrupt_kernels();
+    const auto& [timeout, max_memory] = job_.bounds;
+    const auto request = job_.ledger != nullptr ? job_.ledger->stop_request() : std::nullopt;
+    if (request && request->exit_status == device::kLimitExitStatus) {
+      end_.limit = request->reason;
+    } else if (timeout && Clock::now() - started_ >= *timeout) {
+      end_.limit = timed_out(*timeout).limit;
+    } else if (max_memory && descendants_hold_more_than(*max_memory)) {
+      end_.limit = fmt::format("stopped by --max-memory at {}", format_bytes(*max_memory));
     }
   }
 
-  void stop(const std::string& reason) {
-    end_.limit = reason;
-    kill_at_ = Clock::now() + kTimeToAnswer;
-    device::request_stop(job_.session_directory, {device::kLimitExitStatus, reason});
+  device::StopRequest interruption() const { return {kSignalStatusBase + end_.interrupt}; }
+
+  /// Stops the kernels, and waits until one has said which line it was on.
+  void ask_for_line(const device::StopRequest& request) const {
+    if (job_.ledger == nullptr) return;
+    job_.ledger->request_stop(request);
+    const auto end = Clock::now() + kTimeToAnswer;
+    while (job_.ledger->unfinished_work > 0 && !job_.ledger->is_stop_answered &&
+           has_descendants() && Clock::now() < end)
+      std::this_thread::sleep_for(kPollInterval);
   }
 
   /// An interpreter such as Python acts on a signal only once the call that it is in returns.
   /// The request is withdrawn again, since a program may handle the signal and carry on.
   void interrupt_kernels() {
-    if (!interrupt_kernels_at_ || Clock::now() < *interrupt_kernels_at_) return;
-    if (Clock::now() < *interrupt_kernels_at_ + kTimeToAnswer) {
-      device::request_stop(job_.session_directory,
-                           {kSignalStatusBase + last_signal_, "interrupted"});
-    } else {
-      device::withdraw_stop(job_.session_directory);
-      interrupt_kernels_at_.reset();
-    }
+    if (job_.ledger == nullptr || !interrupt_kernels_at_ || Clock::now() < *interrupt_kernels_at_)
+      return;
+    job_.ledger->request_stop(interruption());
+    if (job_.ledger->unfinished_work > 0 && Clock::now() < *interrupt_kernels_at_ + kTimeToAnswer)
+      return;
+    job_.ledger->withdraw_stop();
+    interrupt_kernels_at_.reset();
   }
 
   const Job& job_;
   const HeldSignals signals_;
-  const pid_t child_;
+  KeptProgram program_;
   const Clock::time_point started_ = Clock::now();
-  Clock::time_point kill_at_ = Clock::time_point::max();
   std::optional<Clock::time_point> interrupt_kernels_at_;
-  int last_signal_ = 0;
   JobEnd end_;
 };
 
 }  // namespace
 
-pid_t start(const Job& job, const HeldSignals& signals) {
-  std::array<int, 2> error_pipe{};
-  std::fflush(nullptr);
-  const pid_t child = ::pipe2(error_pipe.data(), O_CLOEXEC) == 0 ? ::fork() : -1;
-  if (child < 0) fail("cannot start {}: {}", job.words[0], std::strerror(errno));
-  int error = 0;
-  if (child == 0) {
-    signals.release_all();
-    become(job);
-    error = errno;
-    ::_exit(::write(error_pipe[1], &error, sizeof error) > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+KeptProgram start(const Job& job, const HeldSignals& /*signals*/) {
+  Invocation invocation{job.words, job.environment};
+  const Descriptor input(job.without_input ? ::open("/dev/null", O_RDONLY | O_CLOEXEC) : -1);
+  invocation.input = input.get();
+  if (job.output_to_stderr) invocation.output = STDERR_FILENO;
+  Descriptor output;
+  if (!job.output_file.empty()) {
+    output =
+        Descriptor(::open(job.output_file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+    if (!output) fail("cannot write {}: {}", job.output_file, std::strerror(errno));
+    invocation.output = invocation.errors = output.get();
   }
-  ::close(error_pipe[1]);
-  const bool failed = ::read(error_pipe[0], &error, sizeof error) > 0;
-  ::close(error_pipe[0]);
-  if (failed) {
-    ::waitpid(child, nullptr, 0);
-    if (error == ENOENT && ::access(job.words[0].c_str(), X_OK) == 0)
-      fail("cannot start {}: the interpreter that it names is missing", job.words[0]);
-    fail("cannot start {}: {}", job.words[0], std::strerror(error));
-  }
-  return child;
+  return {invocation, job.litter};
 }
 
-JobEnd supervise(const Job& job) {
-  adopt_orphans();
-  return Supervisor(job).wait();
+JobEnd supervise(const Job& job) { return Supervisor(job).wait(); }
+
+JobEnd supervise_helper(const Job& job) {
+  JobEnd end = supervise(job);
+  if (end.interrupt != 0 || end.signal != 0)
+    throw Interrupted{end.interrupt != 0 ? end.interrupt : end.signal};
+  return end;
+}
+
+std::optional<Descriptor> wait_for_lock(const std::string& path, const Bounds& bounds) {
+  Descriptor lock(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (!lock) fail("cannot write {}: {}", path, std::strerror(errno));
+  const Clock::time_point started = Clock::now();
+  while (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (bounds.timeout && Clock::now() - started >= *bounds.timeout) return std::nullopt;
+    pause_for(kPollInterval);
+  }
+  return lock;
+}
+
+JobEnd timed_out(Seconds timeout) {
+  return {device::kLimitExitStatus, 0,
+          fmt::format("stopped by --timeout after {:g} s", timeout.count())};
 }
 
 void die_by_signal(int signal) {

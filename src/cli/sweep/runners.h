@@ -19,8 +19,11 @@ using SweepProgress = std::function<void(size_t ended)>;
 
 void run_here(const std::vector<SweepTask>& tasks, unsigned jobs, const SweepProgress& progress);
 
-/// `folder` takes the job scripts; the cluster's nodes must see it. Its name names the jobs.
+/// `folder` takes the job scripts; the cluster's nodes must see it.
 void run_on_slurm(const std::vector<SweepTask>& tasks, const std::string& folder,
                   const std::vector<std::string>& sbatch_flags, const SweepProgress& progress);
+
+/// Fails on a flag that would change which tasks run, or hide their ids.
+void check_sbatch_flags(const std::vector<std::string>& flags);
 
 }  // namespace warpglass::cli

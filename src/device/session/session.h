@@ -3,12 +3,25 @@
 #include <mutex>
 #include <set>
 #include <string>
-#include <string_view>
 
-#include "device/session/records.h"
+#include "device/session/ledger.h"
 #include "device/session/settings.h"
+#include "records/journal.h"
+#include "records/outcome.h"
+
+// The command line makes a session folder, which holds a ledger and a journal. Every process below
+// it writes to both, and the command line reads the journal when the program has ended.
 
 namespace warpglass::device {
+
+using records::Outcome;
+
+inline constexpr const char* kSessionVariable = "WARPGLASS_SESSION";
+
+std::string journal_path(const std::string& session_directory);
+
+/// Device and inode of standard error.
+std::string identify_error_stream();
 
 /// One process's link to the command line above it, if there is one. Any thread may call it.
 class Session {
@@ -21,26 +34,35 @@ class Session {
   /// The defaults, unless the process runs under the command line.
   static Setup from_environment();
 
-  explicit Session(Setup setup) : setup_(std::move(setup)) {}
+  explicit Session(Setup setup);
 
   const Settings& settings() const { return setup_.settings; }
   const std::string& directory() const { return setup_.directory; }
+  /// Outside the command line, it is the process's own.
+  Ledger& ledger() const { return *ledger_; }
 
-  /// Adds `entry` to the list called `list` in the merged document, such as "launches".
-  void append_record(std::string_view list, const Json& entry) const;
+  void append(const records::Entry& entry);
 
   /// These tell the user now, and record it. A message that this process gave before is dropped.
   void report_problem(Outcome outcome, const std::string& message);
   /// For something that leaves the outcome as it is.
   void warn(const std::string& message);
 
+  /// A launch or a copy that begins and never ends makes the run incomplete.
+  void begin_work() const { ++ledger_->unfinished_work; }
+  void end_work() const { --ledger_->unfinished_work; }
+
+  /// To be called in the child of a fork, which has none of the parent's threads.
+  void restart_in_child() { std::construct_at(&mutex_); }
+
  private:
   bool is_first_time(const std::string& message);
-  /// True if the user saw it.
-  bool say(const std::string& message) const;
+  bool is_heard() const;
 
   const Setup setup_;
+  std::shared_ptr<Ledger> ledger_;
   std::mutex mutex_;
+  records::JournalWriter journal_;
   std::set<std::string> said_;
 };
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "gpu/description.h"
+#include "records/fields.h"
 
 namespace warpglass::device {
 
@@ -33,6 +34,29 @@ struct Settings {
 
   /// Identifies the command line's standard error, so a process knows if it is heard.
   std::string error_stream;
+
+  static void fields(auto& self, auto&& visit) {
+    using records::kInternal;
+    visit("mode", self.mode, kInternal);
+    visit("gpu", self.gpu, kInternal);
+    visit("engine", self.engine, kInternal);
+    visit("threads", self.threads, kInternal);
+    visit("max_instructions", self.max_instructions, kInternal);
+    visit("strict", self.strict, kInternal);
+    visit("capability", self.capability, kInternal);
+    visit("kernel_pattern", self.kernel_pattern, kInternal);
+    visit("range", self.range, kInternal);
+    visit("profiles_from_start", self.profiles_from_start, kInternal);
+    visit("launch_skip", self.launch_skip, kInternal);
+    visit("launch_count", self.launch_count, kInternal);
+    visit("cold_caches", self.cold_caches, kInternal);
+    visit("sample", self.sample, kInternal);
+    visit("virtual_time", self.virtual_time, kInternal);
+    visit("details", self.details, kInternal);
+    visit("memory_trace", self.memory_trace, kInternal);
+    visit("finds_leaks", self.finds_leaks, kInternal);
+    visit("error_stream", self.error_stream, kInternal);
+  }
 };
 
 inline constexpr const char* kDefaultGpu = "h100";
@@ -42,6 +66,7 @@ inline constexpr const char* kMemoryTraceHeader =
     "launch,cycle,unit,kind,address,sectors,latency\n";
 
 std::string encode(const Settings& settings);
+Settings decode(std::string_view text);
 
 /// The GPU as the program is to see it.
 gpu::Description as_seen(gpu::Description gpu, const Settings& settings);

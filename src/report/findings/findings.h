@@ -3,26 +3,25 @@
 #include <string>
 #include <vector>
 
-#include "device/session/json.h"
+#include "records/documents.h"
+#include "report/findings/suppressions.h"
 
 namespace warpglass::report {
 
-/// Hides the findings of a kind, in the kernels and files that match.
-struct Suppression {
-  std::string kind;
-  std::string kernel;
-  std::string place;
-};
-
-std::vector<Suppression> read_suppressions(const std::string& path);
-
-/// Folds the repeats in what the processes of a `check` recorded, and applies the suppressions.
+/// Gives a check what its processes recorded, with repeats folded and the suppressions applied.
 /// Host places must have been looked up.
-void complete_findings(Json& document, const std::vector<Suppression>& suppressions);
+void add_findings(records::Check& check, std::vector<records::Finding> recorded,
+                  const std::vector<Suppression>& suppressions);
 
-std::string findings_text(const Json& document);
-std::string findings_csv(const Json& document);
-/// SARIF 2.1.0, which code review tools read.
-std::string findings_sarif(const Json& document);
+/// Whether some of the program's work went unchecked, because it was refused, cut short or lost.
+bool is_partial(const records::Check& check);
+
+std::string findings_text(const records::Check& check);
+
+/// "in kernel scale, block (3, 0, 0), thread (232, 0, 0)", or "on the host".
+std::string actor_text(const records::Event& event);
+
+/// Relative to the working folder, if it is below it.
+std::string short_path(const std::string& path);
 
 }  // namespace warpglass::report

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 namespace warpglass::report {
 namespace {
@@ -43,11 +42,11 @@ std::string reworded(std::string_view text) {
 
 }  // namespace
 
-void use_opencl_terms(Json& finding) {
-  const std::string label = finding.value("allocation", Json::object()).value("label", "");
-  if (!finding.value("file", std::string()).ends_with(".cl") && !label.starts_with("clCreate"))
-    return;
-  for (const char* key : {"message", "advice"}) finding[key] = reworded(finding.value(key, ""));
+void use_opencl_terms(records::Finding& finding) {
+  const bool is_buffer = finding.allocation && finding.allocation->label.starts_with("clCreate");
+  if (!finding.event.place.file.ends_with(".cl") && !is_buffer) return;
+  finding.message = reworded(finding.message);
+  finding.advice = reworded(finding.advice);
 }
 
 }  // namespace warpglass::report

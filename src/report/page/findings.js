@@ -43,6 +43,11 @@ function findingCard(finding, severity) {
   return node;
 }
 
+function isPartial(check) {
+  const leavesWorkOut = ({ outcome }) => ["incomplete", "fault", "unsupported", "limit"].includes(outcome);
+  return [check, ...check.problems].some(leavesWorkOut) || check.findings.some(({ kind }) => kind === "api");
+}
+
 function checkCards(check) {
   const { findings, notes = [], launches_checked: launches } = check;
   const all = [...findings.map((one) => [one, "Error"]), ...notes.map((one) => [one, "Note"])];
@@ -61,7 +66,7 @@ function checkCards(check) {
     "",
     figures(Object.entries(counts).map(([name, value]) => [name, String(value)])),
     launches === 0 ? note("No kernel ran, so none was checked.") : null,
-    ["limit", "unsupported", "fault"].includes(check.outcome) ? note("The run was cut short, so the rest is unchecked.") : null,
+    isPartial(check) ? note("Work was refused or cut short, so the rest is unchecked.") : null,
     all.length > shown.length ? note(`Only the first ${MOST_FINDINGS} are shown; --json lists them all.`) : null,
     rows.length > 1 ? table(["Place", "Severity", "Kind", "Kernel", "Times"], rows) : null,
   );

@@ -75,14 +75,26 @@ function plainCards(one) {
 }
 
 function cardsOf(one) {
-  const problems = (one.problems ?? []).map((problem) => card(problem.outcome, "", element("pre", {}, problem.message)));
+  const messages = [...(one.problems ?? []), ...(one.warnings ?? [])];
+  const problems = messages.map(({ outcome, message }) => card(outcome ?? "warning", "", element("pre", {}, message)));
   if (one.modes) return tracingCards(one);
   if (one.runs) return comparisonCards(one);
   if (one.findings) return [...checkCards(one), ...problems];
   return [...problems, ...(Array.isArray(one.launches) ? profileCards(one) : plainCards(one))];
 }
 
+/** Far into a long list, a launch has only what differs from its kernel's launch before. */
+function completeLaunches({ launches }) {
+  if (!Array.isArray(launches)) return;
+  const latest = new Map();
+  for (const [index, launch] of launches.entries()) {
+    launches[index] = { ...latest.get(launch.symbol), ...launch };
+    latest.set(launch.symbol, launches[index]);
+  }
+}
+
 const documents = JSON.parse(document.getElementById("documents").textContent);
+documents.flatMap((one) => one.runs ?? one).forEach(completeLaunches);
 
 function draw(isDark) {
   document.documentElement.dataset.theme = isDark ? "dark" : "light";

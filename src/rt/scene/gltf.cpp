@@ -181,7 +181,10 @@ class SceneReader {
       return;
     }
     if (!primitive.targets.empty()) notes_.insert("Morph targets are not applied.");
-    if (!primitive.attributes.contains("POSITION")) fail("it has no POSITION");
+    if (!primitive.attributes.contains("POSITION")) {
+      notes_.insert("A primitive with no POSITION is not drawn.");
+      return;
+    }
     const Accessor positions(model_, primitive.attributes.at("POSITION"), 3);
     std::vector<uint32_t> indices = read_indices(primitive.indices, positions.size());
     if (indices.empty()) return;
