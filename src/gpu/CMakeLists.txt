@@ -1,6 +1,8 @@
 find_package(tomlplusplus REQUIRED)
 warpglass_layer(gpu DEPENDS warpglass_support)
-target_link_libraries(warpglass_gpu PRIVATE tomlplusplus::tomlplusplus)
+# Only its headers, since its shared library would allocate with the program's `operator new`.
+target_include_directories(warpglass_gpu SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
 
 # Embed gpus/*.toml, so that the program needs no files beside it.
 file(GLOB descriptions CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/gpus/*.toml)

@@ -32,5 +32,12 @@ add_custom_command(
   COMMAND ${CLANG} -c -I${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/jit/borrowed/embed.s -o ${bitcode}.o
   DEPENDS ${bitcode} jit/borrowed/embed.s)
 add_library(warpglass_jit MODULE ${jit_sources} ${bitcode}.o)
-target_link_libraries(warpglass_jit PRIVATE warpglass_native llvm)
-target_link_options(warpglass_jit PRIVATE -Wl,--gc-sections -Wl,--no-undefined)
+
+# Its LLVM is linked in, so that it shares nothing with the program, which may have another.
+execute_process(COMMAND ${LLVM_CONFIG} --link-static --libfiles orcjit passes native irreader linker
+                OUTPUT_VARIABLE llvm_archives OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+separate_arguments(llvm_archives)
+find_package(ZLIB REQUIRED)
+target_include_directories(warpglass_jit SYSTEM PRIVATE ${llvm_headers})
+target_link_libraries(warpglass_jit PRIVATE warpglass_native ${llvm_archives} ZLIB::ZLIB zstd)
+warpglass_guest(warpglass_jit)

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "api/entry/binding.h"
+#include "api/entry/own_stack.h"
 #include "api/preload/hooks.h"
 #include "api/system.h"
 #include "support/error.h"
@@ -85,13 +86,16 @@ int run_guarded(void (*body)(void*), void* context) {
   const Call& call = current_call();
   const std::lock_guard lock(the_system().mutex());
   const device::HostClock::Pause paused(the_system().clock());
-  try {
-    call.face->prepare(call.needs);
-    body(context);
-    return 0;
-  } catch (const std::exception&) {
-    return call.face->status_of_exception();
-  }
+  int status = 0;
+  call_on_own_stack([&] {
+    try {
+      call.face->prepare(call.needs);
+      body(context);
+    } catch (const std::exception&) {
+      status = call.face->status_of_exception();
+    }
+  });
+  return status;
 }
 
 }  // namespace warpglass::api

@@ -2,10 +2,12 @@
 #include <unordered_map>
 #include <utility>
 
+#include "api/entry/own_stack.h"
 #include "api/entry/refused_work.h"
 #include "api/opencl/entry.h"
 #include "api/opencl/queue.h"
 #include "api/system.h"
+#include "guest/heap.h"
 
 namespace warpglass::api::opencl {
 namespace {
@@ -98,10 +100,13 @@ cl_int run_entry(const std::function<void()>& body, bool enqueues) {
     const std::lock_guard lock(the_system().mutex());
     const device::HostClock::Pause paused(the_system().clock());
     pending_callbacks = &callbacks;
-    status = status_of(body);
-    if (enqueues && status != CL_SUCCESS)
-      note_refused_work({"a clEnqueue call", status, fmt::format("status {}", status)});
-    retire_finished_commands();
+    start_sharing_heap();
+    call_on_own_stack([&] {
+      status = status_of(body);
+      if (enqueues && status != CL_SUCCESS)
+        note_refused_work({"a clEnqueue call", status, fmt::format("status {}", status)});
+      retire_finished_commands();
+    });
   }
   for (const auto& callback : callbacks) callback();
   return status;

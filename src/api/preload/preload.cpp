@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <cerrno>
@@ -114,14 +115,40 @@ __attribute__((constructor)) void start(int argc, char** argv) {
   }
 }
 
+extern "C" [[gnu::visibility("hidden")]] void inspect_caller() {
+  const LoadedObject caller = object_at(reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
+  if (caller.path != kExecutablePath) inspect(caller);
+}
+
+/// Overwrites the start of a function with a jump, which leaves its return address as it is.
+void redirect(void* function, void (*replacement)()) {
+  struct [[gnu::packed]] Jump {
+    uint16_t load_rax = 0xb848;
+    void (*target)();
+    uint16_t jump_to_rax = 0xe0ff;
+  };
+  const Jump jump{.target = replacement};
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(function) % ::getauxval(AT_PAGESZ);
+  void* page = static_cast<char*>(function) - offset;
+  if (::mprotect(page, offset + sizeof jump, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return;
+  std::memcpy(function, &jump, sizeof jump);
+  ::mprotect(page, offset + sizeof jump, PROT_READ | PROT_EXEC);
+}
+
 }  // namespace
 
 /// Every shared object calls this profiler hook, if anything defines it, after it is relocated and
 /// before its constructors run. That is the one moment at which a static runtime in a library can
 /// be patched, and wrapping dlopen would both come too late and break the caller's search path.
-WARPGLASS_EXPORT void __gmon_start__() {
-  const LoadedObject caller = object_at(reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
-  if (caller.path != kExecutablePath) inspect(caller);
+WARPGLASS_EXPORT void __gmon_start__() __attribute__((alias("inspect_caller")));
+
+/// A program that is built for gprof has a hook of its own, which hides the one above. That hook
+/// calls this on its first call and does nothing on later ones, so from then on it can be ours.
+WARPGLASS_EXPORT void __monstartup(uintptr_t first, uintptr_t last) {
+  reinterpret_cast<decltype(&__monstartup)>(::dlsym(RTLD_NEXT, "__monstartup"))(first, last);
+  void* hook = ::dlsym(RTLD_DEFAULT, "__gmon_start__");
+  if (object_at(reinterpret_cast<uintptr_t>(hook)).path == kExecutablePath)
+    redirect(hook, inspect_caller);
 }
 
 }  // namespace warpglass::api

@@ -1,0 +1,68 @@
+#include "api/entry/own_stack.h"
+
+#include <sys/mman.h>
+
+#include <vector>
+
+#include "support/units.h"
+
+// The frame pointer keeps the caller's stack, so that a backtrace leads back to the program.
+asm(R"(
+.pushsection .text
+warpglass_switch_stack:
+  .cfi_startproc
+  push %rbp
+  .cfi_adjust_cfa_offset 8
+  .cfi_rel_offset %rbp, 0
+  mov %rsp, %rbp
+  .cfi_def_cfa_register %rbp
+  mov %rdx, %rsp
+  call *%rsi
+  leave
+  .cfi_def_cfa %rsp, 8
+  ret
+  .cfi_endproc
+.popsection
+)");
+
+extern "C" __attribute__((visibility("hidden"))) void warpglass_switch_stack(void* context,
+                                                                             void (*body)(void*),
+                                                                             char* top);
+
+namespace warpglass::api {
+namespace {
+
+constexpr Bytes kStack = kMiB * 16;
+constexpr Bytes kGuard = kKiB * 64;
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool kMaySwitch = false;  // The sanitizers follow only a thread's own stack.
+#else
+constexpr bool kMaySwitch = true;
+#endif
+
+/// Its top, or null if there is no room for one.
+char* map_stack() {
+  void* start = ::mmap(nullptr, kStack.count(), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+  ::mprotect(start, kGuard.count(), PROT_NONE);
+  return static_cast<char*>(start) + kStack.count();
+}
+
+}  // namespace
+
+void call_on_own_stack(void (*body)(void*), void* context) {
+  static auto& idle = *new std::vector<char*>;
+  if (idle.empty()) {
+    char* made = kMaySwitch ? map_stack() : nullptr;
+    if (made == nullptr) return body(context);
+    idle.push_back(made);
+  }
+  char* top = idle.back();
+  idle.pop_back();
+  warpglass_switch_stack(context, body, top);
+  idle.push_back(top);
+}
+
+}  // namespace warpglass::api
