@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exec/kernel.h"
+#include "ptx/type_lists.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -198,6 +199,7 @@ void Decoder::refuse(std::string_view why) const {
 }
 
 void Decoder::finish() const {
+  if (!ptx::has_known_types(*instruction().mnemonic)) refuse("it cannot have these types");
   const auto left = std::find(taken_.begin(), taken_.end(), false);
   if (left == taken_.end()) return;
   refuse(fmt::format("it has the modifier '.{}'",

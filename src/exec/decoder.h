@@ -75,7 +75,7 @@ class Decoder {
 
   /// Throws Unsupported. The instruction and its line are added to the message.
   [[noreturn]] void refuse(std::string_view why = {}) const;
-  /// Refuses the instruction if a modifier is left.
+  /// Refuses the instruction if a modifier is left, or if PTX does not have it with these types.
   void finish() const;
 
  private:

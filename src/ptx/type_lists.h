@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ptx/instruction.h"
+
+namespace warpglass::ptx {
+
+/// Whether PTX has the opcode with this list of types. Instructions whose types depend on their
+/// shape or modifiers, such as `mma`, are left to their decoders.
+bool has_known_types(const Mnemonic& mnemonic);
+
+}  // namespace warpglass::ptx
