@@ -60,7 +60,8 @@ class GridWorkspace {
 
 }  // namespace
 
-Device::Device(System& system) : system_(system), gpu_(system.gpu()), memory_(gpu_.dram.size) {
+Device::Device(System& system)
+    : system_(system), gpu_(system.gpu()), memory_(gpu_.dram.allocatable()) {
   const Settings& settings = system.session().settings();
   controls_.threads = settings.threads != 0 ? settings.threads : available_cores();
   controls_.engine = engine_named(settings.engine);
@@ -69,6 +70,8 @@ Device::Device(System& system) : system_(system), gpu_(system.gpu()), memory_(gp
         std::min<uint64_t>(settings.max_instructions, exec::Controls::kUnlimited - 1);
   }
   controls_.print = [this](std::string_view text) { print(text); };
+  controls_.strict = settings.strict || settings.mode == Mode::kCheck;
+  controls_.warn = [&system](std::string_view text) { system.session().warn(std::string(text)); };
   runner_ = make_runner(system, controls_.usable_threads(), memory_);
   make_lines();
 }
@@ -157,6 +160,7 @@ exec::Launch Device::describe_launch(KernelCall call, unsigned registers) {
           .grid = call.grid,
           .block = call.block,
           .dynamic_shared = call.dynamic_shared,
+          .stack_limit = call.stack_limit,
           .parameters = std::move(call.parameters),
           .id = ++launches_,
           .cooperative = call.cooperative,
@@ -276,6 +280,7 @@ void Device::handle(const exec::Fault& fault) {
 
 void Device::print(std::string_view text) {
   std::unique_lock lock(printed_mutex_);
+  has_printed_ = true;
   printed_ += text;
   if (printed_.size() < kPrintBuffer.count()) return;
   lock.unlock();
@@ -298,6 +303,11 @@ void Device::finish() {
   }
   flush_printed();
   runner_->finish();
+}
+
+void Device::reset() {
+  memory_.reset_heap();
+  has_printed_ = false;
 }
 
 void Device::restart_in_child() { make_lines(); }

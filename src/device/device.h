@@ -15,6 +15,9 @@ namespace warpglass::device {
 
 class System;
 
+/// For an API in which a program cannot set the size of a thread's stack.
+inline const Bytes kNoStackLimit = exec::Launch().stack_limit;
+
 /// A launch whose configuration the API has checked against the GPU's limits.
 struct KernelCall {
   std::shared_ptr<const Function> function;
@@ -24,6 +27,7 @@ struct KernelCall {
   std::vector<std::byte> parameters;
   bool cooperative = false;
   std::array<uint32_t, 32> environment{};  ///< `%envreg`
+  Bytes stack_limit = kNoStackLimit;
 };
 
 /// One GPU. Its work is asynchronous: each function adds a task to a stream and returns it.
@@ -61,12 +65,12 @@ class Device {
   void synchronise(TaskRef task);
   void synchronise();
 
-  /// What ended a kernel, if anything has. No further work runs until it is cleared.
+  /// What ended a kernel, if anything has. No further work runs. It needs no mutex.
   std::optional<exec::FaultKind> fault() const { return fault_; }
-  void clear_fault() { fault_ = std::nullopt; }
 
-  /// The stack that each thread of later launches may use.
-  Bytes stack_limit = kKiB;
+  bool has_printed() const { return has_printed_; }
+  /// Empties the kernels' heap and their buffer for `printf`.
+  void reset();
 
   /// Between the ends of two finished tasks: simulated time when profiling, else the host's.
   Nanoseconds elapsed(const Task& from, const Task& to) const;
@@ -107,6 +111,7 @@ class Device {
   bool finishes_at_exit_ = false;
   /// The `write_value` tasks of each word, from the latest that is done.
   std::map<exec::DeviceAddress, std::vector<TaskRef>> value_writers_;
+  std::atomic<bool> has_printed_ = false;
   std::mutex printed_mutex_;
   std::string printed_;
 };

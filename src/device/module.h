@@ -6,16 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "device/code.h"
 #include "exec/loaded_module.h"
 #include "gpu/occupancy.h"
 
 namespace warpglass::device {
-
-/// The code of one module.
-struct Code {
-  std::vector<std::string> ptx;  ///< To be linked together.
-  std::string cubin;  ///< One built for this very GPU, if there is any, for its register counts.
-};
 
 class Device;
 class Module;
@@ -28,13 +23,19 @@ class Function {
   Module& module() const { return module_; }
   const exec::Kernel& kernel() const { return kernel_; }
 
-  /// For each thread: what the GPU's own compiler gave it if that is known, else an estimate.
+  /// Throws Unsupported if it cannot be run, or is evidently not what the GPU would run.
+  void require_runnable() const;
+
+  /// For each thread: what the GPU's own compiler gives it if that can be known, else an estimate.
   unsigned registers() const;
   /// The largest block that it can be launched with.
   unsigned max_threads() const;
+  /// Tells the same, but asks the assembler only if the answer may depend on it.
+  bool allows_block(unsigned threads) const;
   /// The same, but with room for all the registers that it is estimated to want.
   unsigned threads_without_spills() const;
-  gpu::Occupancy occupancy(unsigned threads, Bytes dynamic_shared) const;
+  /// `carve_out` is the share of the on-chip memory, in per cent, that is to be shared memory.
+  gpu::Occupancy occupancy(unsigned threads, Bytes dynamic_shared, unsigned carve_out = 100) const;
   /// Like `registers`, but never so many that a block that may be launched does not fit.
   unsigned registers_for_block(unsigned threads) const;
 
@@ -43,39 +44,58 @@ class Function {
   /// Whether it does so in a loop.
   bool may_spin() const { return may_spin_; }
 
-  Bytes max_dynamic_shared;
-  int preferred_carveout = -1;  ///< Per cent of the on-chip memory; -1 for no preference.
+  /// What a program may set.
+  struct Attributes {
+    Bytes max_dynamic_shared;
+    int preferred_carveout = -1;  ///< Per cent of the on-chip memory; -1 for no preference.
+    int cache_preference = 0;
+    std::map<int, int> hints;  ///< The others, by the API's number.
+  };
+
+  Attributes attributes;
+  void reset_attributes();
 
  private:
   const gpu::Description& gpu() const;
+  unsigned declared_max_threads() const;
+  std::optional<unsigned> compiled_registers() const;
+  unsigned estimated_registers() const;
   bool fits(unsigned threads, unsigned registers) const;
 
   Module& module_;
   const exec::Kernel& kernel_;
-  std::optional<unsigned> compiled_registers_;
+  const ptx::Cubin::Kernel* compiled_ = nullptr;
+  mutable std::optional<unsigned> compiled_registers_;
+  mutable bool has_asked_assembler_ = false;
   mutable std::optional<unsigned> estimated_registers_;
   bool may_wait_ = false;
   bool may_spin_ = false;
+  mutable bool is_runnable_ = false;
 };
 
 class Module : public std::enable_shared_from_this<Module> {
  public:
   /// Throws an Error that gives the line if the PTX is malformed.
   Module(Device& device, Code code);
+  /// The same code with variables of its own, but for the managed ones.
+  explicit Module(std::shared_ptr<const Module> sibling);
 
-  const gpu::Description& gpu() const { return gpu_; }
+  Device& device() const { return device_; }
   const exec::LoadedModule& loaded() const { return loaded_; }
-  const std::string& cubin() const { return code_.cubin; }
-  /// Kept only if the report is to show it.
-  const std::vector<std::string>& ptx() const { return code_.ptx; }
+  const Code& code() const { return *code_; }
+  const std::vector<std::string>& ptx() const { return code_->ptx; }
 
-  /// Null if there is no kernel of that name.
+  /// Null if there is no kernel of that name. Throws Unsupported if only the cubin has one.
   Function* find_function(const std::string& name);
 
+  /// Makes variables and attributes as they were when it was loaded.
+  void reset();
+
  private:
-  const gpu::Description& gpu_;
+  Device& device_;
+  std::shared_ptr<const Code> code_;
+  std::shared_ptr<const Module> sibling_;
   exec::LoadedModule loaded_;
-  Code code_;
   std::map<std::string, Function> functions_;
 };
 

@@ -8,8 +8,11 @@
 
 namespace warpglass::exec {
 
-LoadedModule::LoadedModule(ptx::Module program, Memory& memory)
-    : program_(std::move(program)), memory_(memory), storage_(program_.variables.size()) {
+LoadedModule::LoadedModule(ptx::Module program, Memory& memory, const LoadedModule* sibling)
+    : program_(std::move(program)),
+      memory_(memory),
+      sibling_(sibling),
+      storage_(program_.variables.size()) {
   for (ptx::FunctionId id = 0; id < program_.functions.size(); ++id) {
     const ptx::Function& function = program_.functions[id];
     if (function.is_kernel && function.is_defined) kernel_ids_.emplace(function.name, id);
@@ -18,6 +21,11 @@ LoadedModule::LoadedModule(ptx::Module program, Memory& memory)
     const ptx::Variable& variable = program_.variables[id];
     const bool is_constant = variable.space == ptx::Space::Const;
     if (!variable.is_defined || (variable.space != ptx::Space::Global && !is_constant)) continue;
+    variable_ids_.emplace(variable.name, id);
+    if (sibling != nullptr && variable.is_managed) {
+      storage_[id] = sibling->storage_[id];
+      continue;
+    }
     storage_[id] = memory_.allocate(Bytes(variable.bytes),
                                     variable.is_managed ? MemoryKind::Managed : MemoryKind::Device,
                                     "variable " + demangle(variable.name), is_constant);
@@ -26,24 +34,27 @@ LoadedModule::LoadedModule(ptx::Module program, Memory& memory)
       fail("variable {} ({}) does not fit in device memory", demangle(variable.name),
            format_bytes(Bytes(variable.bytes)));
     }
-    variable_ids_.emplace(variable.name, id);
   }
   for (ptx::VariableId id = 0; id < storage_.size(); ++id) {
-    if (storage_[id]) initialise(id);
+    if (owns(id)) initialise(id);
   }
 }
 
 LoadedModule::~LoadedModule() { free_variables(); }
 
+bool LoadedModule::owns(ptx::VariableId variable) const {
+  return storage_[variable] && (sibling_ == nullptr || !program_.variables[variable].is_managed);
+}
+
 void LoadedModule::free_variables() {
-  for (const AllocationRef& storage : storage_) {
-    if (storage) memory_.free(storage->address);
+  for (ptx::VariableId id = 0; id < storage_.size(); ++id) {
+    if (owns(id)) memory_.free(storage_[id]->address);
   }
 }
 
 void LoadedModule::reset_variables() const {
   for (ptx::VariableId id = 0; id < storage_.size(); ++id) {
-    if (!storage_[id]) continue;
+    if (!owns(id)) continue;
     std::memset(storage_[id]->host, 0, program_.variables[id].bytes);
     initialise(id);
   }

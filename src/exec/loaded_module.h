@@ -16,8 +16,9 @@ namespace warpglass::exec {
 /// A module whose variables have their place in device memory. Any thread may use it.
 class LoadedModule {
  public:
-  /// Throws an Error if the variables do not fit. `memory` must outlive it.
-  LoadedModule(ptx::Module program, Memory& memory);
+  /// Throws an Error if the variables do not fit. `memory` must outlive it, like `sibling`: another
+  /// copy of the same program, whose managed variables this is to share.
+  LoadedModule(ptx::Module program, Memory& memory, const LoadedModule* sibling = nullptr);
   ~LoadedModule();
   LoadedModule(const LoadedModule&) = delete;
   LoadedModule& operator=(const LoadedModule&) = delete;
@@ -35,11 +36,13 @@ class LoadedModule {
   void reset_variables() const;
 
  private:
+  bool owns(ptx::VariableId variable) const;
   void initialise(ptx::VariableId variable) const;
   void free_variables();
 
   ptx::Module program_;
   Memory& memory_;
+  const LoadedModule* sibling_;
   std::vector<AllocationRef> storage_;
   std::unordered_map<std::string_view, ptx::FunctionId> kernel_ids_;
   std::unordered_map<std::string_view, ptx::VariableId> variable_ids_;

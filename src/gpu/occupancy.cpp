@@ -1,6 +1,7 @@
 #include "gpu/occupancy.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 
 namespace warpglass::gpu {
@@ -14,6 +15,18 @@ uint64_t waves_that_registers_allow(const Description& gpu, unsigned registers) 
   const uint64_t given =
       round_up(std::max({registers, unit.min_registers, 1U}), unit.register_granule);
   return unit.register_file.count() / (given * unit.wave_width * sizeof(uint32_t));
+}
+
+/// The sizes to choose from are powers of two up to two steps, and then whole steps below the most.
+Bytes shared_capacity(const SharedMemory& shared, unsigned carve_out, Bytes block) {
+  if (!shared.carved_from_l1) return shared.size;
+  const Bytes wanted = std::max({shared.size * carve_out / 100, block, shared.least_carve_out});
+  const uint64_t step = shared.carve_step.count();
+  if (wanted.count() <= 2 * step)
+    return std::min(Bytes(std::bit_ceil(std::max(wanted.count(), step / 4))), shared.size);
+  Bytes size = shared.size;
+  while (size >= std::max(wanted, Bytes(3 * step)) + Bytes(step)) size -= Bytes(step);
+  return size;
 }
 
 }  // namespace
@@ -38,13 +51,14 @@ Occupancy occupancy(const Description& gpu, const BlockNeeds& block) {
   const uint64_t schedulers = gpu.unit.schedulers / partitions;
   const uint64_t waves = divide_rounding_up(std::max(block.threads, 1U), gpu.unit.wave_width);
   const uint64_t shared = shared_allocation(gpu, block.shared).count();
+  const Bytes capacity = shared_capacity(gpu.shared, block.carve_out, Bytes(shared));
 
   // Blocks in one partition, by each limit in the order of OccupancyLimiter.
   std::array<uint64_t, 4> allowed = {
       schedulers * gpu.unit.waves_per_scheduler / waves,
       divide_rounding_up(gpu.unit.blocks, partitions),
       schedulers * waves_that_registers_allow(gpu, block.registers_per_thread) / waves,
-      shared == 0 ? kUnlimited : gpu.shared.size.count() / partitions / shared};
+      shared == 0 ? kUnlimited : capacity.count() / partitions / shared};
   if (block.threads > gpu.limits.threads_per_block) allowed.front() = 0;
   if (block.shared > gpu.limits.shared_per_block_optin) allowed.back() = 0;
   const auto* least = std::ranges::min_element(allowed);

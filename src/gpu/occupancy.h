@@ -11,6 +11,8 @@ struct BlockNeeds {
   unsigned threads = 0;
   unsigned registers_per_thread = 0;
   Bytes shared;  ///< Static and dynamic together.
+  /// Where shared memory is carved from the first cache: how much of it is wanted, in per cent.
+  unsigned carve_out = 100;
 };
 
 enum class OccupancyLimiter { kWaves, kBlocks, kRegisters, kShared };

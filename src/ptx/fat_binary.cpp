@@ -1,11 +1,10 @@
 #include "ptx/fat_binary.h"
 
-#include <elf.h>
 #include <lz4.h>
+#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "ptx/parse.h"
 #include "support/error.h"
@@ -17,8 +16,11 @@ namespace {
 constexpr uint32_t kMagic = 0xba55ed50;
 constexpr uint16_t kPtxKind = 1;
 constexpr uint16_t kCubinKind = 2;
+constexpr uint16_t kConcatenatedKind = 0x100;
 constexpr uint64_t kLz4Flag = 0x2000;
 constexpr uint64_t kZstdFlag = 0x8000;
+constexpr uint64_t kArchitectureFlag = 0x10'0000;
+constexpr uint64_t kFamilyFlag = 0x20'0000;
 
 struct ContainerHeader {
   uint32_t magic;
@@ -27,44 +29,48 @@ struct ContainerHeader {
   uint64_t payload_bytes;
 };
 
+/// Counted from the start of an image's header.
+struct Place {
+  uint32_t offset;
+  uint32_t bytes;
+};
+
 struct ImageHeader {
   uint16_t kind;
   uint16_t version;
-  uint32_t header_bytes;
+  uint32_t header_bytes;  ///< In a concatenation: where the image starts in the payload.
   uint64_t padded_bytes;
   uint32_t compressed_bytes;
-  uint32_t options_offset;
+  uint32_t options_offset;  ///< Of a Place.
   uint32_t isa_version;
   uint32_t target;
-  uint64_t name;
+  Place name;
   uint64_t flags;
   uint64_t reserved;
   uint64_t expanded_bytes;
 };
 
-ByteSpan slice(ByteSpan bytes, uint64_t offset, uint64_t size) {
-  if (offset > bytes.size() || size > bytes.size() - offset) {
-    fail("the program's device code is damaged: a part of it lies beyond its end");
-  }
-  return bytes.subspan(offset, size);
+Place options_of(ByteSpan header_bytes) {
+  const uint32_t offset = read_record<ImageHeader>(header_bytes).options_offset;
+  return offset != 0 ? read_record<Place>(header_bytes, offset) : Place{};
 }
 
-template <class Record>
-Record read(ByteSpan bytes, uint64_t offset = 0) {
-  Record record;
-  std::memcpy(&record, slice(bytes, offset, sizeof record).data(), sizeof record);
-  return record;
-}
-
-template <class Record>
-Record read_unchecked(const void* start, uint64_t offset = 0) {
-  return read<Record>({static_cast<const std::byte*>(start) + offset, sizeof(Record)});
-}
-
-Image read_image(const ImageHeader& header, ByteSpan payload) {
-  Image image{.target = header.target, .stored = payload, .expanded_bytes = payload.size()};
-  if (header.kind == kPtxKind) image.kind = Image::Kind::Ptx;
+void read_description(ByteSpan header_bytes, Image& image) {
+  const auto header = read_record<ImageHeader>(header_bytes);
+  image.target = {header.target};
+  if ((header.flags & kFamilyFlag) != 0) image.target.features = Target::Features::Family;
+  if ((header.flags & kArchitectureFlag) != 0)
+    image.target.features = Target::Features::Architecture;
   if (header.kind == kCubinKind) image.kind = Image::Kind::Cubin;
+  if (header.kind != kPtxKind) return;
+  image.kind = Image::Kind::Ptx;
+  const Place options = options_of(header_bytes);
+  image.options =
+      read_assembler_options(text_of(slice(header_bytes, options.offset, options.bytes)));
+}
+
+Image read_storage(const ImageHeader& header, ByteSpan payload) {
+  Image image{.stored = payload, .expanded_bytes = payload.size()};
   if ((header.flags & (kLz4Flag | kZstdFlag)) != 0) {
     image.compression =
         (header.flags & kZstdFlag) != 0 ? Image::Compression::Zstd : Image::Compression::Lz4;
@@ -74,34 +80,27 @@ Image read_image(const ImageHeader& header, ByteSpan payload) {
   return image;
 }
 
-/// The sections of a cubin, read with every offset checked.
-class ElfFile {
- public:
-  explicit ElfFile(ByteSpan bytes) : bytes_(bytes), header_(read<Elf64_Ehdr>(bytes)) {}
-
-  Elf64_Shdr section(size_t index) const {
-    return read<Elf64_Shdr>(bytes_, header_.e_shoff + index * sizeof(Elf64_Shdr));
-  }
-  ByteSpan contents(const Elf64_Shdr& section) const {
-    return slice(bytes_, section.sh_offset, section.sh_size);
-  }
-  bool string_equals(size_t table, uint32_t offset, std::string_view wanted) const {
-    const ByteSpan strings = contents(section(table));
-    if (uint64_t{offset} + wanted.size() >= strings.size()) return false;
-    return std::memcmp(&strings[offset], wanted.data(), wanted.size()) == 0 &&
-           strings[offset + wanted.size()] == std::byte{0};
-  }
-  std::optional<Elf64_Shdr> find_section(std::string_view name) const {
-    for (size_t i = 0; i < header_.e_shnum; ++i) {
-      if (string_equals(header_.e_shstrndx, section(i).sh_name, name)) return section(i);
+/// The header of a concatenation ends with a count, a size and the headers of its parts.
+void read_parts(ByteSpan header_bytes, const Image& storage, std::vector<Image>& images) {
+  constexpr uint64_t kAlignment = 8;
+  const auto [count, size] =
+      read_record<std::array<uint32_t, 2>>(header_bytes, sizeof(ImageHeader));
+  ByteSpan rest = header_bytes.subspan(sizeof(ImageHeader) + sizeof count + sizeof size);
+  for (uint32_t i = 0; i < count; ++i) {
+    const auto header = read_record<ImageHeader>(rest);
+    Image& part = images.emplace_back(storage);
+    read_description(rest, part);
+    part.part_offset = header.header_bytes;
+    part.part_bytes = header.padded_bytes;
+    // A part's header ends with its last string.
+    uint64_t end = sizeof header;
+    for (const Place text : {header.name, options_of(rest)}) {
+      if (text.offset != 0)
+        end = std::max(end, round_up(uint64_t{text.offset} + text.bytes + 1, kAlignment));
     }
-    return std::nullopt;
+    rest = rest.subspan(std::min<uint64_t>(end, rest.size()));
   }
-
- private:
-  ByteSpan bytes_;
-  Elf64_Ehdr header_;
-};
+}
 
 }  // namespace
 
@@ -114,92 +113,48 @@ std::string Image::contents() const {
   std::string text(expanded_bytes, '\0');
   size_t written = stored.size();
   if (compression == Compression::Zstd) {
-    written = ZSTD_decompress(text.data(), text.size(), source, stored.size());
+    // This may run before a program's `main`, whose heap Zstandard's own `malloc` would dirty.
+    std::vector<std::byte> workspace(ZSTD_estimateDCtxSize());
+    written = ZSTD_decompressDCtx(ZSTD_initStaticDCtx(workspace.data(), workspace.size()),
+                                  text.data(), text.size(), source, stored.size());
   } else if (compression == Compression::Lz4) {
     written = LZ4_decompress_safe(source, text.data(), stored.size(), text.size());
   } else {
     std::copy_n(source, stored.size(), text.begin());
   }
   if (written > text.size()) fail("the program's device code is damaged: it does not decompress");
-  text.resize(kind == Kind::Ptx ? std::min(written, text.find('\0')) : written);
+  text.resize(written);
+  text.erase(0, part_offset);
+  text.resize(
+      std::min({text.size(), part_bytes, kind == Kind::Ptx ? text.find('\0') : text.size()}));
   return text;
 }
 
-bool is_fat_binary(const void* start) { return read_unchecked<uint32_t>(start) == kMagic; }
-
-bool is_cubin(const void* start) {
-  return std::strncmp(static_cast<const char*>(start), ELFMAG, SELFMAG) == 0;
-}
+bool is_fat_binary(const void* start) { return read_header<uint32_t>(start) == kMagic; }
 
 ByteSpan fat_binary_at(const void* start) {
-  const auto header = read_unchecked<ContainerHeader>(start);
+  const auto header = read_header<ContainerHeader>(start);
   return {static_cast<const std::byte*>(start), header.header_bytes + header.payload_bytes};
 }
 
-ByteSpan cubin_at(const void* start) {
-  const auto header = read_unchecked<Elf64_Ehdr>(start);
-  const uint64_t end = std::max(header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize,
-                                header.e_phoff + uint64_t{header.e_phnum} * header.e_phentsize);
-  return {static_cast<const std::byte*>(start), end};
-}
-
 std::vector<Image> read_fat_binary(ByteSpan bytes) {
-  const auto container = read<ContainerHeader>(bytes);
+  const auto container = read_record<ContainerHeader>(bytes);
   if (container.magic != kMagic) fail("the program's device code is not a fat binary");
   std::vector<Image> images;
   for (ByteSpan rest = slice(bytes, container.header_bytes, container.payload_bytes);
        !rest.empty();) {
-    const auto header = read<ImageHeader>(rest);
+    const auto header = read_record<ImageHeader>(rest);
     if (header.header_bytes < sizeof header) fail("the program's device code has a damaged header");
-    images.push_back(read_image(header, slice(rest, header.header_bytes, header.padded_bytes)));
+    const Image storage =
+        read_storage(header, slice(rest, header.header_bytes, header.padded_bytes));
+    if (header.kind == kConcatenatedKind) {
+      read_parts(rest.first(header.header_bytes), storage, images);
+    } else {
+      read_description(rest.first(header.header_bytes), images.emplace_back(storage));
+    }
     rest = rest.subspan(header.header_bytes + header.padded_bytes);
   }
   return images;
-}
-
-const Image* choose_ptx(std::span<const Image> images, unsigned target) {
-  const auto rank = [&](const Image& image) {
-    return image.target <= target ? int64_t{image.target} : -int64_t{image.target};
-  };
-  const Image* best = nullptr;
-  for (const Image& image : images) {
-    if (image.kind == Image::Kind::Ptx && (best == nullptr || rank(image) > rank(*best)))
-      best = &image;
-  }
-  return best;
-}
-
-std::optional<unsigned> registers_in_cubin(std::string_view cubin, std::string_view kernel) {
-  struct AttributeHeader {
-    uint8_t format;
-    uint8_t attribute;
-    uint16_t size;
-  };
-  struct RegisterCount {
-    uint32_t symbol;
-    uint32_t registers;
-  };
-  constexpr uint8_t kSizedFormat = 4;
-  constexpr uint8_t kRegisterCountAttribute = 0x2f;
-
-  const ElfFile file(std::as_bytes(std::span(cubin)));
-  const auto information = file.find_section(".nv.info");
-  const auto symbols = file.find_section(".symtab");
-  if (!information || !symbols) return std::nullopt;
-  const ByteSpan attributes = file.contents(*information);
-  for (size_t offset = 0; offset < attributes.size();) {
-    const auto header = read<AttributeHeader>(attributes, offset);
-    offset += sizeof header;
-    if (header.format != kSizedFormat) continue;
-    if (header.attribute == kRegisterCountAttribute) {
-      const auto count = read<RegisterCount>(attributes, offset);
-      const auto symbol =
-          read<Elf64_Sym>(file.contents(*symbols), count.symbol * sizeof(Elf64_Sym));
-      if (file.string_equals(symbols->sh_link, symbol.st_name, kernel)) return count.registers;
-    }
-    offset += header.size;
-  }
-  return std::nullopt;
 }
 
 }  // namespace warpglass::ptx

@@ -69,6 +69,7 @@ struct Module {
   unsigned version = 0;  ///< 85 for PTX ISA 8.5.
   unsigned target = 0;   ///< 90 for sm_90.
   bool is_debug = false;
+  bool fuses = true;  ///< False if the assembler was told to keep each `mul` and `add` apart.
   std::vector<std::string> files;
   std::vector<Variable> variables;
   std::vector<Function> functions;

@@ -6,7 +6,7 @@ Function prepare(const Module& module, const Function& function) {
   Function prepared = function;
   make_explicit(prepared);
   order_blocks(prepared);
-  if (!module.is_debug) contract_multiply_adds(prepared);
+  if (module.fuses && !module.is_debug) contract_multiply_adds(prepared);
   return prepared;
 }
 

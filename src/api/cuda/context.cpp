@@ -1,11 +1,15 @@
 #include "api/cuda/context.h"
 
-#include <algorithm>
+#include <pthread.h>
 
-#include "api/cuda/code/registration.h"
+#include <algorithm>
+#include <span>
+
+#include "api/cuda/code/library.h"
 #include "api/cuda/memory/buffer.h"
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
+#include "guest/heap.h"
 
 namespace warpglass::api {
 namespace {
@@ -17,7 +21,9 @@ using Contexts = Registry<Context, CUDA_ERROR_INVALID_CONTEXT>;
 bool is_initialised = false;
 unsigned primary_retains = 0;
 bool runtime_holds_primary = false;
-int sticky_status = 0;  ///< Of a fault that a wait has come upon.
+int sticky_status = 0;         ///< Of a fault that a wait has come upon.
+bool is_forked_child = false;  ///< Of a process that had initialised the driver.
+thread_local bool is_in_host_function = false;
 
 /// A plain array, which stays usable in the destructors of a thread's other variables.
 struct ContextStack {
@@ -35,35 +41,79 @@ struct ContextStack {
 thread_local ContextStack stack;
 
 Context* primary() {
-  static Context* const context = Contexts::create();
+  static Context* const context = [] {
+    Context* made = Contexts::create();
+    made->is_active = false;
+    return made;
+  }();
   return context;
+}
+
+/// No context can be made after a fault, not even by a reset.
+void require_usable_device() {
+  if (sticky_status == 0) return;
+  the_session().warn("a GPU cannot be used again after a fault, even if it is reset");
+  refuse(CUDA_ERROR_DEVICE_UNAVAILABLE);
+}
+
+void activate_primary() {
+  if (primary()->is_active) return;
+  require_usable_device();
+  primary()->is_active = true;
+}
+
+/// The driver lets only a few calls through from a host function, and from a forked child.
+void require_permission() {
+  const std::string& name = current_call().name;
+  if (name == "cudaGetDeviceCount") return;
+  if (is_forked_child) {
+    the_session().warn(
+        "CUDA cannot be used in a process that was forked after CUDA had been initialised");
+    refuse(CUDA_ERROR_NOT_INITIALIZED);
+  }
+  if (!is_in_host_function || name.ends_with("EventQuery") || name == "cuStreamQuery" ||
+      name.starts_with("cuEventDestroy") || name.ends_with("UserObjectRelease"))
+    return;
+  refuse(CUDA_ERROR_NOT_PERMITTED);
 }
 
 void prepare_driver(Needs needs) {
   if (needs == Needs::kNothing) return;
+  require_permission();
   require(is_initialised, CUDA_ERROR_NOT_INITIALIZED);
   if (needs == Needs::kDriver) return;
+  // The driver's own threads start with a context.
+  if (is_in_host_function && stack.top() == nullptr) stack.push(primary());
   require(stack.top() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
-  require(Contexts::contains(stack.top()), CUDA_ERROR_CONTEXT_IS_DESTROYED);
-  require(sticky_status == 0, sticky_status);
+  require(Contexts::contains(stack.top()) && stack.top()->is_active,
+          CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  require_no_known_fault();
 }
 
 /// CUDA_VISIBLE_DEVICES hides the device unless its first entry names it.
 void initialise(unsigned flags) {
   require(flags == 0);
+  require_permission();
   if (is_initialised) return;
   if (const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES")) {
     const std::string_view list = chosen;
     require(list.starts_with('0') || list.starts_with("GPU-"), CUDA_ERROR_NO_DEVICE);
   }
+  start_sharing_heap();
+  ::pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   is_initialised = true;
+}
+
+void hold_primary() {
+  activate_primary();
+  runtime_holds_primary = true;
 }
 
 void prepare_runtime(Needs needs) {
   if (needs != Needs::kNothing) initialise(0);
   if (needs == Needs::kContext) {
     if (stack.top() == nullptr) stack.push(primary());
-    runtime_holds_primary = runtime_holds_primary || stack.top() == primary();
+    if (stack.top() == primary()) hold_primary();
   }
   prepare_driver(needs);
 }
@@ -82,21 +132,33 @@ int status_of(exec::FaultKind kind) {
 }
 
 void notice_fault() {
-  if (const auto kind = the_device().fault()) refuse(sticky_status = status_of(*kind));
+  sticky_status = fault_status();
+  require_no_known_fault();
+}
+
+void wait_for_work_of(const Context& context) {
+  if (Contexts::all().size() == 1) return the_device().synchronise();
+  device::Stream host{.awaited = last_tasks_of(context)};
+  the_device().synchronise(the_device().mark(host));
 }
 
 void release_resources(Context& context) {
-  the_device().synchronise();
+  if (!context.is_active) return;
+  wait_for_work_of(context);
+  sticky_status = fault_status();
+  destroy_streams_of(context);
   free_buffers_of(context);
-  if (&context == primary()) reset_registered_modules();
+  unload_modules_of(context);
   context.limits.clear();
-  the_device().clear_fault();
-  sticky_status = 0;
+  context.is_active = false;
+  const auto is_active = [](const auto& entry) { return entry.second->is_active; };
+  if (std::ranges::none_of(Contexts::all(), is_active)) the_device().reset();
 }
 
 void retain_primary(Context** context, int ordinal) {
   require_device(ordinal);
   at(context) = primary();
+  activate_primary();
   ++primary_retains;
 }
 
@@ -109,36 +171,56 @@ void release_primary(int ordinal) {
 void reset_primary(int ordinal) {
   require_device(ordinal);
   release_resources(*primary());
+  primary()->flags = 0;
+  runtime_holds_primary = false;
 }
 
-void reset_device() {
-  reset_primary(0);
-  last_runtime_status() = 0;
-}
+void reset_device() { reset_primary(0); }
 
 void get_primary_state(int ordinal, unsigned* flags, int* is_active) {
   require_device(ordinal);
   at(flags) = primary()->flags;
-  at(is_active) = primary_retains > 0 || runtime_holds_primary ? 1 : 0;
+  at(is_active) = primary()->is_active ? 1 : 0;
 }
 
 void set_flags(Context& context, unsigned flags) {
-  require((flags & ~unsigned{CU_CTX_FLAGS_MASK}) == 0);
+  require((flags & ~unsigned{CU_CTX_FLAGS_MASK}) == 0 &&
+          std::popcount(flags & CU_CTX_SCHED_MASK) <= 1);
   context.flags = flags;
 }
 
 void set_primary_flags(int ordinal, unsigned flags) {
   require_device(ordinal);
+  require((flags & CU_CTX_MAP_HOST) == 0);
   set_flags(*primary(), flags);
 }
 
 void set_current_flags(unsigned flags) { set_flags(current_context(), flags); }
-void get_flags(unsigned* flags) {
-  at(flags) = current_context().flags | (called_through_runtime() ? cudaDeviceMapHost : 0);
+void get_flags(unsigned* flags) { at(flags) = current_context().flags; }
+
+/// The runtime always maps host memory, and knows nothing of core dumps.
+void set_device_flags(unsigned flags) {
+  constexpr unsigned kIgnored =
+      CU_CTX_MAP_HOST | CU_CTX_COREDUMP_ENABLE | CU_CTX_USER_COREDUMP_ENABLE;
+  set_flags(current_context(), flags & ~kIgnored);
+}
+
+void get_device_flags(unsigned* flags) {
+  const bool was_reset = stack.top() != nullptr && !current_context().is_active;
+  at(flags) = current_context().flags | (was_reset ? 0 : cudaDeviceMapHost);
+}
+
+void initialise_device(int ordinal, unsigned device_flags, unsigned flags) {
+  require_device(ordinal);
+  if (flags == cudaInitDeviceFlagsAreValid)
+    set_primary_flags(ordinal, device_flags & ~unsigned{cudaDeviceMapHost});
+  hold_primary();
 }
 
 void create(Context** context, unsigned flags, int ordinal) {
   require_device(ordinal);
+  require_usable_device();
+  primary();  // It is to count among the contexts.
   auto made = std::make_shared<Context>();
   set_flags(*made, flags);
   at(context) = Contexts::add(std::move(made));
@@ -154,6 +236,8 @@ void create_with_affinity(Context** context, void* /*affinities*/, int count, un
 void create_with_parameters(Context** context, const CUctxCreateParams* parameters, unsigned flags,
                             int ordinal) {
   const int affinities = parameters != nullptr ? parameters->numExecAffinityParams : 0;
+  if (parameters != nullptr && parameters->cigParams != nullptr)
+    fail<Unsupported>("a context cannot share its work with a graphics API");
   create_with_affinity(context, nullptr, affinities, flags, ordinal);
 }
 
@@ -165,7 +249,7 @@ void destroy(Context* context) {
   Contexts::remove(context);
 }
 
-void push(Context* context) { stack.push(&Contexts::get(context)); }
+void push(Context* context) { stack.push(&Contexts::get(&at(context))); }
 
 void pop(Context** popped) {
   require(stack.top() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
@@ -184,8 +268,18 @@ void get_device(int* ordinal) { at(ordinal) = 0; }
 
 void set_device(int ordinal) {
   require_device(ordinal);
+  hold_primary();
   set_current(primary());
-  runtime_holds_primary = true;
+}
+
+void choose_device(int* ordinal, const cudaDeviceProp* wanted) {
+  require(wanted != nullptr);
+  get_device(ordinal);
+}
+
+void set_valid_devices(const int* ordinals, int count) {
+  require(count == 0 || (count == 1 && ordinals != nullptr));
+  for (const int ordinal : std::span(ordinals, count)) require_device(ordinal);
 }
 
 Context& given_or_current(Context* context) {
@@ -200,46 +294,26 @@ void get_api_version(Context* context, unsigned* version) {
   at(version) = kContextInterface;
 }
 
-void synchronise_context() {
+void get_device_of(int* ordinal, Context* context) {
+  given_or_current(context);
+  get_device(ordinal);
+}
+
+void synchronise_given(Context* given) {
+  const Context& context = given_or_current(given);
+  for (const auto& stream : context.streams) stream->forbid_capture();
   forbid_while_capturing();
-  synchronise();
+  wait_for_work_of(context);
+  notice_fault();
 }
 
-size_t default_limit(int limit) {
-  switch (limit) {
-    case CU_LIMIT_STACK_SIZE: return kKiB.count();
-    case CU_LIMIT_PRINTF_FIFO_SIZE: return kMiB.count();
-    case CU_LIMIT_MALLOC_HEAP_SIZE: return the_device().memory().heap_limit().count();
-    case CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT: return 2048;
-    case CU_LIMIT_MAX_L2_FETCH_GRANULARITY: return the_gpu().l2.fetch.count();
-    case CU_LIMIT_PERSISTING_L2_CACHE_SIZE: return 0;
-    default: refuse(CUDA_ERROR_UNSUPPORTED_LIMIT);
-  }
-}
+void synchronise_current() { synchronise_given(nullptr); }
 
-void get_limit(size_t* value, int limit) {
-  at(value) = current_context().limits.emplace(limit, default_limit(limit)).first->second;
-}
-
-/// Stacks and the printf buffer grow as needed, so only the heap's limit has an effect.
-void set_limit(int limit, size_t value) {
-  default_limit(limit);
-  if (limit == CU_LIMIT_MALLOC_HEAP_SIZE) the_device().memory().set_heap_limit(Bytes(value));
-  current_context().limits[limit] = value;
-}
-
-void get_cache_preference(int* preference) { at(preference) = current_context().cache_preference; }
-void set_cache_preference(int preference) {
-  require(preference >= CU_FUNC_CACHE_PREFER_NONE && preference <= CU_FUNC_CACHE_PREFER_EQUAL);
-  current_context().cache_preference = preference;
-}
-
-void get_bank_size(int* size) { at(size) = CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE; }
 void get_version(int* version) { at(version) = kApiVersion; }
 void get_older_version(int* version) { at(version) = kOlderRuntimeVersion; }
 
-/// For requests that are hints, and that no result depends on.
-void accept_hint() {}
+/// Only cuLaunchGrid, which is refused, would use the shape. PyCUDA sets it all the same.
+void set_block_shape(const void* function) { kernel_of(function); }
 
 using enum Needs;
 const Bindings kBindings{
@@ -253,8 +327,10 @@ const Bindings kBindings{
     bind<reset_device, kDriver>(API(cudaDeviceReset), "cudaThreadExit"),
     bind<get_primary_state, kDriver>(API(cuDevicePrimaryCtxGetState)),
     bind<set_primary_flags, kDriver>(API(cuDevicePrimaryCtxSetFlags), "cuDevicePrimaryCtxSetFlags"),
-    bind<set_current_flags>(API(cuCtxSetFlags), API(cudaSetDeviceFlags)),
-    bind<get_flags>(API(cuCtxGetFlags), API(cudaGetDeviceFlags)),
+    bind<set_current_flags>(API(cuCtxSetFlags)),
+    bind<get_flags>(API(cuCtxGetFlags)),
+    bind<set_device_flags, kDriver>(API(cudaSetDeviceFlags)),
+    bind<get_device_flags, kDriver>(API(cudaGetDeviceFlags)),
     bind<create, kDriver>("cuCtxCreate", "cuCtxCreate_v2"),
     bind<create_with_affinity, kDriver>("cuCtxCreate_v3"),
     bind<create_with_parameters, kDriver>(API(cuCtxCreate)),
@@ -264,24 +340,18 @@ const Bindings kBindings{
     bind<set_current, kDriver>(API(cuCtxSetCurrent)),
     bind<get_current, kDriver>(API(cuCtxGetCurrent)),
     bind<get_device>(API(cuCtxGetDevice)),
-    bind<get_device, kDriver>(API(cudaGetDevice), API(cudaChooseDevice), API(cuCtxGetDevice_v2)),
+    bind<get_device, kDriver>(API(cudaGetDevice)),
+    bind<get_device_of, kDriver>(API(cuCtxGetDevice_v2)),
+    bind<choose_device, kDriver>(API(cudaChooseDevice)),
+    bind<set_valid_devices, kDriver>(API(cudaSetValidDevices)),
     bind<set_device, kDriver>(API(cudaSetDevice)),
-    bind<require_device, kDriver>(API(cudaInitDevice)),
+    bind<initialise_device, kDriver>(API(cudaInitDevice)),
     bind<get_id, kDriver>(API(cuCtxGetId)),
     bind<get_api_version, kDriver>(API(cuCtxGetApiVersion)),
-    bind<synchronise_context>(API(cuCtxSynchronize), API(cuCtxSynchronize_v2),
-                              API(cudaDeviceSynchronize), "cudaThreadSynchronize"),
-    bind<get_limit>(API(cuCtxGetLimit), API(cudaDeviceGetLimit)),
-    bind<set_limit>(API(cuCtxSetLimit), API(cudaDeviceSetLimit)),
-    bind<get_cache_preference>(API(cuCtxGetCacheConfig), API(cudaDeviceGetCacheConfig)),
-    bind<set_cache_preference>(API(cuCtxSetCacheConfig), API(cudaDeviceSetCacheConfig)),
-    bind<get_bank_size>("cuCtxGetSharedMemConfig", "cudaDeviceGetSharedMemConfig"),
-    bind<accept_hint>("cuCtxSetSharedMemConfig", "cudaDeviceSetSharedMemConfig",
-                      "cuFuncSetSharedMemConfig", "cudaFuncSetSharedMemConfig",
-                      API(cuCtxResetPersistingL2Cache), API(cudaCtxResetPersistingL2Cache)),
-    bind<accept_hint>(API(cudaSetValidDevices)),
-    // Only cuLaunchGrid, which is refused, would use the shape. PyCUDA sets it all the same.
-    bind<accept_hint>("cuFuncSetBlockShape"),
+    bind<synchronise_current>(API(cuCtxSynchronize), API(cudaDeviceSynchronize),
+                              "cudaThreadSynchronize"),
+    bind<synchronise_given, kDriver>(API(cuCtxSynchronize_v2)),
+    bind<set_block_shape>("cuFuncSetBlockShape"),
 };
 
 }  // namespace
@@ -310,8 +380,23 @@ void synchronise(device::TaskRef task) {
 }
 
 void synchronise() {
-  the_device().synchronise();
+  wait_for_work_of(current_context());
   notice_fault();
+}
+
+int fault_status() {
+  const std::optional<exec::FaultKind> kind = the_device().fault();
+  return kind ? status_of(*kind) : CUDA_SUCCESS;
+}
+
+void require_no_known_fault() { require(sticky_status == 0, sticky_status); }
+
+void call_program(device::Stream& queue, std::function<void()> function) {
+  the_device().call_host(queue, [function = std::move(function)] {
+    is_in_host_function = true;
+    function();
+    is_in_host_function = false;
+  });
 }
 
 }  // namespace warpglass::api

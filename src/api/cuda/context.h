@@ -1,23 +1,31 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "api/cuda/registry.h"
 #include "api/system.h"
 
 namespace warpglass::api {
 
+struct Stream;
+
 /// The version that the driver and the runtime report.
 inline constexpr int kApiVersion = 13000;
 
-/// A process's contexts share one device and one address space; each owns what it allocated.
+/// As on a GPU, a process's contexts share one address space, and a fault in one ends them all.
+/// Each has its own streams, limits and copies of variables, and owns what it allocated.
 struct Context {
   Context();
 
   uint64_t id;
+  /// Only the primary context outlives its contents, and can be made active again.
+  bool is_active = true;
   unsigned flags = 0;
   int cache_preference = 0;
   std::map<int, size_t> limits;
+  /// The legacy stream is the first. A destroyed stream stays until its work is done.
+  std::vector<std::shared_ptr<Stream>> streams;
 };
 
 Context& current_context();
@@ -25,8 +33,21 @@ Context& current_context();
 /// There is one device, numbered 0.
 inline void require_device(int ordinal) { require(ordinal == 0, CUDA_ERROR_INVALID_DEVICE); }
 
-/// Waits for a task, or for all work. Refuses if a kernel has faulted, as will every later call.
+/// Waits for a task, or for all the work of the current context. Refuses if a kernel has faulted,
+/// as will every later call.
 void synchronise(device::TaskRef task);
 void synchronise();
+
+/// The status that tells of the fault that has ended the contexts, or success. It needs no mutex.
+int fault_status();
+
+/// For the few calls that need no context, but that fail once a wait has come upon a fault.
+void require_no_known_fault();
+
+/// Calls one of the program's functions, which may not use the API, on a thread of the device's.
+void call_program(device::Stream& queue, std::function<void()> function);
+
+/// The stack that each thread of a kernel may use in the current context.
+Bytes stack_limit();
 
 }  // namespace warpglass::api

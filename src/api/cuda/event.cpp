@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
 
@@ -10,66 +8,83 @@ constexpr double kNanosecondsPerMillisecond = 1e6;
 
 void create_with_flags(Event** event, unsigned flags) {
   require(flags <= (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS));
-  at(event) = Events::create();
-  (*event)->flags = flags;
+  require((flags & CU_EVENT_INTERPROCESS) == 0 || (flags & CU_EVENT_DISABLE_TIMING) != 0);
+  at(event) = Events::create(flags);
 }
 
 void create(Event** event) { create_with_flags(event, 0); }
-void destroy(Event* event) { Events::remove(event); }
 
-void record_with_flags(Event* handle, Stream* stream_handle, unsigned flags) {
-  const auto event = Events::share(handle);
-  Stream& stream = stream_of(stream_handle);
-  if (stream.capture == nullptr || flags == CU_EVENT_RECORD_EXTERNAL) {
-    enqueue(stream, RecordOperation{event});
-    return;
-  }
-  event->capture = stream.capture;
-  event->frontier = stream.frontier;
+void destroy(Event* event) {
+  require_no_known_fault();
+  Events::remove(event);
+}
+
+/// The one flag of a record or a wait says that it is to become a node of the graph being captured.
+bool is_external(const Stream& stream, unsigned flags) {
+  static_assert(int{CU_EVENT_RECORD_EXTERNAL} == int{CU_EVENT_WAIT_EXTERNAL});
+  require(flags <= CU_EVENT_RECORD_EXTERNAL);
+  require(flags == 0 || stream.capture != nullptr, CUDA_ERROR_ILLEGAL_STATE);
+  return flags != 0;
+}
+
+void record_with_flags(Event* event, Stream* stream, unsigned flags) {
+  record_event(event, stream_of(stream), flags);
 }
 
 void record(Event* event, Stream* stream) { record_with_flags(event, stream, 0); }
 
+/// Null if the event was not recorded in a capture. Once that has ended, the event means nothing.
+std::shared_ptr<Capture> capture_of(const Event& event) {
+  std::shared_ptr<Capture> capture = event.capture.lock();
+  require(capture != nullptr || !event.is_captured);
+  return capture;
+}
+
 void make_stream_wait(Stream* stream_handle, Event* handle, unsigned flags) {
   const auto event = Events::share(handle);
   Stream& stream = stream_of(stream_handle);
-  const auto capture = event->capture.lock();
-  if (capture == nullptr || flags == CU_EVENT_WAIT_EXTERNAL) {
-    const bool crosses_capture = stream.capture != nullptr && flags != CU_EVENT_WAIT_EXTERNAL;
-    if (crosses_capture && event->task == nullptr) return;
-    require(!crosses_capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
-    enqueue(stream, WaitOperation{event});
+  if (is_external(stream, flags)) return enqueue(stream, WaitOperation{event});
+  const auto capture = capture_of(*event);
+  if (capture == nullptr) {
+    if (stream.capture == nullptr) return enqueue(stream, WaitOperation{event});
+    if (event->task != nullptr) stream.capture->spoil(CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
     return;
   }
-  require(stream.capture == nullptr || stream.capture == capture, CUDA_ERROR_STREAM_CAPTURE_MERGE);
-  stream.capture = capture;
-  for (Node* node : event->frontier) {
-    if (std::ranges::count(stream.frontier, node) == 0) stream.frontier.push_back(node);
+  if (stream.is_legacy()) capture->spoil(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  if (stream.capture != nullptr && stream.capture != capture) {
+    stream.capture->is_invalidated = true;
+    capture->spoil(CUDA_ERROR_STREAM_CAPTURE_MERGE);
   }
+  stream.capture = capture;
+  for (size_t i = 0; i < event->frontier.nodes.size(); ++i)
+    stream.frontier.add(event->frontier.nodes[i], event->frontier.edges[i]);
 }
 
-const Event& uncaptured(Event* handle) {
+device::TaskRef awaitable_task(Event* handle) {
   const Event& event = Events::get(handle);
-  require(event.capture.expired(), CUDA_ERROR_CAPTURED_EVENT);
-  return event;
+  if (const auto capture = capture_of(event)) capture->spoil(CUDA_ERROR_CAPTURED_EVENT);
+  forbid_while_capturing();
+  return event.task;
 }
 
-void synchronise_event(Event* event) { synchronise(uncaptured(event).task); }
+void synchronise_event(Event* event) { synchronise(awaitable_task(event)); }
 
 void query(Event* event) {
-  require(is_done(uncaptured(event).task), CUDA_ERROR_NOT_READY);
+  require(is_done(awaitable_task(event)), CUDA_ERROR_NOT_READY);
   synchronise_event(event);
 }
 
 void get_elapsed(float* milliseconds, Event* first, Event* second) {
+  require(milliseconds != nullptr, status_for(CUDA_ERROR_INVALID_HANDLE, cudaErrorInvalidValue));
   for (Event* handle : {first, second}) {
-    const Event& event = uncaptured(handle);
+    const Event& event = Events::get(handle);
+    require(capture_of(event) == nullptr, CUDA_ERROR_CAPTURED_EVENT);
     require(event.task != nullptr && (event.flags & CU_EVENT_DISABLE_TIMING) == 0,
             CUDA_ERROR_INVALID_HANDLE);
-    require(event.task->is_done, CUDA_ERROR_NOT_READY);
   }
+  require(first->task->is_done && second->task->is_done, CUDA_ERROR_NOT_READY);
   const Nanoseconds elapsed = the_device().elapsed(*first->task, *second->task);
-  at(milliseconds) = elapsed.count() / kNanosecondsPerMillisecond;
+  *milliseconds = static_cast<float>(elapsed.count() / kNanosecondsPerMillisecond);
 }
 
 const Bindings kBindings{
@@ -86,4 +101,16 @@ const Bindings kBindings{
 };
 
 }  // namespace
+
+void record_event(Event* handle, Stream& stream, unsigned flags) {
+  const auto event = Events::share(handle);
+  require(event->context == stream.context->id, CUDA_ERROR_INVALID_HANDLE);
+  if (is_external(stream, flags) || stream.capture == nullptr)
+    return enqueue(stream, RecordOperation{event});
+  require(!stream.capture->is_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  event->is_captured = true;
+  event->capture = stream.capture;
+  event->frontier = stream.frontier;
+}
+
 }  // namespace warpglass::api

@@ -55,7 +55,7 @@ void check_block(const device::Function& function, Dim3 block) {
                   fmt::format("its block is {}, and it was compiled for {}", text_of(block),
                               text_of(required)));
   }
-  if (block.count() <= function.max_threads()) return;
+  if (function.allows_block(block.count())) return;
   const std::string cause =
       entry.max_threads ? "its __launch_bounds__ allow"
                         : fmt::format("its {} registers a thread allow", function.registers());
@@ -73,18 +73,20 @@ void check_shared(const device::Function& function, Bytes dynamic) {
                   fmt::format("it needs {} bytes of shared memory a block, and {} allows {}",
                               (fixed + dynamic).count(), the_gpu().name, most.count()));
   }
-  if (dynamic <= function.max_dynamic_shared) return;
+  if (dynamic <= function.attributes.max_dynamic_shared) return;
   refuse_launch(function, CUDA_ERROR_INVALID_VALUE,
                 fmt::format("it asks for {} bytes of dynamic shared memory and may have {}; raise "
                             "that with cudaFuncAttributeMaxDynamicSharedMemorySize",
-                            dynamic.count(), function.max_dynamic_shared.count()));
+                            dynamic.count(), function.attributes.max_dynamic_shared.count()));
 }
 
-std::vector<std::byte> pack_parameters(const exec::Kernel& kernel, void** arguments, void** extra) {
+std::vector<std::byte> pack_parameters(const device::Function& function, void** arguments,
+                                       void** extra) {
+  const exec::Kernel& kernel = function.kernel();
   std::vector<std::byte> packed(kernel.entry().parameter_bytes);
-  if (packed.empty()) return packed;
-  require((arguments == nullptr) != (extra == nullptr));
-  if (arguments != nullptr) {
+  require(arguments == nullptr || extra == nullptr);
+  if (extra == nullptr) {
+    require(arguments != nullptr || packed.empty());
     for (const auto& [offset, bytes] : kernel.parameters()) {
       require(*arguments != nullptr);
       std::memcpy(&packed[offset], *arguments++, bytes);
@@ -94,15 +96,24 @@ std::vector<std::byte> pack_parameters(const exec::Kernel& kernel, void** argume
   const void* buffer = nullptr;
   size_t size = 0;
   for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = extra[1];
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = at(static_cast<size_t*>(extra[1]));
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+      buffer = extra[1];
+    } else {
+      require(extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE);
+      size = at(static_cast<size_t*>(extra[1]));
+    }
   }
-  require(buffer != nullptr);
-  std::memcpy(packed.data(), buffer, std::min(size, packed.size()));
+  if (size > packed.size()) {
+    refuse_launch(
+        function, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+        fmt::format("it takes {} bytes of parameters, and was given {}", packed.size(), size));
+  }
+  require(packed.empty() || (buffer != nullptr && size > 0));
+  std::copy_n(static_cast<const std::byte*>(buffer), size, packed.begin());
   return packed;
 }
 
-void make_cooperative(device::KernelCall& call) {
+void check_cooperative(const device::KernelCall& call) {
   const device::Function& function = *call.function;
   require(the_gpu().limits.cooperative_launch, CUDA_ERROR_NOT_SUPPORTED);
   const uint64_t resident =
@@ -113,22 +124,40 @@ void make_cooperative(device::KernelCall& call) {
                               "holds {}",
                               call.grid.count(), the_gpu().name, resident));
   }
-  call.cooperative = true;
+}
+
+/// `make` gives the launch, and the attributes that the stream does not. A launch that is refused
+/// spoils a capture.
+template <class Make>
+void launch_in(Stream& stream, Make make) {
+  try {
+    require(stream.context == &current_context(), CUDA_ERROR_INVALID_HANDLE);
+    LaunchAttributes attributes = stream.attributes.inherited();
+    KernelOperation launch = make(attributes);
+    apply_attributes(launch, std::move(attributes));
+    enqueue(stream, std::move(launch));
+  } catch (const std::exception&) {
+    if (stream.capture != nullptr) stream.capture->is_invalidated = true;
+    throw;
+  }
 }
 
 template <bool kIsCooperative>
 void launch_from_runtime(const void* function, Dim3 grid, Dim3 block, void** arguments,
                          size_t shared, Stream* stream) {
-  KernelOperation launch = make_launch(function, grid, block, shared, arguments);
-  if (kIsCooperative) make_cooperative(launch.call);
-  enqueue(stream_of(stream), std::move(launch));
+  launch_in(stream_of(stream), [&](LaunchAttributes& attributes) {
+    if (kIsCooperative) attributes.set_cooperative();
+    return make_launch(function, grid, block, shared, arguments);
+  });
 }
 
 void launch_from_driver(const void* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                         Stream* stream, void** arguments, void** extra) {
-  enqueue(stream_of(stream), make_launch(function, {grid_x, grid_y, grid_z},
-                                         {block_x, block_y, block_z}, shared, arguments, extra));
+  launch_in(stream_of(stream), [&](LaunchAttributes& /*attributes*/) {
+    return make_launch(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared,
+                       arguments, extra);
+  });
 }
 
 void launch_cooperative(const void* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -143,26 +172,25 @@ void launch_configured(const CUlaunchConfig* given, const void* function, void**
                        void** extra) {
   const CUlaunchConfig& config = at(given);
   Stream& stream = stream_of(config.hStream);
-  KernelOperation launch =
-      make_launch(function, {config.gridDimX, config.gridDimY, config.gridDimZ},
-                  {config.blockDimX, config.blockDimY, config.blockDimZ}, config.sharedMemBytes,
-                  arguments, extra);
-  std::vector<std::shared_ptr<Event>> to_record;
-  for (const auto& attribute : std::span(config.attrs, config.numAttrs)) {
-    const CUlaunchAttributeValue& value = attribute.value;
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE && value.cooperative != 0) {
-      make_cooperative(launch.call);
-    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
-               attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
-      to_record.push_back(Events::share(value.programmaticEvent.event));
-    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
-               value.clusterDim.x * value.clusterDim.y * value.clusterDim.z > 1) {
-      fail<Unsupported>("{} is launched in thread block clusters, which are not supported",
-                        plain_function_name(launch.call.function->kernel().name()));
+  require(config.numAttrs == 0 || config.attrs != nullptr);
+  // These events may fire before the kernel ends, but need not.
+  std::vector<Event*> to_record;
+  launch_in(stream, [&](LaunchAttributes& attributes) {
+    for (const auto& [id, padding, value] : std::span(config.attrs, config.numAttrs)) {
+      attributes.set(LaunchAttributes::Owner::kLaunch, id, value);
+      if (id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT &&
+          id != CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+        continue;
+      Event& event = Events::get(value.programmaticEvent.event);
+      require((event.flags & CU_EVENT_DISABLE_TIMING) != 0, CUDA_ERROR_NOT_SUPPORTED);
+      require(value.programmaticEvent.flags == 0, CUDA_ERROR_ILLEGAL_STATE);
+      to_record.push_back(&event);
     }
-  }
-  enqueue(stream, std::move(launch));
-  for (auto& event : to_record) enqueue(stream, RecordOperation{std::move(event)});
+    return make_launch(function, {config.gridDimX, config.gridDimY, config.gridDimZ},
+                       {config.blockDimX, config.blockDimY, config.blockDimZ},
+                       config.sharedMemBytes, arguments, extra);
+  });
+  for (Event* event : to_record) record_event(event, stream, 0);
 }
 
 void launch_configured_from_runtime(const CUlaunchConfig* config, const void* function,
@@ -213,7 +241,7 @@ const Bindings kBindings{
 KernelOperation make_launch(const void* handle, Dim3 grid, Dim3 block, size_t dynamic_shared,
                             void** arguments, void** extra) {
   const device::Function& function = function_of(handle);
-  function.kernel().require_supported();
+  function.require_runnable();
   const auto most_rows =
       static_cast<uint32_t>(device_attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y));
   check_size(function, "grid", grid, {INT32_MAX, most_rows, most_rows});
@@ -223,8 +251,15 @@ KernelOperation make_launch(const void* handle, Dim3 grid, Dim3 block, size_t dy
            .grid = grid,
            .block = block,
            .dynamic_shared = Bytes(dynamic_shared),
-           .parameters = pack_parameters(function.kernel(), arguments, extra)},
+           .parameters = pack_parameters(function, arguments, extra),
+           .stack_limit = stack_limit()},
           handle};
+}
+
+void apply_attributes(KernelOperation& launch, LaunchAttributes attributes) {
+  if (attributes.is_cooperative()) check_cooperative(launch.call);
+  launch.call.cooperative = attributes.is_cooperative();
+  launch.attributes = std::move(attributes);
 }
 
 }  // namespace warpglass::api

@@ -26,6 +26,7 @@ constexpr Revision kRevisions[] = {
 CUdriverProcAddressQueryResult look_up(const char* function, void** address, int version,
                                        uint64_t flags) {
   const std::string_view wanted = &at(function);
+  require(version <= kApiVersion && flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
   auto result = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
   std::string symbol;
   for (const Revision& revision : kRevisions) {

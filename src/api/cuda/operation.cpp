@@ -1,60 +1,69 @@
 #include "api/cuda/operation.h"
 
 #include "api/cuda/graph/graph.h"
+#include "api/cuda/graph/memory.h"
 #include "api/cuda/memory/buffer.h"
 #include "api/cuda/stream.h"
+#include "support/error.h"
 
 namespace warpglass::api {
 namespace {
 
 struct Submit {
-  Stream& stream;
+  device::Stream& queue;
 
   void operator()(EmptyOperation /*nothing*/) const {}
   void operator()(KernelOperation kernel) const {
-    the_device().launch(stream.ordered_queue(), std::move(kernel.call));
+    the_device().launch(queue, std::move(kernel.call));
   }
-  void operator()(CopyOperation copy) const {
-    the_device().copy(stream.ordered_queue(), std::move(copy.copy));
-  }
-  void operator()(device::Fill fill) const {
-    the_device().fill(stream.ordered_queue(), std::move(fill));
-  }
+  void operator()(CopyOperation copy) const { the_device().copy(queue, std::move(copy.copy)); }
+  void operator()(device::Fill fill) const { the_device().fill(queue, std::move(fill)); }
   void operator()(device::LibraryCall call) const {
-    the_device().call_library(stream.ordered_queue(), std::move(call));
+    the_device().call_library(queue, std::move(call));
   }
   void operator()(HostOperation host) const {
-    the_device().call_host(stream.ordered_queue(), [host] { host.function(host.data); });
+    call_program(queue, [host] {
+      if (fault_status() == CUDA_SUCCESS) host.function(host.data);
+    });
   }
-  void operator()(const ChildOperation& child) const { run_graph(stream, child.graph); }
-  void operator()(const ConditionalOperation& conditional) const {
-    run_conditional(stream, conditional);
-  }
+  void operator()(const BatchOperation& batch) const { submit_batch(queue, batch); }
   void operator()(const WaitOperation& wait) const {
-    stream.queue.awaited.push_back(wait.event->task);
-    the_device().mark(stream.ordered_queue());
+    queue.awaited.push_back(wait.event->task);
+    the_device().mark(queue);
   }
   void operator()(const RecordOperation& record) const {
-    record.event->task = the_device().mark(stream.ordered_queue());
+    const device::TaskGraph::Submission submission(the_system().tasks());
+    record.event->task = the_device().mark(queue);
+    record.event->is_captured = false;
     record.event->capture.reset();
   }
   void operator()(const AllocateOperation& allocate) const { add_buffer(allocate.buffer); }
   void operator()(FreeOperation free) const {
+    const device::TaskGraph::Submission submission(the_system().tasks());
     auto buffer = take_buffer(free.address);
-    if (buffer) the_device().discard(stream.ordered_queue(), buffer->allocation);
-    the_device().mark(stream.ordered_queue(), std::move(buffer));
+    if (buffer) the_device().discard(queue, buffer->allocation);
+    note_free(free.address, the_device().mark(queue, std::move(buffer)));
   }
+  void operator()(const ChildOperation& /*child*/) const { fail("a graph needs a plan to run"); }
+  void operator()(const ConditionalOperation& /*conditional*/) const { (*this)(ChildOperation{}); }
 };
 
 }  // namespace
 
+void submit(device::Stream& queue, Operation operation) {
+  std::visit(Submit{queue}, std::move(operation));
+}
+
 void enqueue(Stream& stream, Operation operation) {
   if (stream.capture == nullptr) {
-    std::visit(Submit{stream}, std::move(operation));
-    return;
+    // Another thread may destroy the stream while this one is running the work.
+    const auto kept = Streams::share(&stream);
+    return submit(stream.ordered_queue(), std::move(operation));
   }
   require(!stream.capture->is_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  stream.frontier = {stream.capture->graph->add(std::move(operation), stream.frontier)};
+  Node* node = stream.capture->graph->add(std::move(operation), stream.frontier);
+  stream.frontier = {};
+  stream.frontier.add(node);
 }
 
 }  // namespace warpglass::api

@@ -3,21 +3,23 @@
 #include <variant>
 
 #include "api/cuda/context.h"
+#include "api/cuda/launch_attributes.h"
 
 // What can be put on a stream, as data, so that a graph can hold it and run it again.
 
 namespace warpglass::api {
 
 struct Buffer;
+struct Condition;
 struct Event;
 struct Graph;
-struct Stream;
 
 struct EmptyOperation {};
 
 struct KernelOperation {
   device::KernelCall call;
   const void* handle = nullptr;  ///< The function as the program named it.
+  LaunchAttributes attributes;
 };
 
 struct CopyOperation {
@@ -30,8 +32,9 @@ struct HostOperation {
   void* data = nullptr;
 };
 
-struct ChildOperation {
-  std::shared_ptr<Graph> graph;
+/// Writes of words and waits for them, which have been checked.
+struct BatchOperation {
+  std::vector<CUstreamBatchMemOpParams> steps;
 };
 
 struct WaitOperation {
@@ -50,23 +53,38 @@ struct FreeOperation {
   CUdeviceptr address = 0;
 };
 
+// The last two are only ever in a graph.
+
+struct ChildOperation {
+  std::shared_ptr<Graph> graph;
+};
+
 struct ConditionalOperation {
-  exec::AllocationRef word;
+  std::shared_ptr<Condition> condition;
   CUgraphConditionalNodeType type;
   std::vector<std::shared_ptr<Graph>> bodies;
   std::shared_ptr<std::vector<CUgraph>> handles;  ///< Of the bodies, for the program to read.
 };
 
 using Operation =
-    std::variant<EmptyOperation, KernelOperation, CopyOperation, device::Fill, HostOperation,
-                 ChildOperation, WaitOperation, RecordOperation, AllocateOperation, FreeOperation,
-                 device::LibraryCall, ConditionalOperation>;
+    std::variant<EmptyOperation, KernelOperation, CopyOperation, device::Fill, device::LibraryCall,
+                 HostOperation, BatchOperation, WaitOperation, RecordOperation, AllocateOperation,
+                 FreeOperation, ChildOperation, ConditionalOperation>;
 
 /// Submits it to the device or, if the stream is being captured, adds it to the graph.
 void enqueue(Stream& stream, Operation operation);
 
+/// Submits one that holds no graph.
+void submit(device::Stream& queue, Operation operation);
+
 /// A launch, checked against the GPU's limits. The parameters come from `arguments` or `extra`.
 KernelOperation make_launch(const void* function, exec::Dim3 grid, exec::Dim3 block,
                             size_t dynamic_shared, void** arguments, void** extra = nullptr);
+
+/// Refuses if the launch cannot have these.
+void apply_attributes(KernelOperation& launch, LaunchAttributes attributes);
+
+BatchOperation make_batch(const CUstreamBatchMemOpParams* steps, unsigned count, unsigned flags);
+void submit_batch(device::Stream& queue, const BatchOperation& batch);
 
 }  // namespace warpglass::api

@@ -1,41 +1,64 @@
 #include "api/cuda/stream.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
 namespace {
 
-constexpr int kGreatestPriority = -5;
+using Owner = LaunchAttributes::Owner;
+
+bool is_blocking(const Stream& stream) { return stream.flags != CU_STREAM_NON_BLOCKING; }
+
+Stream* add_stream(Context& context, unsigned flags) {
+  std::erase_if(context.streams, [](const auto& stream) {
+    return is_done(stream->queue.last) && !Streams::contains(stream.get());
+  });
+  return Streams::add(context.streams.emplace_back(
+      std::make_shared<Stream>(Stream{.context = &context, .flags = flags})));
+}
 
 Stream& legacy_stream() {
-  static Stream& stream = *Streams::create();
-  return stream;
+  Context& context = current_context();
+  return context.streams.empty() ? *add_stream(context, 0) : *context.streams.front();
 }
 
 Stream& per_thread_stream() {
-  thread_local Stream* const stream = Streams::create();
+  // Never destroyed, since a thread's other variables may use the API as they are.
+  thread_local auto& by_legacy_stream = *new std::map<uint64_t, Stream*>;
+  Stream*& stream = by_legacy_stream[legacy_stream().queue.id];
+  if (stream == nullptr) stream = add_stream(current_context(), 0);
   return *stream;
 }
 
+/// What work that is now put in the stream would wait for, and a wait for the stream too.
+std::vector<device::TaskRef> last_tasks_for(const Stream& stream) {
+  if (!stream.is_legacy()) return {stream.queue.last};
+  if (Capture* capture = stream.implicit_capture())
+    capture->spoil(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  std::vector<device::TaskRef> tasks;
+  for (const auto& other : stream.context->streams) {
+    if (is_blocking(*other)) tasks.push_back(other->queue.last);
+  }
+  return tasks;
+}
+
 void create_with_priority(Stream** stream, unsigned flags, int priority) {
-  require(flags <= CU_STREAM_NON_BLOCKING);
-  legacy_stream();  // It is to be number 0.
-  at(stream) = Streams::create();
-  (*stream)->flags = flags;
-  (*stream)->priority = std::clamp(priority, kGreatestPriority, 0);
+  require(stream != nullptr && flags <= CU_STREAM_NON_BLOCKING);
+  *stream = add_stream(*legacy_stream().context, flags);
+  (*stream)->attributes.set_priority(priority);
 }
 
 void create_with_flags(Stream** stream, unsigned flags) { create_with_priority(stream, flags, 0); }
 void create(Stream** stream) { create_with_flags(stream, 0); }
 
 void destroy(Stream* handle) {
-  const Stream& stream = Streams::get(handle);
-  if (stream.flags != CU_STREAM_NON_BLOCKING && !is_done(stream.queue.last)) {
-    legacy_stream().queue.awaited.push_back(stream.queue.last);
-  }
+  require_no_known_fault();
+  Stream& stream = Streams::get(handle);
+  if (const auto capture = std::exchange(stream.capture, nullptr);
+      capture && capture->origin == handle)
+    capture->is_invalidated = true;
   Streams::remove(handle);
 }
 
@@ -44,7 +67,10 @@ void get_priority_range(int* least, int* greatest) {
   set_if_wanted(greatest, kGreatestPriority);
 }
 
-void get_priority(Stream* stream, int* priority) { at(priority) = stream_of(stream).priority; }
+void get_priority(Stream* stream, int* priority) {
+  at(priority) = stream_of(stream).attributes.priority();
+}
+
 void get_flags(Stream* stream, unsigned* flags) { at(flags) = stream_of(stream).flags; }
 void get_id(Stream* stream, uint64_t* id) { at(id) = stream_of(stream).queue.id + 1; }
 
@@ -53,10 +79,7 @@ void get_device(Stream* stream, int* ordinal) {
   at(ordinal) = 0;
 }
 
-void get_context(Stream* stream, Context** context) {
-  stream_of(stream);
-  at(context) = &current_context();
-}
+void get_context(Stream* stream, Context** context) { at(context) = stream_of(stream).context; }
 
 void get_contexts(Stream* stream, Context** context, void** green_context) {
   if (context != nullptr) get_context(stream, context);
@@ -64,23 +87,29 @@ void get_contexts(Stream* stream, Context** context, void** green_context) {
 }
 
 void get_attribute(Stream* stream, int attribute, CUlaunchAttributeValue* value) {
-  at(value) = stream_of(stream).attributes[attribute];
+  at(value) = stream_of(stream).attributes.get(Owner::kStream, attribute);
 }
 
 void set_attribute(Stream* stream, int attribute, const CUlaunchAttributeValue* value) {
-  stream_of(stream).attributes[attribute] = at(value);
+  stream_of(stream).attributes.set(Owner::kStream, attribute, at(value));
 }
 
 void copy_attributes(Stream* to, Stream* from) {
   stream_of(to).attributes = stream_of(from).attributes;
 }
 
-void synchronise_stream(Stream* stream) { stream_of(stream).synchronise(); }
-
-void query(Stream* handle) {
+Stream& awaitable_stream(Stream* handle) {
   Stream& stream = stream_of(handle);
   stream.forbid_capture();
-  require(stream.is_idle(), CUDA_ERROR_NOT_READY);
+  if (stream.implicit_capture() == nullptr) forbid_while_capturing();
+  return stream;
+}
+
+void synchronise_stream(Stream* stream) { awaitable_stream(stream).synchronise(); }
+
+void query(Stream* handle) {
+  Stream& stream = awaitable_stream(handle);
+  require(std::ranges::all_of(last_tasks_for(stream), device::is_done), CUDA_ERROR_NOT_READY);
   stream.synchronise();
 }
 
@@ -93,44 +122,8 @@ void add_callback(CUstream handle, CUstreamCallback callback, void* data, unsign
   require(callback != nullptr && flags == 0);
   Stream& stream = stream_of(handle);
   stream.forbid_capture();
-  the_device().call_host(stream.ordered_queue(), [=] {
-    callback(handle, the_device().fault() ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS, data);
-  });
-}
-
-template <class Word>
-device::Region word_at(CUdeviceptr address) {
-  device::Region region{address};
-  require(region.locate(the_device().memory(), {sizeof(Word)}) && region.allocation != nullptr &&
-          address % sizeof(Word) == 0);
-  return region;
-}
-
-template <class Word>
-void write_value(Stream* stream, CUdeviceptr address, Word value) {
-  const std::string bytes(reinterpret_cast<const char*>(&value), sizeof value);
-  enqueue(stream_of(stream), device::Fill{word_at<Word>(address), {sizeof value}, bytes});
-}
-
-template <class Word>
-bool satisfies(Word found, Word wanted, unsigned flags) {
-  switch (flags & ~unsigned{CU_STREAM_WAIT_VALUE_FLUSH}) {
-    case CU_STREAM_WAIT_VALUE_EQ: return found == wanted;
-    case CU_STREAM_WAIT_VALUE_AND: return (found & wanted) != 0;
-    case CU_STREAM_WAIT_VALUE_NOR: return static_cast<Word>(~(found | wanted)) != 0;
-    default: return static_cast<std::make_signed_t<Word>>(found - wanted) >= 0;
-  }
-}
-
-template <class Word>
-void wait_for_value(Stream* handle, CUdeviceptr address, Word value, unsigned flags) {
-  Stream& stream = stream_of(handle);
-  stream.forbid_capture();
-  the_device().wait_for_value(
-      stream.ordered_queue(), address, [region = word_at<Word>(address), value, flags] {
-        return satisfies(std::atomic_ref(*reinterpret_cast<Word*>(region.host)).load(), value,
-                         flags);
-      });
+  call_program(stream.ordered_queue(),
+               [=] { callback(handle, static_cast<CUresult>(fault_status()), data); });
 }
 
 const Bindings kBindings{
@@ -153,55 +146,71 @@ const Bindings kBindings{
     bind<query>(API(cuStreamQuery), API(cudaStreamQuery)),
     bind<launch_host_function>(API(cuLaunchHostFunc), API(cudaLaunchHostFunc)),
     bind<add_callback>(API(cuStreamAddCallback), API(cudaStreamAddCallback)),
-    bind<write_value<uint32_t>>(API(cuStreamWriteValue32), "cuStreamWriteValue32"),
-    bind<write_value<uint64_t>>(API(cuStreamWriteValue64), "cuStreamWriteValue64"),
-    bind<wait_for_value<uint32_t>>(API(cuStreamWaitValue32), "cuStreamWaitValue32"),
-    bind<wait_for_value<uint64_t>>(API(cuStreamWaitValue64), "cuStreamWaitValue64"),
 };
 
 }  // namespace
 
+void Capture::spoil(int status) {
+  is_invalidated = true;
+  refuse(status);
+}
+
+void Frontier::add(Node* node, CUgraphEdgeData edge) {
+  if (std::ranges::count(nodes, node) > 0) return;
+  nodes.push_back(node);
+  edges.push_back(edge);
+}
+
+void Frontier::remove(const Node* node) {
+  const auto found = std::ranges::find(nodes, node);
+  if (found == nodes.end()) return;
+  edges.erase(edges.begin() + (found - nodes.begin()));
+  nodes.erase(found);
+}
+
 Stream& stream_of(const void* handle) {
-  Stream& legacy = legacy_stream();
-  if (handle == nullptr) return current_call().per_thread_stream ? per_thread_stream() : legacy;
-  if (handle == CU_STREAM_LEGACY) return legacy;
+  if (handle == nullptr)
+    handle = current_call().per_thread_stream ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+  if (handle == CU_STREAM_LEGACY) return legacy_stream();
   return handle == CU_STREAM_PER_THREAD ? per_thread_stream() : Streams::get(handle);
 }
 
-device::Stream& Stream::ordered_queue() {
-  if (flags == CU_STREAM_NON_BLOCKING) return queue;
-  if (this != &legacy_stream()) {
-    queue.awaited.push_back(legacy_stream().queue.last);
-    return queue;
+Capture* Stream::implicit_capture() const {
+  if (!is_legacy()) return nullptr;
+  for (const auto& other : context->streams) {
+    if (other->capture != nullptr && is_blocking(*other)) return other->capture.get();
   }
-  for (const auto& [handle, other] : Streams::all()) {
-    if (other->flags == CU_STREAM_NON_BLOCKING) continue;
-    if (other->capture != nullptr) {
-      other->capture->is_invalidated = true;
-      refuse(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-    }
-    queue.awaited.push_back(other->queue.last);
+  return nullptr;
+}
+
+device::Stream& Stream::ordered_queue() {
+  if (is_legacy()) {
+    queue.awaited = last_tasks_for(*this);
+  } else if (is_blocking(*this)) {
+    queue.awaited.push_back(context->streams.front()->queue.last);
   }
   return queue;
 }
 
-bool Stream::is_idle() {
-  const size_t own_waits = queue.awaited.size();
-  const auto& awaited = this == &legacy_stream() ? ordered_queue().awaited : queue.awaited;
-  const bool idle = is_done(queue.last) && std::ranges::all_of(awaited, device::is_done);
-  queue.awaited.resize(own_waits);
-  return idle;
-}
-
 void Stream::synchronise() {
   forbid_capture();
-  api::synchronise(the_device().mark(this == &legacy_stream() ? ordered_queue() : queue));
+  // The wait is the host's alone: work that other threads submit meanwhile does not follow it.
+  device::Stream host{.awaited = last_tasks_for(*this)};
+  api::synchronise(the_device().mark(host));
 }
 
 void Stream::forbid_capture() const {
-  if (capture == nullptr) return;
-  capture->is_invalidated = true;
-  refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  if (capture != nullptr) capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+}
+
+std::vector<device::TaskRef> last_tasks_of(const Context& context) {
+  std::vector<device::TaskRef> tasks;
+  for (const auto& stream : context.streams) tasks.push_back(stream->queue.last);
+  return tasks;
+}
+
+void destroy_streams_of(Context& context) {
+  for (const auto& stream : std::exchange(context.streams, {})) Streams::all().erase(stream.get());
 }
 
 }  // namespace warpglass::api

@@ -16,31 +16,48 @@ struct Capture {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   std::thread::id thread = std::this_thread::get_id();
   bool is_invalidated = false;
+
+  /// Refuses a call, and spoils the capture as CUDA does.
+  [[noreturn]] void spoil(int status);
+};
+
+/// What the next captured operation is to depend on.
+struct Frontier {
+  std::vector<Node*> nodes;
+  std::vector<CUgraphEdgeData> edges;  ///< One for each node.
+
+  /// Does nothing if the node is there already.
+  void add(Node* node, CUgraphEdgeData edge = {});
+  void remove(const Node* node);
 };
 
 struct Stream {
+  Context* context = &current_context();
   device::Stream queue = the_device().make_stream();
   unsigned flags = 0;
-  int priority = 0;
-  std::map<int, CUlaunchAttributeValue> attributes;
+  LaunchAttributes attributes;
 
   std::shared_ptr<Capture> capture;
-  std::vector<Node*> frontier;  ///< What the next captured operation depends on.
+  Frontier frontier;
 
+  bool is_legacy() const { return this == context->streams.front().get(); }
   /// The queue, once it has been told to wait as the rules of the legacy stream demand.
   device::Stream& ordered_queue();
-  bool is_idle();
   void synchronise();
-  /// Refuses a call that cannot be captured, and spoils the capture as CUDA does.
+  /// Refuses a call that cannot be captured.
   void forbid_capture() const;
+  /// If this is the legacy stream, a capture in a stream that it would have to wait for; else null.
+  Capture* implicit_capture() const;
 };
 
 struct Event {
   unsigned flags = 0;
+  uint64_t context = current_context().id;
   device::TaskRef task;  ///< Null until it is recorded.
 
-  std::weak_ptr<Capture> capture;  ///< If it was last recorded during one,
-  std::vector<Node*> frontier;     ///< and what it stands for there.
+  bool is_captured = false;        ///< Whether it was last recorded during a capture,
+  std::weak_ptr<Capture> capture;  ///< that capture, until it ends,
+  Frontier frontier;               ///< and what the event stands for there.
 };
 
 using Streams = Registry<Stream>;
@@ -49,7 +66,14 @@ using Events = Registry<Event>;
 /// The stream of a handle, which may be one of the default streams'.
 Stream& stream_of(const void* handle);
 
-/// For calls that wait for the whole device or change its memory, which a capture cannot hold.
+void record_event(Event* event, Stream& stream, unsigned flags);
+
+/// The tasks that all the work of a context ends with.
+std::vector<device::TaskRef> last_tasks_of(const Context& context);
+void destroy_streams_of(Context& context);
+
+/// For calls that wait for the device or change its memory. The modes of the captures that are
+/// under way decide whether they are refused.
 void forbid_while_capturing();
 
 }  // namespace warpglass::api

@@ -1,5 +1,5 @@
 // Makes NVIDIA's compilers, when a build runs under Warpglass, keep what Warpglass needs: whatever
-// ptxas assembles is remembered, and a fat binary that would hold only cubins gets their PTX too.
+// ptxas assembles is remembered, and each cubin in a fat binary gets its PTX beside it.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "api/cuda/code/image.h"
+#include "api/cuda/code/kept_ptx.h"
 #include "api/preload/hooks.h"
 #include "ptx/parse.h"
 #include "support/error.h"
@@ -64,17 +64,20 @@ void remember_assembly(const Words& words) {
 /// An image is given as --image3=kind=elf,sm=90,file=x.cubin.
 void embed_ptx(Words words) {
   constexpr std::string_view kCubin = "--image3=kind=elf,";
-  constexpr std::string_view kPtx = "--image3=kind=ptx,";
   constexpr std::string_view kFile = "file=";
-  if (std::ranges::any_of(words, [&](const auto& word) { return word.starts_with(kPtx); })) return;
-  const auto cubin =
-      std::ranges::find_if(words, [&](const auto& word) { return word.starts_with(kCubin); });
-  if (cubin == words.end() || cubin->find(kFile) == std::string::npos) return;
-  const size_t path_at = cubin->find(kFile) + kFile.size();
-  const auto kept = find_kept_ptx(read_file(cubin->substr(path_at), ptx::kMaxModuleSize));
-  if (!kept) return;
-  words.push_back(
-      fmt::format("{}{}{}", kPtx, cubin->substr(kCubin.size(), path_at - kCubin.size()), *kept));
+  const size_t given = words.size();
+  for (size_t i = 0; i < given; ++i) {
+    const std::string cubin = words[i];
+    if (!cubin.starts_with(kCubin) || cubin.find(kFile) == std::string::npos) continue;
+    const size_t path_at = cubin.find(kFile) + kFile.size();
+    const std::string source =
+        "--image3=kind=ptx," + cubin.substr(kCubin.size(), path_at - kCubin.size());
+    if (std::ranges::any_of(words, [&](const auto& word) { return word.starts_with(source); }))
+      continue;
+    if (const auto kept = find_kept_ptx(read_file(cubin.substr(path_at), ptx::kMaxModuleSize)))
+      words.push_back(source + *kept);
+  }
+  if (words.size() == given) return;
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);

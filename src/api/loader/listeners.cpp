@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/cuda/code/image.h"
+#include "api/cuda/code/kept_ptx.h"
 #include "ptx/fat_binary.h"
 #include "ptx/parse.h"
 #include "support/error.h"
@@ -141,8 +142,10 @@ std::vector<std::string> ptx_of(const Link& link) {
         type == kPtx || (type > kLibrary && bytes.find("\n.version ") != std::string::npos);
     if (optimises && !is_ptx && type != kCubin) {
       intermediate.push_back(&input);
+    } else if (type == kObject || type == kLibrary) {
+      std::ranges::move(units_in_host_code(bytes), std::back_inserter(units));
     } else {
-      std::ranges::move(linkable_units(bytes, type == kObject || type == kLibrary),
+      std::ranges::move(is_ptx ? split_units(bytes.c_str()) : code_in(bytes.c_str()).ptx,
                         std::back_inserter(units));
     }
   }

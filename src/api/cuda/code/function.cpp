@@ -1,4 +1,4 @@
-// A kernel's attributes, and the occupancy that they allow.
+// A kernel's attributes.
 
 #include "api/cuda/attributes.h"
 #include "api/cuda/code/library.h"
@@ -29,11 +29,19 @@ int attribute_of(const device::Function& function, CUfunction_attribute attribut
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return kernel.local_bytes().count();
     case CU_FUNC_ATTRIBUTE_NUM_REGS: return function.registers_for_block(function.max_threads());
     case CU_FUNC_ATTRIBUTE_PTX_VERSION: return kernel.program().target;
-    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return the_gpu().compute_capability();
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: {
+      const auto& cubin = function.module().code().cubin;
+      return cubin ? cubin->target.capability : the_gpu().compute_capability();
+    }
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-      return function.max_dynamic_shared.count();
-    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return function.preferred_carveout;
-    default: require(attribute >= 0 && attribute < CU_FUNC_ATTRIBUTE_MAX); return 0;
+      return function.attributes.max_dynamic_shared.count();
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+      return function.attributes.preferred_carveout;
+    default: {
+      require(attribute >= 0 && attribute < CU_FUNC_ATTRIBUTE_MAX);
+      const auto found = function.attributes.hints.find(attribute);
+      return found != function.attributes.hints.end() ? found->second : 0;
+    }
   }
 }
 
@@ -55,7 +63,13 @@ void get_attributes(cudaFuncAttributes* attributes, const void* handle) {
       .ptxVersion = get(CU_FUNC_ATTRIBUTE_PTX_VERSION),
       .binaryVersion = get(CU_FUNC_ATTRIBUTE_BINARY_VERSION),
       .maxDynamicSharedSizeBytes = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
-      .preferredShmemCarveout = function.preferred_carveout,
+      .preferredShmemCarveout = function.attributes.preferred_carveout,
+      .requiredClusterWidth = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+      .requiredClusterHeight = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+      .requiredClusterDepth = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH),
+      .clusterSchedulingPolicyPreference =
+          get(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE),
+      .nonPortableClusterSizeAllowed = get(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED),
   };
 }
 
@@ -64,25 +78,57 @@ void set_attribute(const void* handle, CUfunction_attribute attribute, int value
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       require(value >= 0 && Bytes(value) <= most_dynamic_shared(function));
-      function.max_dynamic_shared = Bytes(value);
+      function.attributes.max_dynamic_shared = Bytes(value);
       break;
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
       require(value >= -1 && value <= 100);
-      function.preferred_carveout = value;
+      function.attributes.preferred_carveout = value;
       break;
     case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
-    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: break;
+      function.attributes.hints[attribute] = value != 0 ? 1 : 0;
+      break;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+      require(value >= 0 && value <= CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING);
+      function.attributes.hints[attribute] = value;
+      break;
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
       if (value > 1) fail<Unsupported>("thread block clusters are not supported");
+      require(value >= 0);
+      function.attributes.hints[attribute] = value;
       break;
     default: refuse(CUDA_ERROR_INVALID_VALUE);
   }
 }
 
-void set_kernel_attribute(CUfunction_attribute attribute, int value, const void* kernel) {
+void set_cache_preference(const void* function, int preference) {
+  require(preference >= CU_FUNC_CACHE_PREFER_NONE && preference <= CU_FUNC_CACHE_PREFER_EQUAL);
+  function_of(function).attributes.cache_preference = preference;
+}
+
+// These name a device as well.
+
+void get_kernel_attribute(int* value, CUfunction_attribute attribute, const void* kernel,
+                          int ordinal) {
+  require_device(ordinal);
+  get_attribute(value, attribute, kernel);
+}
+
+void set_attribute_for_device(const void* kernel, CUfunction_attribute attribute, int value,
+                              int ordinal) {
+  require_device(ordinal);
   set_attribute(kernel, attribute, value);
+}
+
+void set_kernel_attribute(CUfunction_attribute attribute, int value, const void* kernel,
+                          int ordinal) {
+  set_attribute_for_device(kernel, attribute, value, ordinal);
+}
+
+void set_kernel_cache_preference(const void* kernel, int preference, int ordinal) {
+  require_device(ordinal);
+  set_cache_preference(kernel, preference);
 }
 
 void load(const void* function) { function_of(function); }
@@ -103,68 +149,20 @@ void get_parameter(const void* function, size_t index, size_t* offset, size_t* s
   set_if_wanted(size, parameters[index].bytes);
 }
 
-unsigned resident_blocks(const device::Function& function, unsigned threads, size_t shared) {
-  if (Bytes(shared) > function.max_dynamic_shared) return 0;
-  return function.occupancy(threads, Bytes(shared)).blocks_per_unit;
-}
-
-void get_resident_blocks(int* blocks, const void* function, int threads, size_t shared) {
-  require(threads > 0);
-  at(blocks) = resident_blocks(function_of(function), threads, shared);
-}
-
-void suggest_block_size(int* least_grid, int* best_size, const void* handle,
-                        CUoccupancyB2DSize shared_for_size, size_t shared, int size_limit) {
-  require(least_grid != nullptr && best_size != nullptr && size_limit >= 0);
-  const device::Function& function = function_of(handle);
-  unsigned threads = function.max_threads();
-  if (size_limit > 0) threads = std::min<unsigned>(threads, size_limit);
-  unsigned most_resident = 0;
-  *least_grid = *best_size = 0;
-  for (; threads > 0; threads = round_up(threads, gpu::kWarpSize) - gpu::kWarpSize) {
-    if (shared_for_size != nullptr) {
-      const device::Unlocked unlocked(the_system().mutex());
-      shared = shared_for_size(threads);
-    }
-    const unsigned blocks = resident_blocks(function, threads, shared);
-    if (blocks * threads <= most_resident) continue;
-    most_resident = blocks * threads;
-    *best_size = threads;
-    *least_grid = blocks * the_gpu().units;
-  }
-}
-
-void get_available_shared(size_t* bytes, const void* handle, int blocks, int threads) {
-  require(blocks > 0 && threads > 0);
-  const device::Function& function = function_of(handle);
-  size_t fits = 0;
-  for (size_t too_large = function.max_dynamic_shared.count() + 1; too_large - fits > 1;) {
-    const size_t middle = (fits + too_large) / 2;
-    (resident_blocks(function, threads, middle) >= unsigned(blocks) ? fits : too_large) = middle;
-  }
-  at(bytes) = fits;
-}
-
 const Bindings kBindings{
-    bind<get_attribute, Needs::kDriver>(API(cuFuncGetAttribute), API(cuKernelGetAttribute)),
+    bind<get_attribute, Needs::kDriver>(API(cuFuncGetAttribute)),
+    bind<get_kernel_attribute, Needs::kDriver>(API(cuKernelGetAttribute)),
     bind<get_attributes>(API(cudaFuncGetAttributes)),
-    bind<set_attribute>(API(cuFuncSetAttribute), API(cudaFuncSetAttribute),
-                        API(cudaKernelSetAttributeForDevice)),
+    bind<set_attribute>(API(cuFuncSetAttribute), API(cudaFuncSetAttribute)),
+    bind<set_attribute_for_device>(API(cudaKernelSetAttributeForDevice)),
     bind<set_kernel_attribute, Needs::kDriver>(API(cuKernelSetAttribute)),
-    bind<load, Needs::kDriver>(API(cuFuncLoad), API(cuFuncSetCacheConfig),
-                               API(cudaFuncSetCacheConfig), API(cuKernelSetCacheConfig)),
+    bind<set_cache_preference>(API(cuFuncSetCacheConfig), API(cudaFuncSetCacheConfig)),
+    bind<set_kernel_cache_preference, Needs::kDriver>(API(cuKernelSetCacheConfig)),
+    bind<load, Needs::kDriver>(API(cuFuncLoad)),
     bind<is_loaded>(API(cuFuncIsLoaded)),
     bind<get_name, Needs::kDriver>(API(cuFuncGetName), API(cuKernelGetName), API(cudaFuncGetName)),
     bind<get_parameter, Needs::kDriver>(API(cuFuncGetParamInfo), API(cuKernelGetParamInfo),
                                         API(cudaFuncGetParamInfo)),
-    bind<get_resident_blocks>(API(cuOccupancyMaxActiveBlocksPerMultiprocessor),
-                              API(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags),
-                              API(cudaOccupancyMaxActiveBlocksPerMultiprocessor),
-                              API(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)),
-    bind<suggest_block_size>(API(cuOccupancyMaxPotentialBlockSize),
-                             API(cuOccupancyMaxPotentialBlockSizeWithFlags)),
-    bind<get_available_shared>(API(cuOccupancyAvailableDynamicSMemPerBlock),
-                               API(cudaOccupancyAvailableDynamicSMemPerBlock)),
 };
 
 }  // namespace

@@ -1,22 +1,23 @@
 #include "api/cuda/code/image.h"
 
+#include <cuda.h>
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "api/cuda/code/kept_ptx.h"
 #include "api/system.h"
 #include "ptx/fat_binary.h"
-#include "ptx/parse.h"
-#include "support/files.h"
 #include "support/text.h"
 
 namespace warpglass::api {
 namespace {
 
-constexpr std::string_view kUnitSeparator = "\n// The next linked unit begins here.\n";
-constexpr std::string_view kStoreFormat = "ptx-1";
+using ptx::Image;
+
+constexpr unsigned kOldestCudaTarget = 50;
+constexpr unsigned kOldestNvccTarget = 75;
 
 /// A function that the driver provides to kernels.
 constexpr std::string_view kSetConditional = R"(.version 8.0
@@ -42,83 +43,148 @@ struct Wrapper {
   const void* const* inputs;  ///< Under -rdc, the fat binaries that were linked; null ends them.
 };
 
-std::string_view text_of(ptx::ByteSpan bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+unsigned capability() { return the_gpu().compute_capability(); }
+
+/// Whether the GPU is one that NVIDIA's tools build for. Any other takes whatever PTX there is.
+bool is_cuda_target() {
+  return the_session().settings().capability != 0 ||
+         (to_lower(the_gpu().vendor) == "nvidia" && capability() >= kOldestCudaTarget);
 }
 
-std::string kept_path(std::string_view cubin) {
-  // Tools pad a cubin in different ways, so only what its headers cover counts.
-  const std::string_view covered = text_of(ptx::cubin_at(cubin.data()));
-  return fmt::format("{}/{}.ptx", cache_directory(kStoreFormat),
-                     digest(covered.substr(0, cubin.size())));
+/// A GPU that is older than any target of nvcc takes PTX for the oldest.
+bool takes_ptx(ptx::Target target) {
+  return !is_cuda_target() || target.ptx_runs_on(capability()) ||
+         target.capability <= kOldestNvccTarget;
 }
 
-std::vector<std::string> split_units(std::string_view text) {
-  std::vector<std::string> units;
-  for (size_t end = 0; (end = text.find(kUnitSeparator)) != std::string::npos;) {
-    units.emplace_back(text.substr(0, end));
-    text.remove_prefix(end + kUnitSeparator.size());
+bool takes_cubin(ptx::Target target) {
+  return is_cuda_target() && target.cubin_runs_on(capability());
+}
+
+[[noreturn]] void refuse_target(int status, const std::string& built_for, unsigned wanted) {
+  throw RefusedCode(
+      status,
+      fmt::format(
+          "the code was built for {}, which {} (compute capability {}) cannot run. Build it "
+          "with -arch=sm_{}, or use --capability {} to time it there all the same",
+          built_for, the_gpu().name, ptx::capability_text(capability()),
+          std::max(capability(), kOldestNvccTarget), ptx::capability_text(wanted)));
+}
+
+/// The images of one kind, the likeliest first: the newest that is not too new, else the oldest.
+std::vector<const Image*> ranked(const std::vector<Image>& images, Image::Kind kind) {
+  std::vector<const Image*> chosen;
+  for (const Image& image : images) {
+    if (image.kind == kind) chosen.push_back(&image);
   }
-  units.emplace_back(text);
-  return units;
+  std::ranges::stable_sort(chosen, [](const Image* first, const Image* second) {
+    const bool first_fits = first->target.capability <= capability();
+    if (first_fits != (second->target.capability <= capability())) return first_fits;
+    return first_fits ? first->target > second->target : first->target < second->target;
+  });
+  return chosen;
 }
 
-std::vector<std::string> kept_units(std::string_view cubin) {
-  const auto path = find_kept_ptx(cubin);
-  return path ? split_units(read_file(*path, ptx::kMaxModuleSize)) : std::vector<std::string>();
-}
-
-unsigned target() { return the_gpu().compute_capability(); }
-
-/// Only NVIDIA's GPUs run cubins; another vendor's description names a capability just for nvcc.
-bool runs_cubins() { return to_lower(the_gpu().vendor) == "nvidia"; }
-
-device::Code code_in_fat_binary(const void* start) {
-  const std::vector<ptx::Image> images = ptx::read_fat_binary(ptx::fat_binary_at(start));
-  device::Code code;
-  if (const ptx::Image* chosen = ptx::choose_ptx(images, target())) code.ptx = {chosen->contents()};
-  for (const ptx::Image& image : images) {
-    if (image.kind != ptx::Image::Kind::Cubin) continue;
-    if (image.target == target() && runs_cubins()) code.cubin = image.contents();
-    if (code.ptx.empty()) code.ptx = kept_units(image.contents());
+/// The PTX of a cubin that the GPU would run: that from which it was built, or else the nearest.
+device::Code code_for_cubin(const Image& image, const std::vector<const Image*>& texts) {
+  const std::string bytes = image.contents();
+  device::Code code{kept_units(bytes), ptx::read_cubin(ptx::bytes_of(bytes))};
+  code.cubin->target = image.target;
+  code.options = code.cubin->options;
+  if (!code.ptx.empty() || texts.empty()) return code;
+  const ptx::Target source{code.cubin->source_capability, image.target.features};
+  for (const Image* text : texts) {
+    if (text->target != source && text->target != image.target) continue;
+    code.ptx = {text->contents()};
+    code.options.fuses &= text->options.fuses;
+    if (text->target == source || was_kept(code.ptx.front())) return code;
   }
+  code.ptx = {texts.front()->contents()};
+  code.is_other_target = true;
   return code;
 }
 
+/// As the driver does, this prefers a cubin to PTX. It has no PTX if only a cubin would do.
+device::Code code_in_fat_binary(const void* start) {
+  const std::vector<Image> images = ptx::read_fat_binary(ptx::fat_binary_at(start));
+  const std::vector<const Image*> cubins = ranked(images, Image::Kind::Cubin);
+  const std::vector<const Image*> texts = ranked(images, Image::Kind::Ptx);
+  for (const Image* cubin : cubins) {
+    if (takes_cubin(cubin->target)) return code_for_cubin(*cubin, texts);
+  }
+  const bool takes_any = !is_cuda_target() || capability() < kOldestNvccTarget;
+  for (const Image* text : texts) {
+    if (!takes_ptx(text->target)) continue;
+    std::string contents = text->contents();
+    if (takes_any || !was_kept(contents))
+      return {.ptx = {std::move(contents)}, .options = text->options};
+  }
+  if (!is_cuda_target() || (cubins.empty() && texts.empty()))
+    return {cubins.empty() ? std::vector<std::string>() : kept_units(cubins.front()->contents())};
+  const ptx::Target nearest = (texts.empty() ? cubins : texts).front()->target;
+  refuse_target(CUDA_ERROR_NO_BINARY_FOR_GPU, "sm_" + nearest.name(), nearest.capability);
+}
+
+/// Under -rdc the linked fat binary holds only cubins, and the PTX is in its inputs.
 device::Code code_in_wrapper(const Wrapper& wrapper) {
   device::Code code = code_in_fat_binary(wrapper.fat_binary);
   if (wrapper.version != Wrapper::kLinkedVersion || !code.ptx.empty()) return code;
   for (const void* const* input = wrapper.inputs; *input != nullptr; ++input) {
-    for (std::string& unit : code_in_fat_binary(*input).ptx) code.ptx.push_back(std::move(unit));
+    device::Code part = code_in_fat_binary(*input);
+    std::ranges::move(part.ptx, std::back_inserter(code.ptx));
+    code.is_other_target |= part.is_other_target && code.cubin;
+    code.options.fuses &= part.options.fuses;
   }
   return code;
 }
 
 device::Code code_in_cubin(const void* start) {
-  const std::string_view cubin = text_of(ptx::cubin_at(start));
-  device::Code code{kept_units(cubin)};
-  const std::string own_target = fmt::format(".target sm_{}", target());
-  if (runs_cubins() && !code.ptx.empty() && code.ptx[0].find(own_target) != std::string::npos) {
-    code.cubin = cubin;
+  const ptx::ByteSpan bytes = ptx::cubin_at(start);
+  ptx::Cubin cubin = ptx::read_cubin(bytes);
+  device::Code code{.ptx = kept_units(ptx::text_of(bytes)), .options = cubin.options};
+  if (takes_cubin(cubin.target)) {
+    code.cubin = std::move(cubin);
+  } else if (is_cuda_target() && (capability() >= kOldestNvccTarget || !takes_ptx(cubin.target))) {
+    refuse_target(CUDA_ERROR_NO_BINARY_FOR_GPU, "sm_" + cubin.target.name(),
+                  cubin.target.capability);
   }
   return code;
 }
 
-device::Code find_code(const void* image) {
-  if (::strnlen(static_cast<const char*>(image), sizeof(uint32_t)) == sizeof(uint32_t)) {
-    if (std::memcmp(image, &Wrapper::kMagic, sizeof(uint32_t)) == 0) {
-      return code_in_wrapper(*static_cast<const Wrapper*>(image));
-    }
-    if (ptx::is_fat_binary(image)) return code_in_fat_binary(image);
-    if (ptx::is_cubin(image)) return code_in_cubin(image);
+device::Code code_in_text(std::string_view text) {
+  if (text.find(".version") == std::string_view::npos)
+    throw RefusedCode(CUDA_ERROR_INVALID_IMAGE, "the image is not PTX, a cubin or a fat binary");
+  if (text.starts_with(kLinkedMark)) {
+    return {.ptx = split_units(text),
+            .options = ptx::read_assembler_options(text.substr(0, text.find('\n')))};
   }
-  return {split_units(static_cast<const char*>(image))};
+  const ptx::Target target = ptx::target_of_text(text);
+  if (!takes_ptx(target))
+    refuse_target(CUDA_ERROR_INVALID_PTX, "compute_" + target.name(), target.capability);
+  return {split_units(text)};
+}
+
+bool is_wrapper(const void* image) {
+  return std::memcmp(image, &Wrapper::kMagic, sizeof Wrapper::kMagic) == 0;
+}
+
+device::Code find_code(const void* image) {
+  if (is_text(image)) return code_in_text(static_cast<const char*>(image));
+  if (is_wrapper(image)) return code_in_wrapper(*static_cast<const Wrapper*>(image));
+  return ptx::is_cubin(image) ? code_in_cubin(image) : code_in_fat_binary(image);
 }
 
 }  // namespace
 
+bool is_text(const void* image) {
+  return ::strnlen(static_cast<const char*>(image), sizeof(uint32_t)) < sizeof(uint32_t) ||
+         !(is_wrapper(image) || ptx::is_fat_binary(image) || ptx::is_cubin(image));
+}
+
 device::Code code_in(const void* image) {
   device::Code code = find_code(image);
+  if (is_cuda_target() && capability() >= kOldestNvccTarget)
+    code.assembler_capability = capability();
   const auto sets_conditions = [](const std::string& unit) {
     return unit.find("cudaGraphSetConditional") != std::string::npos;
   };
@@ -129,37 +195,16 @@ device::Code code_in(const void* image) {
       "{0} holds machine code but no PTX, which is what Warpglass reads. Build it with nvcc "
       "-arch=sm_{1}, or add -gencode arch=compute_{1},code=compute_{1}, or run its build under "
       "`warpglass run`",
-      ::dladdr(image, &owner) != 0 ? ::basename(owner.dli_fname) : "the module", target());
+      ::dladdr(image, &owner) != 0 ? ::basename(owner.dli_fname) : "the module",
+      std::max(capability(), kOldestNvccTarget));
 }
 
-std::vector<std::string> linkable_units(const std::string& bytes, bool is_host_code) {
-  if (!is_host_code) return code_in(bytes.c_str()).ptx;
+std::vector<std::string> units_in_host_code(const std::string& bytes) {
   constexpr std::string_view kFatBinaryStart{"\x50\xed\x55\xba\x01\x00\x10\x00", 8};
   std::vector<std::string> units;
-  for (size_t at = 0; (at = bytes.find(kFatBinaryStart, at)) != std::string::npos; ++at) {
-    for (std::string& unit : code_in(&bytes[at]).ptx) units.push_back(std::move(unit));
-  }
+  for (size_t at = 0; (at = bytes.find(kFatBinaryStart, at)) != std::string::npos; ++at)
+    std::ranges::move(code_in(&bytes[at]).ptx, std::back_inserter(units));
   return units;
-}
-
-std::string join_units(std::span<const std::string> ptx) {
-  std::string text;
-  for (const std::string& unit : ptx) {
-    if (!text.empty()) text += kUnitSeparator;
-    text += unit.c_str();  // NOLINT(readability-redundant-string-cstr): drops any terminator.
-  }
-  return text;
-}
-
-void keep_ptx(std::string_view cubin, std::span<const std::string> ptx) {
-  if (cubin.size() < sizeof(uint32_t) || !ptx::is_cubin(cubin.data()) || ptx.empty()) return;
-  write_file(kept_path(cubin), join_units(ptx));
-}
-
-std::optional<std::string> find_kept_ptx(std::string_view cubin) {
-  if (cubin.size() < sizeof(uint32_t) || !ptx::is_cubin(cubin.data())) return std::nullopt;
-  std::string path = kept_path(cubin);
-  return ::access(path.c_str(), R_OK) == 0 ? std::optional(std::move(path)) : std::nullopt;
 }
 
 }  // namespace warpglass::api

@@ -1,28 +1,32 @@
 #pragma once
 
-#include <optional>
-#include <span>
 #include <string>
-#include <string_view>
+#include <vector>
 
-#include "device/module.h"
+#include "device/code.h"
+#include "support/error.h"
 
 namespace warpglass::api {
 
-/// The code for this GPU in PTX text, a cubin, a fat binary, or nvcc's wrapper around one.
-/// Throws Unsupported, naming the flag to add, if it holds no PTX.
+/// Code that the GPU itself would not load.
+struct RefusedCode : Error {
+  RefusedCode(int status, const std::string& why) : Error(why), status(status) {}
+  int status;
+};
+
+/// Begins the PTX text that the linker gives a program in place of a cubin. The assembler's options
+/// follow on the same line.
+inline constexpr std::string_view kLinkedMark = "// Linked by Warpglass, for ptxas ";
+
+/// The code that this GPU would run, in PTX text, a cubin, a fat binary, or nvcc's wrapper around
+/// one. Throws RefusedCode if there is none, and Unsupported, naming the flag to add, if it has no
+/// PTX.
 device::Code code_in(const void* image);
 
-/// The PTX of one input to a linker, which may be a host object or archive that holds fat binaries.
-std::vector<std::string> linkable_units(const std::string& bytes, bool is_host_code);
+/// Whether an image is PTX text, which no compiler or linker has checked.
+bool is_text(const void* image);
 
-/// Several PTX texts as one, which `code_in` takes apart again.
-std::string join_units(std::span<const std::string> ptx);
-
-/// Remembers on disk what a cubin was made from, so that loading it finds the PTX, in any process.
-void keep_ptx(std::string_view cubin, std::span<const std::string> ptx);
-
-/// The file that holds what was kept for this cubin, if anything was.
-std::optional<std::string> find_kept_ptx(std::string_view cubin);
+/// The PTX of the fat binaries in a host object or an archive.
+std::vector<std::string> units_in_host_code(const std::string& bytes);
 
 }  // namespace warpglass::api

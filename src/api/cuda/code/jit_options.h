@@ -4,44 +4,36 @@
 
 #include <string>
 
+#include "ptx/target.h"
+
 namespace warpglass::api {
 
-/// The options of a just-in-time compilation. Only the logs matter, as nothing is compiled.
+/// The options of a just-in-time compilation.
 class JitOptions {
  public:
   JitOptions() = default;
 
-  /// Empties the logs.
-  JitOptions(unsigned count, const CUjit_option* names, void** values) {
-    Log information;
-    for (unsigned i = 0; i < count; ++i) {
-      const auto size = static_cast<unsigned>(reinterpret_cast<uintptr_t>(values[i]));
-      switch (names[i]) {
-        case CU_JIT_ERROR_LOG_BUFFER: errors_.buffer = static_cast<char*>(values[i]); break;
-        case CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: errors_.size = size; break;
-        case CU_JIT_INFO_LOG_BUFFER: information.buffer = static_cast<char*>(values[i]); break;
-        case CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES: information.size = size; break;
-        case CU_JIT_WALL_TIME: values[i] = nullptr; break;
-        default: break;
-      }
-    }
-    information.write("");
-    errors_.write("");
-  }
+  /// Refuses a bad option, and empties the logs.
+  JitOptions(unsigned count, const CUjit_option* names, void** values);
 
+  /// Adds what they ask of the assembler.
+  void apply_to(ptx::AssemblerOptions& options) const;
   void log_error(const std::string& message) const { errors_.write(message); }
 
  private:
   struct Log {
     char* buffer = nullptr;
     size_t size = 0;
+    void** length = nullptr;  ///< The option's value, which is to say how much was written.
 
-    void write(const std::string& text) const {
-      if (buffer != nullptr && size > 0) buffer[text.copy(buffer, size - 1)] = '\0';
-    }
+    void write(const std::string& text) const;
   };
 
+  void read(CUjit_option name, void*& value);
+
   Log errors_;
+  Log information_;
+  ptx::AssemblerOptions assembler_;
 };
 
 }  // namespace warpglass::api

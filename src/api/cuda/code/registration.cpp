@@ -112,13 +112,4 @@ exec::AllocationRef variable_of(const void* host_address) {
   return variable;
 }
 
-void reset_registered_modules() {
-  for (const auto& [handle, library] : Libraries::all()) {
-    if (library->registered_image == nullptr || library->loaded == nullptr) continue;
-    // The host holds pointers to managed variables, so these must stay where they are.
-    library->has_managed_variables ? library->loaded->loaded().reset_variables()
-                                   : library->loaded.reset();
-  }
-}
-
 }  // namespace warpglass::api

@@ -12,7 +12,4 @@ KernelHandle* find_registered_kernel(const void* host_function);
 /// The device variable that a host variable stands for. Refuses any other address.
 exec::AllocationRef variable_of(const void* symbol);
 
-/// Makes the program's modules load afresh, with their variables at their initial values.
-void reset_registered_modules();
-
 }  // namespace warpglass::api

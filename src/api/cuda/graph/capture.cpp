@@ -10,32 +10,46 @@ namespace {
 uint64_t captures_begun = 0;
 thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
-void begin_into(Stream* handle, Graph* graph, Node* const* dependencies,
-                const CUgraphEdgeData* /*edges*/, size_t count, CUstreamCaptureMode mode) {
+/// Those that have not expired are under way.
+std::vector<std::weak_ptr<Capture>>& captures() {
+  static auto& all = *new std::vector<std::weak_ptr<Capture>>;
+  return all;
+}
+
+void start(Stream* handle, const std::shared_ptr<Graph>& graph, Frontier frontier,
+           CUstreamCaptureMode mode) {
   Stream& stream = stream_of(handle);
-  require(&stream != &stream_of(CU_STREAM_LEGACY), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  require(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
+  require(!stream.is_legacy(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   require(stream.capture == nullptr, CUDA_ERROR_ILLEGAL_STATE);
-  stream.capture = std::make_shared<Capture>(
-      Graphs::share(graph != nullptr ? graph : Graphs::create()), ++captures_begun, &stream, mode);
-  stream.frontier.assign(dependencies, dependencies + count);
+  Graphs::add(graph);
+  stream.capture = std::make_shared<Capture>(graph, ++captures_begun, &stream, mode);
+  stream.frontier = std::move(frontier);
+  std::erase_if(captures(), [](const auto& capture) { return capture.expired(); });
+  captures().push_back(stream.capture);
+}
+
+void begin_into(Stream* stream, Graph* graph, Node* const* dependencies,
+                const CUgraphEdgeData* edges, size_t count, CUstreamCaptureMode mode) {
+  start(stream, Graphs::share(graph), dependencies_in(graph, dependencies, edges, count), mode);
 }
 
 void begin(Stream* stream, CUstreamCaptureMode mode) {
-  begin_into(stream, nullptr, nullptr, nullptr, 0, mode);
+  start(stream, std::make_shared<Graph>(), {}, mode);
 }
 
 /// Whether the origin stream has waited for all that the others captured.
 bool is_joined(const Stream& origin) {
   std::unordered_set<const Node*> behind;
-  for (std::vector<Node*> open = origin.frontier; !open.empty();) {
+  for (std::vector<Node*> open = origin.frontier.nodes; !open.empty();) {
     const Node* node = open.back();
     open.pop_back();
     if (behind.insert(node).second)
-      open.insert(open.end(), node->dependencies.begin(), node->dependencies.end());
+      open.insert(open.end(), node->dependencies.nodes.begin(), node->dependencies.nodes.end());
   }
   return std::ranges::all_of(Streams::all(), [&](const auto& entry) {
     return entry.second->capture != origin.capture ||
-           std::ranges::all_of(entry.second->frontier,
+           std::ranges::all_of(entry.second->frontier.nodes,
                                [&](const Node* node) { return behind.contains(node); });
   });
 }
@@ -45,13 +59,16 @@ void end(Stream* handle, Graph** graph) {
   const auto capture = stream.capture;
   set_if_wanted(graph, nullptr);
   require(capture != nullptr, CUDA_ERROR_ILLEGAL_STATE);
-  require(capture->origin == &stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+  if (capture->origin != &stream) capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
   const bool joined = is_joined(stream);
   for (const auto& [key, member] : Streams::all()) {
     if (member->capture != capture) continue;
     member->capture = nullptr;
-    member->frontier.clear();
+    member->frontier = {};
   }
+  require(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED ||
+              capture->thread == std::this_thread::get_id(),
+          CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
   require(!capture->is_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   require(joined, CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
   set_if_wanted(graph, capture->graph.get());
@@ -60,6 +77,7 @@ void end(Stream* handle, Graph** graph) {
 void get_status(Stream* stream, CUstreamCaptureStatus* status) {
   const auto& capture = stream_of(stream).capture;
   at(status) = CU_STREAM_CAPTURE_STATUS_NONE;
+  require(stream_of(stream).implicit_capture() == nullptr, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
   if (capture == nullptr) return;
   *status = capture->is_invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
                                     : CU_STREAM_CAPTURE_STATUS_ACTIVE;
@@ -70,38 +88,36 @@ void get_id(Stream* stream, CUstreamCaptureStatus* status, uint64_t* id) {
   if (const auto& capture = stream_of(stream).capture) set_if_wanted(id, capture->id);
 }
 
-void get_frontier(Stream* handle, CUstreamCaptureStatus* status, uint64_t* id, Graph** graph,
-                  Node* const** frontier, size_t* count) {
+void get_info(Stream* handle, CUstreamCaptureStatus* status, uint64_t* id, Graph** graph,
+              Node* const** frontier, const CUgraphEdgeData** edges, size_t* count) {
+  require(edges == nullptr || frontier != nullptr);
   get_id(handle, status, id);
   const Stream& stream = stream_of(handle);
   if (stream.capture == nullptr) return;
+  if (frontier != nullptr && edges == nullptr) require_plain(stream.frontier.edges);
   set_if_wanted(graph, stream.capture->graph.get());
-  set_if_wanted(frontier, stream.frontier.data());
-  set_if_wanted(count, stream.frontier.size());
+  set_if_wanted(frontier, stream.frontier.nodes.data());
+  set_if_wanted(edges, stream.frontier.edges.data());
+  set_if_wanted(count, stream.frontier.nodes.size());
 }
 
-void get_info(Stream* stream, CUstreamCaptureStatus* status, uint64_t* id, Graph** graph,
-              Node* const** frontier, const CUgraphEdgeData** edges, size_t* count) {
-  static auto& plain_edges = *new std::vector<CUgraphEdgeData>;
-  get_frontier(stream, status, id, graph, frontier, count);
-  plain_edges.resize(std::max(plain_edges.size(), stream_of(stream).frontier.size()));
-  set_if_wanted(edges, plain_edges.data());
+void get_frontier(Stream* stream, CUstreamCaptureStatus* status, uint64_t* id, Graph** graph,
+                  Node* const** frontier, size_t* count) {
+  get_info(stream, status, id, graph, frontier, nullptr, count);
 }
 
-void set_frontier(Stream* handle, Node* const* nodes, size_t count, unsigned flags) {
-  Stream& stream = stream_of(handle);
-  require(stream.capture != nullptr, CUDA_ERROR_ILLEGAL_STATE);
-  std::vector<Node*> frontier(nodes, nodes + count);
-  for (const Node* node : frontier) require(Nodes::get(node).graph == stream.capture->graph.get());
-  if (flags == CU_STREAM_ADD_CAPTURE_DEPENDENCIES) {
-    frontier.insert(frontier.end(), stream.frontier.begin(), stream.frontier.end());
-  }
-  stream.frontier = std::move(frontier);
-}
-
-void set_frontier_with_edges(Stream* stream, Node* const* nodes, const CUgraphEdgeData* /*edges*/,
+void set_frontier_with_edges(Stream* handle, Node* const* nodes, const CUgraphEdgeData* edges,
                              size_t count, unsigned flags) {
-  set_frontier(stream, nodes, count, flags);
+  Stream& stream = stream_of(handle);
+  require(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+  require(stream.capture != nullptr, CUDA_ERROR_ILLEGAL_STATE);
+  const Frontier given = dependencies_in(stream.capture->graph.get(), nodes, edges, count);
+  if (flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES) stream.frontier = {};
+  for (size_t i = 0; i < count; ++i) stream.frontier.add(given.nodes[i], given.edges[i]);
+}
+
+void set_frontier(Stream* stream, Node* const* nodes, size_t count, unsigned flags) {
+  set_frontier_with_edges(stream, nodes, nullptr, count, flags);
 }
 
 void exchange_mode(CUstreamCaptureMode* mode) { std::swap(at(mode), thread_mode); }
@@ -126,14 +142,21 @@ const Bindings kBindings{
 
 }  // namespace
 
+bool is_being_captured(const Graph& graph) {
+  return std::ranges::any_of(captures(), [&](const std::weak_ptr<Capture>& capture) {
+    return !capture.expired() && capture.lock()->graph.get() == &graph;
+  });
+}
+
 void forbid_while_capturing() {
-  if (captures_begun == 0 || thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;
-  for (const auto& [handle, stream] : Streams::all()) {
-    const auto& capture = stream->capture;
+  if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;
+  for (const std::weak_ptr<Capture>& known : captures()) {
+    const std::shared_ptr<Capture> capture = known.lock();
     if (capture == nullptr || capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED) continue;
     const bool binds_all = capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
                            thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
-    if (binds_all || capture->thread == std::this_thread::get_id()) stream->forbid_capture();
+    if (binds_all || capture->thread == std::this_thread::get_id())
+      capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   }
 }
 

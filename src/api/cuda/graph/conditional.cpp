@@ -1,25 +1,39 @@
 // Nodes that run their bodies according to a word in device memory, whose address is their handle.
 
-#include <cstring>
-
 #include "api/cuda/graph/graph.h"
 #include "api/cuda/memory/buffer.h"
-#include "api/cuda/memory/copy.h"
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
 namespace {
 
+std::map<uint64_t, std::weak_ptr<Condition>>& conditions() {
+  static auto& by_handle = *new std::map<uint64_t, std::weak_ptr<Condition>>;
+  return by_handle;
+}
+
 void create_handle(uint64_t* handle, Graph* graph, unsigned initial, unsigned flags) {
-  const auto word = make_buffer(sizeof initial, exec::MemoryKind::Device);
-  const bool is_reset = (flags & CU_GRAPH_COND_ASSIGN_DEFAULT) != 0;
-  Graphs::get(graph).conditions.push_back({word, is_reset ? std::optional(initial) : std::nullopt});
-  at(handle) = word->allocation->address;
+  require(handle != nullptr && flags <= CU_GRAPH_COND_ASSIGN_DEFAULT);
+  const auto& condition = Graphs::get(graph).conditions.emplace_back(
+      std::make_shared<Condition>(make_buffer(sizeof initial, exec::MemoryKind::Device),
+                                  flags != 0 ? std::optional(initial) : std::nullopt));
+  *handle = condition->word->allocation->address;
+  std::erase_if(conditions(), [](const auto& entry) { return entry.second.expired(); });
+  conditions()[*handle] = condition;
 }
 
 void create_handle_in_context(uint64_t* handle, Graph* graph, Context* /*context*/,
                               unsigned initial, unsigned flags) {
   create_handle(handle, graph, initial, flags);
+}
+
+unsigned most_bodies(CUgraphConditionalNodeType type) {
+  switch (type) {
+    case CU_GRAPH_COND_TYPE_IF: return 2;
+    case CU_GRAPH_COND_TYPE_WHILE: return 1;
+    case CU_GRAPH_COND_TYPE_SWITCH: return UINT32_MAX;
+    default: return 0;
+  }
 }
 
 const Bindings kBindings{
@@ -31,44 +45,18 @@ const Bindings kBindings{
 
 ConditionalOperation make_conditional(CUDA_CONDITIONAL_NODE_PARAMS& driver_form) {
   // The runtime's parameters are laid out as the start of the driver's.
-  const auto [handle, type, size] =
-      std::tie(driver_form.handle, driver_form.type, driver_form.size);
-  require(size >= 1 &&
-          (type == CU_GRAPH_COND_TYPE_SWITCH || size <= (type == CU_GRAPH_COND_TYPE_IF ? 2U : 1U)));
+  require(driver_form.size >= 1 && driver_form.size <= most_bodies(driver_form.type));
+  const std::shared_ptr<Condition> condition = conditions()[driver_form.handle].lock();
+  require(condition != nullptr && !std::exchange(condition->has_node, true));
   ConditionalOperation conditional{
-      the_device().memory().find(handle), type, {}, std::make_shared<std::vector<CUgraph>>()};
-  require(conditional.word != nullptr);
-  for (unsigned i = 0; i < size; ++i) {
-    conditional.bodies.push_back(std::make_shared<Graph>());
-    conditional.handles->push_back(
-        reinterpret_cast<CUgraph>(Graphs::add(conditional.bodies.back())));
+      condition, driver_form.type, {}, std::make_shared<std::vector<CUgraph>>()};
+  for (unsigned i = 0; i < driver_form.size; ++i) {
+    Graph* body = Graphs::add(conditional.bodies.emplace_back(std::make_shared<Graph>()));
+    body->is_inner = true;
+    conditional.handles->push_back(reinterpret_cast<CUgraph>(body));
   }
   driver_form.phGraph_out = conditional.handles->data();
   return conditional;
-}
-
-void reset_conditions(Stream& stream, const Graph& graph) {
-  for (const auto& [word, initial] : graph.conditions) {
-    if (initial)
-      enqueue(stream, make_fill({word->allocation->address}, {1}, *initial, sizeof *initial));
-  }
-}
-
-void run_conditional(Stream& stream, const ConditionalOperation& conditional) {
-  const auto read = [&] {
-    stream.synchronise();
-    unsigned value = 0;
-    std::memcpy(&value, conditional.word->host, sizeof value);
-    return value;
-  };
-  if (conditional.type == CU_GRAPH_COND_TYPE_WHILE) {
-    while (read() != 0) enqueue(stream, ChildOperation{conditional.bodies[0]});
-    return;
-  }
-  unsigned chosen = read();
-  if (conditional.type == CU_GRAPH_COND_TYPE_IF) chosen = chosen != 0 ? 0 : 1;
-  if (chosen < conditional.bodies.size())
-    enqueue(stream, ChildOperation{conditional.bodies[chosen]});
 }
 
 }  // namespace warpglass::api

@@ -1,9 +1,12 @@
 // What each kind of node does. The calls that add a node, change it, and change it in an
 // executable graph all take the same description, so `Calls` makes the three from one function.
 
+#include <algorithm>
 #include <utility>
 
-#include "api/cuda/graph/graph.h"
+#include "api/cuda/code/library.h"
+#include "api/cuda/graph/executable.h"
+#include "api/cuda/graph/memory.h"
 #include "api/cuda/memory/buffer.h"
 #include "api/cuda/memory/copy.h"
 #include "api/entry/binding.h"
@@ -11,14 +14,34 @@
 namespace warpglass::api {
 namespace {
 
+/// A kernel keeps its attributes.
 void replace(Node& node, Operation operation) {
   require(node.operation.index() == operation.index());
+  if (auto* kernel = std::get_if<KernelOperation>(&operation))
+    apply_attributes(*kernel, std::get<KernelOperation>(node.operation).attributes);
+  for (const auto& inner : node.inner_graphs()) Graphs::all().erase(inner.get());
   node.operation = std::move(operation);
 }
 
-Node& node_in(Graph* executable, Node* original) {
-  require(Graphs::get(executable).clone_of.contains(original));
-  return *executable->clone_of.at(original);
+void update_node(Executable* executable, Node* original, Operation operation) {
+  Node& node = node_to_update(executable, original);
+  require(node.type() == type_of(operation) && has_same_shape(node.operation, operation));
+  const auto* child = std::get_if<ChildOperation>(&operation);
+  if (child == nullptr) return replace(node, std::move(operation));
+  CUgraphExecUpdateResultInfo result;
+  update_graph(*node.inner_graphs().front(), *child->graph, executable->flags, result);
+}
+
+/// The operation is made last, since making some has effects.
+template <class Make>
+void add_node(Node** node, Graph* graph, Node* const* after, const CUgraphEdgeData* edges,
+              size_t count, Make make) {
+  require(node != nullptr);
+  Frontier dependencies = dependencies_in(graph, after, edges, count);
+  Operation operation = make();
+  for (size_t i = 0; i < count; ++i)
+    check_edge(*dependencies.nodes[i], type_of(operation), dependencies.edges[i]);
+  *node = graph->add(std::move(operation), std::move(dependencies));
 }
 
 template <auto Make>
@@ -28,11 +51,11 @@ template <class... Parameters, Operation (*Make)(Parameters...)>
 struct Calls<Make> {
   static void add(Node** node, Graph* graph, Node* const* after, size_t count,
                   Parameters... given) {
-    add_node(node, graph, after, count, Make(given...));
+    add_node(node, graph, after, nullptr, count, [&] { return Make(given...); });
   }
   static void set(Node* node, Parameters... given) { replace(Nodes::get(node), Make(given...)); }
-  static void update(Graph* executable, Node* node, Parameters... given) {
-    replace(node_in(executable, node), Make(given...));
+  static void update(Executable* executable, Node* node, Parameters... given) {
+    update_node(executable, node, Make(given...));
   }
 };
 
@@ -51,25 +74,31 @@ Operation kernel(const CUDA_KERNEL_NODE_PARAMS* parameters) {
                      given.kernelParams, given.extra);
 }
 
-Operation driver_copy(const CUDA_MEMCPY3D* copy) { return make_copy(at(copy)); }
-Operation runtime_copy(const cudaMemcpy3DParms* copy) { return make_copy(describe_copy(at(copy))); }
+Operation node_copy(const CUDA_MEMCPY3D& described) {
+  require(described.WidthInBytes > 0 && described.Height > 0 && described.Depth > 0);
+  return make_copy(described);
+}
+
+Operation driver_copy(const CUDA_MEMCPY3D* copy) { return node_copy(at(copy)); }
+Operation runtime_copy(const cudaMemcpy3DParms* copy) { return node_copy(describe_copy(at(copy))); }
 
 Operation linear_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, cudaMemcpyKind kind) {
-  return make_copy(describe_copy(to, from, bytes, kind));
+  return node_copy(describe_copy(to, from, bytes, kind));
 }
 
 Operation copy_to_symbol(const void* symbol, CUdeviceptr from, size_t bytes, size_t offset,
                          cudaMemcpyKind kind) {
-  return make_copy(describe_copy_to_symbol(symbol, from, bytes, offset, kind));
+  return node_copy(describe_copy_to_symbol(symbol, from, bytes, offset, kind));
 }
 
 Operation copy_from_symbol(CUdeviceptr to, const void* symbol, size_t bytes, size_t offset,
                            cudaMemcpyKind kind) {
-  return make_copy(describe_copy_from_symbol(to, symbol, bytes, offset, kind));
+  return node_copy(describe_copy_from_symbol(to, symbol, bytes, offset, kind));
 }
 
 Operation fill(const CUDA_MEMSET_NODE_PARAMS* parameters) {
   const CUDA_MEMSET_NODE_PARAMS& given = at(parameters);
+  require(given.width > 0 && given.height > 0);
   return make_fill({given.dst, given.pitch}, {given.width, given.height}, given.value,
                    given.elementSize);
 }
@@ -79,22 +108,50 @@ Operation host(const CUDA_HOST_NODE_PARAMS* parameters) {
   return HostOperation{parameters->fn, parameters->userData};
 }
 
-Operation child(CUgraph graph) { return ChildOperation{Graphs::get(graph).clone()}; }
+Operation child(CUgraph handle) {
+  const Graph& graph = Graphs::get(handle);
+  require(!graph.is_unique(), CUDA_ERROR_NOT_SUPPORTED);
+  return ChildOperation{graph.clone()};
+}
+
+Operation moved_child(const Graph* parent, CUgraph handle) {
+  const std::shared_ptr<Graph> graph = Graphs::share(handle);
+  require(graph.get() != parent && !std::exchange(graph->is_inner, true));
+  return ChildOperation{graph};
+}
+
+std::shared_ptr<Event> event_of(CUevent event) {
+  return Events::share(&at(reinterpret_cast<Event*>(event)));
+}
+
 Operation empty() { return EmptyOperation{}; }
-Operation record(CUevent event) { return RecordOperation{Events::share(event)}; }
-Operation wait(CUevent event) { return WaitOperation{Events::share(event)}; }
+Operation record(CUevent event) { return RecordOperation{event_of(event)}; }
+Operation wait(CUevent event) { return WaitOperation{event_of(event)}; }
 
-Operation allocation(CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
-  const auto buffer = make_pooled_buffer(at(parameters).bytesize, graph_pool());
-  parameters->dptr = buffer->allocation->address;
-  return AllocateOperation{buffer};
+Operation batch(const CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
+  return make_batch(at(parameters).paramArray, parameters->count, parameters->flags);
 }
 
-Operation release(CUdeviceptr address) {
-  require(the_device().memory().find(address) != nullptr);
-  return FreeOperation{address};
+Operation allocation(const Graph& graph, CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
+  const CUmemPoolProps& place = at(parameters).poolProps;
+  require(parameters->bytesize > 0 && place.allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+          place.location.type == CU_MEM_LOCATION_TYPE_DEVICE && place.location.id == 0);
+  require(place.handleTypes == CU_MEM_HANDLE_TYPE_NONE, CUDA_ERROR_NOT_SUPPORTED);
+  AllocateOperation allocate = make_graph_allocation(graph, parameters->bytesize);
+  parameters->dptr = allocate.buffer->allocation->address;
+  return allocate;
 }
 
+void add_allocation(Node** node, Graph* graph, Node* const* after, size_t count,
+                    CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
+  add_node(node, graph, after, nullptr, count, [&] { return allocation(*graph, parameters); });
+}
+
+void add_free(Node** node, Graph* graph, Node* const* after, size_t count, CUdeviceptr address) {
+  add_node(node, graph, after, nullptr, count, [&] { return make_graph_free(*graph, address); });
+}
+
+/// Of the kinds whose parameters can be changed.
 Operation any(CUgraphNodeParams* parameters) {
   void* own = at(parameters).reserved1;
   switch (parameters->type) {
@@ -109,29 +166,65 @@ Operation any(CUgraphNodeParams* parameters) {
     case CU_GRAPH_NODE_TYPE_EMPTY: return empty();
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT: return wait(parameters->eventWait.event);
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD: return record(parameters->eventRecord.event);
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+      return batch(static_cast<CUDA_BATCH_MEM_OP_NODE_PARAMS*>(own));
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-      return allocation(static_cast<CUDA_MEM_ALLOC_NODE_PARAMS*>(own));
-    case CU_GRAPH_NODE_TYPE_MEM_FREE: return release(parameters->free.dptr);
-    case CU_GRAPH_NODE_TYPE_CONDITIONAL: return make_conditional(parameters->conditional);
-    default:
-      fail<Unsupported>("{}: semaphore and batch nodes are not supported", current_call().name);
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL: refuse(CUDA_ERROR_NOT_SUPPORTED);
+    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
+    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
+      fail<Unsupported>("{}: semaphore nodes are not supported", current_call().name);
+    default: refuse(CUDA_ERROR_INVALID_VALUE);
   }
 }
 
-void add_any(Node** node, Graph* graph, Node* const* after, const CUgraphEdgeData* /*edges*/,
+Operation any_new(const Graph& graph, CUgraphNodeParams& parameters) {
+  require(parameters.reserved2 == 0 && std::ranges::count(parameters.reserved0, 0) == 3);
+  void* own = parameters.reserved1;
+  switch (parameters.type) {
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+      return parameters.graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE
+                 ? moved_child(&graph, parameters.graph.graph)
+                 : child(parameters.graph.graph);
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+      return allocation(graph, static_cast<CUDA_MEM_ALLOC_NODE_PARAMS*>(own));
+    case CU_GRAPH_NODE_TYPE_MEM_FREE: return make_graph_free(graph, parameters.free.dptr);
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL: return make_conditional(parameters.conditional);
+    default: return any(&parameters);
+  }
+}
+
+void add_any(Node** node, Graph* graph, Node* const* after, const CUgraphEdgeData* edges,
              size_t count, CUgraphNodeParams* parameters) {
-  add_node(node, graph, after, count, any(parameters));
+  add_node(node, graph, after, edges, count, [&] { return any_new(*graph, at(parameters)); });
+}
+
+void add_any_plainly(Node** node, Graph* graph, Node* const* after, size_t count,
+                     CUgraphNodeParams* parameters) {
+  add_any(node, graph, after, nullptr, count, parameters);
 }
 
 void get_kernel(Node* node, cudaKernelNodeParams* parameters) {
-  auto& [call, handle] = operation_of<KernelOperation>(node);
+  auto& [call, handle, attributes] = operation_of<KernelOperation>(node);
   node->arguments.clear();
   for (const auto& parameter : call.function->kernel().parameters()) {
     node->arguments.push_back(&call.parameters[parameter.offset]);
   }
-  at(parameters) = {const_cast<void*>(handle), std::bit_cast<dim3>(call.grid),
-                    std::bit_cast<dim3>(call.block),
+  void* function = called_through_runtime() ? const_cast<void*>(handle) : &kernel_of(handle);
+  at(parameters) = {function, std::bit_cast<dim3>(call.grid), std::bit_cast<dim3>(call.block),
                     static_cast<unsigned>(call.dynamic_shared.count()), node->arguments.data()};
+}
+
+void get_kernel_in_context(Node* node, CUDA_KERNEL_NODE_PARAMS* parameters) {
+  get_kernel(node, reinterpret_cast<cudaKernelNodeParams*>(parameters));
+  parameters->kern = reinterpret_cast<CUkernel>(parameters->func);
+  parameters->ctx = reinterpret_cast<CUcontext>(&current_context());
+}
+
+void get_batch(Node* node, CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
+  auto& steps = operation_of<BatchOperation>(node).steps;
+  at(parameters) = {reinterpret_cast<CUcontext>(&current_context()),
+                    static_cast<unsigned>(steps.size()), steps.data()};
 }
 
 void get_driver_copy(Node* node, CUDA_MEMCPY3D* copy) {
@@ -177,22 +270,21 @@ void get_release(Node* node, CUdeviceptr* address) {
   at(address) = operation_of<FreeOperation>(node).address;
 }
 
-void set_enabled(Graph* executable, Node* node, unsigned enabled) {
-  node_in(executable, node).is_enabled = enabled != 0;
-}
-
-void get_enabled(Graph* executable, Node* node, unsigned* enabled) {
-  at(enabled) = node_in(executable, node).is_enabled ? 1 : 0;
-}
-
 void get_attribute(Node* node, int attribute, CUlaunchAttributeValue* value) {
-  at(value) = Nodes::get(node).attributes[attribute];
+  at(value) =
+      operation_of<KernelOperation>(node).attributes.get(LaunchAttributes::Owner::kNode, attribute);
 }
 
 void set_attribute(Node* node, int attribute, const CUlaunchAttributeValue* value) {
-  device::KernelCall& call = operation_of<KernelOperation>(node).call;
-  node->attributes[attribute] = at(value);
-  if (attribute == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) call.cooperative = value->cooperative != 0;
+  auto& launch = operation_of<KernelOperation>(node);
+  LaunchAttributes attributes = launch.attributes;
+  attributes.set(LaunchAttributes::Owner::kNode, attribute, at(value));
+  apply_attributes(launch, std::move(attributes));
+}
+
+void copy_attributes(Node* to, Node* from) {
+  apply_attributes(operation_of<KernelOperation>(to),
+                   operation_of<KernelOperation>(from).attributes);
 }
 
 #define TWINS(name) API(cuGraph##name), API(cudaGraph##name)
@@ -205,7 +297,9 @@ const Bindings kBindings{
     bind<Calls<kernel>::add>(TWINS(AddKernelNode), "cuGraphAddKernelNode"),
     bind<Calls<kernel>::set>(TWINS(KernelNodeSetParams), "cuGraphKernelNodeSetParams"),
     bind<Calls<kernel>::update>(TWINS(ExecKernelNodeSetParams), "cuGraphExecKernelNodeSetParams"),
-    bind<get_kernel>(TWINS(KernelNodeGetParams), "cuGraphKernelNodeGetParams"),
+    bind<get_kernel>(API(cudaGraphKernelNodeGetParams), "cuGraphKernelNodeGetParams"),
+    bind<get_kernel_in_context>(API(cuGraphKernelNodeGetParams)),
+    bind<copy_attributes>(TWINS(KernelNodeCopyAttributes)),
     bind<get_attribute>(TWINS(KernelNodeGetAttribute)),
     bind<set_attribute>(TWINS(KernelNodeSetAttribute)),
     bind<Calls<driver_copy>::add>(API(cuGraphAddMemcpyNode)),
@@ -237,16 +331,18 @@ const Bindings kBindings{
     bind<Calls<wait>::set>(TWINS(EventWaitNodeSetEvent)),
     bind<Calls<wait>::update>(TWINS(ExecEventWaitNodeSetEvent)),
     bind<get_event<WaitOperation>>(TWINS(EventWaitNodeGetEvent)),
-    bind<Calls<allocation>::add>(TWINS(AddMemAllocNode)),
+    bind<add_allocation>(TWINS(AddMemAllocNode)),
     bind<get_allocation>(TWINS(MemAllocNodeGetParams)),
-    bind<Calls<release>::add>(TWINS(AddMemFreeNode)),
+    bind<add_free>(TWINS(AddMemFreeNode)),
     bind<get_release>(TWINS(MemFreeNodeGetParams)),
     bind<add_any>(TWINS(AddNode), "cudaGraphAddNode_v2"),
-    bind<Calls<any>::add>("cuGraphAddNode", "cudaGraphAddNode@12"),
+    bind<add_any_plainly>("cuGraphAddNode", "cudaGraphAddNode@12"),
     bind<Calls<any>::set>(TWINS(NodeSetParams)),
     bind<Calls<any>::update>(TWINS(ExecNodeSetParams)),
-    bind<set_enabled>(TWINS(NodeSetEnabled)),
-    bind<get_enabled>(TWINS(NodeGetEnabled)),
+    bind<Calls<batch>::add>(API(cuGraphAddBatchMemOpNode)),
+    bind<Calls<batch>::set>(API(cuGraphBatchMemOpNodeSetParams)),
+    bind<Calls<batch>::update>(API(cuGraphExecBatchMemOpNodeSetParams)),
+    bind<get_batch>(API(cuGraphBatchMemOpNodeGetParams)),
 };
 
 }  // namespace

@@ -43,7 +43,4 @@ struct Pool {
 
 std::shared_ptr<Buffer> make_pooled_buffer(size_t bytes, const std::shared_ptr<Pool>& pool);
 
-/// Counts what graphs allocate.
-const std::shared_ptr<Pool>& graph_pool();
-
 }  // namespace warpglass::api

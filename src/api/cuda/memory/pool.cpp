@@ -1,5 +1,6 @@
 // Stream-ordered allocation.
 
+#include "api/cuda/graph/memory.h"
 #include "api/cuda/memory/buffer.h"
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
@@ -22,7 +23,12 @@ void allocate_from(CUdeviceptr* address, size_t bytes, Pool* pool, Stream* handl
   Stream& stream = stream_of(handle);
   at(address) = 0;
   if (bytes == 0) return;
-  const auto buffer = make_pooled_buffer(bytes, stream.capture ? graph_pool() : Pools::share(pool));
+  if (stream.capture != nullptr) {
+    *address = capture_allocation(stream, bytes);
+    return;
+  }
+  forbid_while_capturing();
+  const auto buffer = make_pooled_buffer(bytes, Pools::share(pool));
   enqueue(stream, AllocateOperation{buffer});
   *address = buffer->allocation->address;
 }
@@ -34,7 +40,8 @@ void allocate(CUdeviceptr* address, size_t bytes, Stream* stream) {
 void free_in_order(CUdeviceptr address, Stream* handle) {
   Stream& stream = stream_of(handle);
   if (address == 0) return;
-  if (stream.capture == nullptr) require_freeable(address);
+  if (stream.capture != nullptr) return capture_free(stream, address);
+  require_freeable(address);
   enqueue(stream, FreeOperation{address});
 }
 
@@ -102,18 +109,6 @@ void get_access(CUmemAccess_flags* flags, Pool* pool) {
   at(flags) = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
 }
 
-void get_graph_usage(int ordinal, int attribute, uint64_t* bytes) {
-  require_device(ordinal);
-  const bool is_high = attribute == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH ||
-                       attribute == CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH;
-  at(bytes) = is_high ? graph_pool()->most_used : graph_pool()->used;
-}
-
-void reset_graph_usage(int ordinal) {
-  require_device(ordinal);
-  graph_pool()->most_used = graph_pool()->used;
-}
-
 using enum Needs;
 const Bindings kBindings{
     bind<allocate>(API(cuMemAllocAsync), API(cudaMallocAsync)),
@@ -129,11 +124,6 @@ const Bindings kBindings{
     bind<check_pool, kDriver>(API(cuMemPoolTrimTo), API(cudaMemPoolTrimTo), API(cuMemPoolSetAccess),
                               API(cudaMemPoolSetAccess)),
     bind<get_access, kDriver>(API(cuMemPoolGetAccess), API(cudaMemPoolGetAccess)),
-    bind<require_device, kDriver>(API(cuDeviceGraphMemTrim), API(cudaDeviceGraphMemTrim)),
-    bind<get_graph_usage, kDriver>(API(cuDeviceGetGraphMemAttribute),
-                                   API(cudaDeviceGetGraphMemAttribute)),
-    bind<reset_graph_usage, kDriver>(API(cuDeviceSetGraphMemAttribute),
-                                     API(cudaDeviceSetGraphMemAttribute)),
 };
 
 }  // namespace
@@ -144,11 +134,6 @@ std::shared_ptr<Buffer> make_pooled_buffer(size_t bytes, const std::shared_ptr<P
   pool->used += bytes;
   pool->most_used = std::max(pool->most_used, pool->used);
   return buffer;
-}
-
-const std::shared_ptr<Pool>& graph_pool() {
-  static const auto& pool = *new std::shared_ptr(std::make_shared<Pool>());
-  return pool;
 }
 
 }  // namespace warpglass::api

@@ -28,17 +28,18 @@ TEST(Kernel, RunsFromAPlugin) {
   }
 }
 
-TEST(Kernel, RunsOnBothSidesOfAFork) {
+TEST(Kernel, RunsOnlyInTheParentOfAFork) {
   int* value = managed_int();
   ASSERT_EQ(count_threads(value, 8), 8);
-  if (fork() == 0) exit(count_threads(value, 12));
+  if (fork() == 0) exit(cudaFree(nullptr));
   int status = 0;
   wait(&status);
-  EXPECT_EQ(WEXITSTATUS(status), 12);
+  EXPECT_EQ(WEXITSTATUS(status), cudaErrorInitializationError);
   EXPECT_EQ(count_threads(value, 16), 16);
 }
 
 TEST(KernelDeathTest, FaultStaysInTheChild) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // As on a GPU, a fork alone would not do.
   int* value = managed_int();
   const auto fault = [] {
     add_atomically<<<1, 1>>>(nullptr);
