@@ -125,7 +125,7 @@ Nanoseconds Device::run_on(Engine& engine, const Task& task,
   return slot.start - task.begin + duration;
 }
 
-TaskRef Device::submit_to(Engine& engine, Stream& stream, bool may_wait,
+TaskRef Device::submit_to(Engine& engine, Stream& stream, Work::Waits waits,
                           std::function<Nanoseconds(const Slot&)> run) {
   auto unless_faulted = [this, &engine, run = std::move(run)](const Task& task) {
     Nanoseconds duration;
@@ -143,8 +143,7 @@ TaskRef Device::submit_to(Engine& engine, Stream& stream, bool may_wait,
     return duration;
   };
   system_.session().begin_work();
-  return submit(stream,
-                {.run = std::move(unless_faulted), .line = engine.line, .may_wait = may_wait});
+  return submit(stream, {.run = std::move(unless_faulted), .line = engine.line, .waits = waits});
 }
 
 exec::Launch Device::describe_launch(KernelCall call, unsigned registers) {
@@ -177,25 +176,30 @@ TaskRef Device::launch(Stream& stream, KernelCall call) {
     const GridWorkspace workspace(launch);
     workspace.zero_through(*runner_, slot);
     Watchdog::Launch watched(system_.watchdog(), launch.kernel->name(), controls_);
-    return runner_->launch(launch, registers, slot,
-                           [&](double share) { watched.share_done = share; });
+    return runner_->launch(launch, registers, slot, [&](double share) {
+      if (watched.share_done.exchange(share) != share) system_.tasks().note_progress();
+    });
   };
-  return submit_to(compute_, stream, function->may_wait(), std::move(run));
+  using enum Work::Waits;
+  const auto waits = function->may_spin()   ? kPerhapsForEver
+                     : function->may_wait() ? kBriefly
+                                            : kNever;
+  return submit_to(compute_, stream, waits, std::move(run));
 }
 
 TaskRef Device::copy(Stream& stream, Copy copy) {
   Engine& engine = !copy.source.is_on_device()       ? upload_
                    : copy.destination.is_on_device() ? compute_
                                                      : download_;
-  return submit_to(engine, stream, false, [this, copy = std::move(copy)](const Slot& slot) {
-    return runner_->copy(copy, slot);
-  });
+  return submit_to(
+      engine, stream, Work::Waits::kNever,
+      [this, copy = std::move(copy)](const Slot& slot) { return runner_->copy(copy, slot); });
 }
 
 TaskRef Device::fill(Stream& stream, Fill fill) {
-  return submit_to(upload_, stream, false, [this, fill = std::move(fill)](const Slot& slot) {
-    return runner_->fill(fill, slot);
-  });
+  return submit_to(
+      upload_, stream, Work::Waits::kNever,
+      [this, fill = std::move(fill)](const Slot& slot) { return runner_->fill(fill, slot); });
 }
 
 TaskRef Device::write_value(Stream& stream, Fill word) {
@@ -221,9 +225,10 @@ TaskRef Device::wait_for_value(Stream& stream, exec::DeviceAddress address,
 }
 
 TaskRef Device::call_library(Stream& stream, LibraryCall call) {
-  return submit_to(compute_, stream, false, [this, call = std::move(call)](const Slot& slot) {
-    return runner_->call_library(call, slot);
-  });
+  return submit_to(compute_, stream, Work::Waits::kNever,
+                   [this, call = std::move(call)](const Slot& slot) {
+                     return runner_->call_library(call, slot);
+                   });
 }
 
 void Device::discard(Stream& stream, const exec::AllocationRef& allocation) {
@@ -246,7 +251,7 @@ TaskRef Device::call_host(Stream& stream, std::function<void()> function) {
     function();
     return Nanoseconds();
   };
-  return submit(stream, {.run = std::move(run), .may_wait = true});
+  return submit(stream, {.run = std::move(run), .waits = Work::Waits::kPerhapsForEver});
 }
 
 TaskRef Device::unfold(Stream& stream, std::function<TaskRef()> submit_more) {
@@ -299,7 +304,7 @@ void Device::finish() {
   const std::lock_guard lock(system_.mutex());
   if (!system_.tasks().drain()) {
     system_.session().warn(
-        "the program ended while a stream was waiting for a value; the work behind it never ran");
+        "the program ended while some of its work was still waiting, so that work was given up");
   }
   flush_printed();
   runner_->finish();

@@ -87,7 +87,7 @@ class Device {
 
   void make_lines();
   TaskRef submit(Stream& stream, Work work);
-  TaskRef submit_to(Engine& engine, Stream& stream, bool may_wait,
+  TaskRef submit_to(Engine& engine, Stream& stream, Work::Waits waits,
                     std::function<Nanoseconds(const Slot&)> run);
   Nanoseconds run_on(Engine& engine, const Task& task,
                      const std::function<Nanoseconds(const Slot&)>& run);

@@ -40,7 +40,7 @@ class Line {
   }
   bool is_held_by(const Task& task) const { return holder_ == &task; }
   bool is_busy() const { return holder_ != nullptr; }
-  bool will_soon_be_free() const { return holder_ != nullptr && !holder_->work.may_wait; }
+  bool will_soon_be_free() const { return holder_ != nullptr && !holder_->work.may_wait(); }
 
  private:
   std::set<uint64_t> not_started_;

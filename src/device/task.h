@@ -29,6 +29,9 @@ struct Origin {
 /// What a task does once its dependencies are done. At most one of the three functions is set, and
 /// none may throw.
 struct Work {
+  /// Whether `run` may wait for the host or for other work. One that may gets a thread of its own.
+  enum class Waits { kNever, kBriefly, kPerhapsForEver };
+
   /// Called without the mutex. Returns the simulated time from the task's `begin` to its end.
   std::function<Nanoseconds(Task& task)> run;
   /// Asked after each task that ends, which it is given, and now and then with null. Once the wait
@@ -41,9 +44,10 @@ struct Work {
   uint64_t stream = 0;
   /// If set, `run` takes its turn there.
   Line* line = nullptr;
-  /// Whether `run` may wait for the host or for other work, and so needs a thread of its own.
-  bool may_wait = false;
+  Waits waits = Waits::kNever;
   std::shared_ptr<const void> kept;  ///< Let go of when the task is done.
+
+  bool may_wait() const { return waits != Waits::kNever; }
 };
 
 struct Task : std::enable_shared_from_this<Task> {

@@ -17,6 +17,8 @@ using namespace std::chrono_literals;
 constexpr auto kFirstPatience = 64ms;
 constexpr auto kLeastPatience = 500us;
 constexpr auto kPollInterval = 100us;
+/// A GPU ends its kernels when their program exits. Here they may finish, unless they stand still.
+constexpr auto kPatienceAtExit = 5s;
 /// Each launch already uses every core.
 constexpr size_t kMostComputingWorkers = 2;
 
@@ -92,7 +94,7 @@ void TaskGraph::close_submission() {
   const std::vector<TaskRef> own = std::exchange(submitted_, {});
   std::deque<TaskRef> runnable;
   for (const TaskRef& task : own) {
-    if (!task->work.may_wait) task->submitter = &runnable;
+    if (!task->work.may_wait()) task->submitter = &runnable;
   }
   advance(nullptr);
   while (!runnable.empty()) {
@@ -203,6 +205,8 @@ void TaskGraph::serve_lines() {
 
 void TaskGraph::make_runnable(TaskRef task) {
   ++running_;
+  note_progress();
+  if (task->work.waits == Work::Waits::kPerhapsForEver) ++running_perhaps_for_ever_;
   if (const auto& order = task->order) {
     order->id = {task->work.stream, tasks_run_};
     // The host had waited for this much before it submitted any work that is still to run.
@@ -211,7 +215,7 @@ void TaskGraph::make_runnable(TaskRef task) {
   }
   ++tasks_run_;
   auto& queue = task->submitter != nullptr ? *task->submitter
-                : task->work.may_wait      ? may_wait_
+                : task->work.may_wait()    ? may_wait_
                                            : never_wait_;
   queue.push_back(std::move(task));
 }
@@ -226,6 +230,7 @@ void TaskGraph::run(const TaskRef& task) {
 
 void TaskGraph::conclude(const TaskRef& task) {
   --running_;
+  if (task->work.waits == Work::Waits::kPerhapsForEver) --running_perhaps_for_ever_;
   if (task->work.line != nullptr) task->work.line->release();
   brief_tasks_.erase(task->number);
   if (task->order) {
@@ -341,7 +346,12 @@ void TaskGraph::wait_for_all() {
 bool TaskGraph::drain() {
   if (is_worker) return true;
   do {
-    wait_until(task_done_, [this] { return running_ == 0; });
+    const uint64_t progress = progress_;
+    std::unique_lock lock(mutex_, std::adopt_lock);
+    const bool is_idle =
+        task_done_.wait_for(lock, kPatienceAtExit, [this] { return running_ == 0; });
+    lock.release();
+    if (!is_idle && progress == progress_ && running_ == running_perhaps_for_ever_) return false;
     poll(nullptr);
     advance(nullptr);
   } while (running_ > 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <list>
@@ -60,8 +61,11 @@ class TaskGraph {
   void wait_for_all();
   /// Blocks like `wait_for`, but the host has learnt nothing by it.
   void wait_for_room(TaskRef task);
-  /// Waits for all the work that can end by itself. False if some is left.
+  /// Waits for all the work that can end by itself. False if some is left: behind a wait for a
+  /// value, or because work that may wait for ever has long made no progress.
   bool drain();
+  /// Running work calls this, without the mutex, when it has got further.
+  void note_progress() { ++progress_; }
   /// From now on, all that the host submits follows whatever the running task follows.
   void tell_host(const Task& task);
 
@@ -125,6 +129,8 @@ class TaskGraph {
   std::deque<TaskRef> may_wait_;  ///< For the workers, like the next.
   std::deque<TaskRef> never_wait_;
   size_t running_ = 0;  ///< With those that are queued to run.
+  size_t running_perhaps_for_ever_ = 0;
+  std::atomic<uint64_t> progress_ = 0;
   size_t idle_workers_ = 0;
   size_t computing_workers_ = 0;
   bool has_watcher_ = false;
