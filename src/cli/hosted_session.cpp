@@ -1,18 +1,21 @@
 #include "cli/hosted_session.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 
 #include "cli/environment.h"
-#include "support/files.h"
+#include "support/error.h"
 
 namespace warpglass::cli {
 
 HostedSession::HostedSession() : ledger_(device::Ledger::create(directory_.path())) {
-  write_file(device::journal_path(directory_.path()), "");
-  journal_.open(device::journal_path(directory_.path()), std::ios::binary);
+  const std::string path = device::journal_path(directory_.path());
+  journal_ = Descriptor(::open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC, 0600));
+  if (!journal_) fail("cannot write {}: {}", path, std::strerror(errno));
 }
 
 void HostedSession::attach(Job& job, const device::Settings& settings) const {
@@ -23,7 +26,8 @@ void HostedSession::attach(Job& job, const device::Settings& settings) const {
 
 std::optional<std::string> HostedSession::read(const std::function<void(records::Entry&)>& take) {
   const uint64_t expected = ledger_->journal_entries;
-  const records::JournalTally tally = records::read_journal(journal_, take);
+  std::ifstream journal(fmt::format("/proc/self/fd/{}", journal_.get()), std::ios::binary);
+  const records::JournalTally tally = records::read_journal(journal, take);
   std::error_code ignored;
   if (!std::filesystem::exists(device::Ledger::path_in(directory_.path()), ignored))
     return fmt::format("{} was removed, or could not be used", directory_.path());

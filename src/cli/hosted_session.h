@@ -1,6 +1,5 @@
 #pragma once
 
-#include <fstream>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -27,7 +26,7 @@ class HostedSession {
  private:
   ScratchDirectory directory_;
   std::shared_ptr<device::Ledger> ledger_;
-  std::ifstream journal_;  ///< Open from the start, in case the folder is removed.
+  Descriptor journal_;  ///< Open from the start, in case the folder is removed.
 };
 
 }  // namespace warpglass::cli

@@ -116,6 +116,10 @@ class Builder {
       gpu_.host.bandwidth = link_bandwidth(gpu_.host);
       gpu_.sources["host.bandwidth"] = fmt::format("{}: rate x lanes x encoding", kDerived);
     }
+    if (gpu_.l2.size == Bytes(0) && gpu_.l2.partitions > 1) {
+      gpu_.l2.partitions = 1;
+      gpu_.sources["l2.partitions"] = fmt::format("{}: there is no L2 to keep a copy in", kDerived);
+    }
     if (gpu_.title.empty()) gpu_.title = gpu_.name;
     gpu_.limits.shared_per_block_optin =
         std::max(gpu_.limits.shared_per_block_optin, gpu_.limits.shared_per_block);

@@ -20,6 +20,12 @@ constexpr double kMostTokens = 32;
 constexpr double kMostBanks = 64;
 constexpr double kMostSectorsPerLine = 4;
 constexpr double kLongestLatency = 30'000;
+constexpr double kMostAddedInstructions = 1024;
+constexpr double kLongestUnrolling = 1 << 16;
+/// The model keeps a few words for each line of each cache.
+constexpr uint64_t kMostCacheLines = 1 << 25;
+/// The largest number that a description can be written with.
+constexpr double kMostBandwidth = 1 << 24;
 constexpr double kAny = 1e15;
 constexpr double kTiny = 1e-3;
 
@@ -34,16 +40,20 @@ class Checker {
     if (!holds && !flaw) flaw = Flaw{std::move(keys), std::move(cause)};
   }
 
-  void range(const std::string& key, double value, double least, double most) {
-    require(value >= least, {key},
+  /// `causes` are other keys whose setting can put this one out of range.
+  void range(const std::string& key, double value, double least, double most,
+             std::vector<std::string> causes = {}) {
+    causes.push_back(key);
+    require(value >= least, causes,
             fmt::format("{} is {}, but must be at least {}", key, value, least));
-    require(value <= most, {key},
+    require(value <= most, causes,
             fmt::format("{} is {}, but must be at most {}", key, value, most));
   }
 
   template <class Tag, class Number>
-  void range(const std::string& key, Quantity<Tag, Number> value, double least, double most) {
-    range(key, static_cast<double>(value.count()), least, most);
+  void range(const std::string& key, Quantity<Tag, Number> value, double least, double most,
+             std::vector<std::string> causes = {}) {
+    range(key, static_cast<double>(value.count()), least, most, std::move(causes));
   }
 
   void power_of_two(const std::string& key, uint64_t value, double least, double most) {
@@ -94,6 +104,17 @@ void check_unit(Checker& check, const Description& gpu) {
   check.divides("mode", gpu.partitions_per_unit(), "unit.schedulers", unit.schedulers);
   check.range("limits.threads_per_block", gpu.limits.threads_per_block, 1, 1024);
   check.range("limits.registers_per_thread", gpu.limits.registers_per_thread, 8, 1024);
+  check.range("limits.block_depth", gpu.limits.block_depth, 1, 1024);
+  check.range("unit.min_registers", unit.min_registers, 0, 1024);
+}
+
+void check_compiler(Checker& check, const Compiler& compiler) {
+  check.range("compiler.prologue_instructions", compiler.prologue_instructions, 0,
+              kMostAddedInstructions);
+  check.range("compiler.reconvergence_instructions", compiler.reconvergence_instructions, 0,
+              kMostAddedInstructions);
+  check.range("compiler.unrolled_instructions", compiler.unrolled_instructions, 0,
+              kLongestUnrolling);
 }
 
 void check_topology(Checker& check, const Description& gpu) {
@@ -137,8 +158,8 @@ void check_cache(Checker& check, const std::string& name, const Cache& cache) {
                 {name + ".size", name + ".ways", name + ".line"},
                 fmt::format("{}.size ({}) does not divide into sets of {} lines of {} B", name,
                             format_bytes(cache.size), cache.ways, line));
-  check.range(name + ".latency", cache.latency, 1, kLongestLatency);
-  check.range(name + ".bytes_per_clock", cache.bytes_per_clock, 1, kAny);
+  check.range(name + ".latency", cache.latency, 1, kLongestLatency, {name + ".size"});
+  check.range(name + ".bytes_per_clock", cache.bytes_per_clock, 1, kAny, {name + ".size"});
 }
 
 void check_unit_memory(Checker& check, const Description& gpu) {
@@ -170,6 +191,22 @@ void check_unit_memory(Checker& check, const Description& gpu) {
   check_cache(check, "constant_cache", gpu.constant_cache);
 }
 
+void check_cache_lines(Checker& check, const Description& gpu) {
+  const auto limit = [&](const std::string& name, const Cache& cache, uint64_t copies) {
+    if (check.flaw) return;
+    const uint64_t lines = cache.size.count() / cache.line.count() * copies;
+    check.require(lines <= kMostCacheLines, {name + ".size", name + ".line", "units"},
+                  fmt::format("{}.size ({}) gives the chip {} such lines, and the most is {}", name,
+                              format_bytes(cache.size), lines, kMostCacheLines));
+  };
+  if (check.flaw) return;
+  limit("l1", gpu.l1, gpu.units);
+  limit("constant_cache", gpu.constant_cache, gpu.units);
+  limit("cluster_cache", gpu.cluster_cache, divide_rounding_up(gpu.units, gpu.units_per_cluster));
+  limit("l2", gpu.l2, 1);
+  limit("l3", gpu.l3, 1);
+}
+
 void check_chip_memory(Checker& check, const Description& gpu) {
   check_cache(check, "cluster_cache", gpu.cluster_cache);
   check_cache(check, "l2", gpu.l2);
@@ -182,11 +219,12 @@ void check_chip_memory(Checker& check, const Description& gpu) {
   check.power_of_two("l2.request", gpu.l2.request.count(), 32, 128);
   check.range("l2.dirty_share", gpu.l2.dirty_share, 0, 1);
   check.range("l2.atomic_interval", gpu.l2.atomic_interval, kTiny, kLongestLatency);
+  check.range("l2.float_atomic_interval", gpu.l2.float_atomic_interval, 0, kLongestLatency);
   check.range("dram.size", gpu.dram.size, kMiB.count(), 1024.0 * kGiB.count());
   check.range("dram.listed", gpu.dram.listed, 0.5, 1);
   check.range("dram.usable", gpu.dram.usable, 0.5, 1);
   check.range("dram.context_share", gpu.dram.context_share, 0, 0.25);
-  check.range("dram.bandwidth", gpu.dram.bandwidth, 0.1, kAny);
+  check.range("dram.bandwidth", gpu.dram.bandwidth, 0.1, kMostBandwidth, {"dram.pins", "dram.mhz"});
   check.range("dram.efficiency", gpu.dram.efficiency, 0.01, 1);
   check.range("dram.latency", gpu.dram.latency, 0, kLongestLatency);
   check.range("dram.banks", gpu.dram.banks, 1, 1024);
@@ -205,14 +243,19 @@ std::optional<Flaw> find_flaw(const Description& description) {
   check.range("units_per_cluster", description.units_per_cluster, 1, kMostUnits);
   check.range("clock.mhz", description.clock, 1, 100'000);
   check_unit(check, description);
+  check_compiler(check, description.compiler);
   check_topology(check, description);
   check_pipes(check, description);
   check_unit_memory(check, description);
   check_chip_memory(check, description);
+  check_cache_lines(check, description);
   check.range("host.pcie_generation", description.host.pcie_generation, 0, 7);
-  check.range("host.bandwidth", description.host.bandwidth, kTiny, kAny);
+  check.range("host.bandwidth", description.host.bandwidth, kTiny, kMostBandwidth,
+              {"host.pcie_generation", "host.lanes"});
   check.range("host.efficiency", description.host.efficiency, 0.01, 1);
   check.range("launch.blocks_per_clock", description.launch.blocks_per_clock, kTiny, kAny);
+  if (description.power.full_clock != Megahertz(0))
+    check.range("power.full_clock", description.power.full_clock, 1, 100'000);
   check.range("power.volts", description.power.volts, 0.1, 10);
   check.range("power.volts_at_half_clock", description.power.volts_at_half_clock, 0.1, 10);
   return check.flaw;

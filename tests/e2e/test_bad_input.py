@@ -1,5 +1,6 @@
 """Each kind of bad input gets one message that names the cause, and no crash."""
 
+import random
 import shutil
 import signal
 import sys
@@ -75,6 +76,32 @@ def test_a_report_never_replaces_a_program(program, tmp_path):
 def test_a_deeply_nested_description_is_refused(text, tmp_path):
     (tmp_path / "deep.toml").write_text(text)
     assert "nest" in error_of(warpglass("gpus", tmp_path / "deep.toml", status=2))
+
+
+EXTREMES = ["0", "1", "3", "1e-300", "16777216", "4GiB", "1e18"]
+
+
+@pytest.mark.parametrize("gpu", ["h100", "rx6900xt", "hd6950", "b580"])
+def test_no_value_of_a_key_breaks_the_model(gpu):
+    program = nvcc(PROGRAMS / "every_part.cu", "-arch=compute_75")
+    keys = list(report("gpus", gpu)["gpus"][0]["figures"])
+    settings = [f"{key}={value}" for key in keys for value in EXTREMES]
+    for setting in ["l2.size=0", "l1.size=0", *random.Random(1).sample(settings, 150)]:
+        options = ["--gpu", gpu, "--set", setting, "--timeout", "60", "--max-memory", "2GiB"]
+        result = warpglass("profile", "--json", "-", *options, program, status=None)
+        if result.returncode == 0:
+            assert ": null" not in result.stdout, setting
+        else:
+            reasons = (f"--set {setting}: ", "was not launched", "does not fit")
+            assert any(reason in result.stderr for reason in reasons), (setting, result.stderr)
+
+
+def test_a_gpu_with_no_l2_reads_everything_from_dram():
+    program = nvcc(PROGRAMS / "every_part.cu", "-arch=compute_75")
+    usual, bare = (
+        report("profile", *more, program)["launches"][0] for more in ([], ["--set=l2.size=0"])
+    )
+    assert bare["dram_bytes"] > usual["dram_bytes"]
 
 
 def test_option_after_the_source_file_is_pointed_out():

@@ -107,6 +107,35 @@ def test_interrupt_names_the_line_and_leaves_nothing(command, send, script):
     assert not is_running(pid)
 
 
+PYTHON_WAITS = """
+import ctypes, signal
+cuda, module, kernel = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+cuda.cuInit(0), cuda.cuCtxCreate_v2(ctypes.byref(module), 0, 0)
+text = b".version 8.0\\n.target sm_90\\n.address_size 64\\n.entry k() {\\nagain: bra again;\\n}"
+cuda.cuModuleLoadData(ctypes.byref(module), text)
+cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"k")
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+print("ready", flush=True)
+cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+cuda.cuCtxSynchronize()
+"""
+
+
+def test_a_program_that_handles_an_interrupt_gets_to_do_so(tmp_path):
+    with started("run", "--json", tmp_path / "json", sys.executable, "-c", PYTHON_WAITS) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == 0
+        assert process.stdout.read() == "handled\n"
+        assert "PTX line 5" in process.stderr.read()
+    assert '"outcome": "incomplete"' in (tmp_path / "json").read_text()
+
+
+def test_the_program_inherits_no_descriptor_of_warpglass():
+    show = ["sh", "-c", "ls /proc/$$/fd"]
+    assert warpglass("run", *show).stdout == execute(*show).stdout
+
+
 @pytest.mark.parametrize("command", ["run", "compare"])
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["alone", "with its group"])
 def test_being_killed_leaves_nothing(command, send, tmp_path):

@@ -103,7 +103,15 @@ def test_memory_hardly_grows_with_the_number_of_launches(tmp_path):
             ["profile", "--baseline", saved, program, "none"],
             ["compare", "--json", "-", program, "none", launches],
         ]
-        measure = [sys.executable, "-c", PEAK_MEMORY, WARPGLASS]
+        # The native tier's compiler would be loaded somewhere between the two counts.
+        measure = [
+            "env",
+            "WARPGLASS_ENGINE=interpreter",
+            sys.executable,
+            "-c",
+            PEAK_MEMORY,
+            WARPGLASS,
+        ]
         return [int(execute(*measure, *command).stdout) for command in commands]
 
     for few, many in zip(peaks(5_000), peaks(15_000), strict=True):
