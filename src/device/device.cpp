@@ -113,7 +113,10 @@ Nanoseconds Device::run_on(Engine& engine, const Task& task,
             .stream = task.work.stream,
             .order = task.order.get(),
             .marks = &task.origin->marks};
-  if (engine.line != nullptr) slot.yield = [&] { system_.tasks().yield(task); };
+  if (engine.line != nullptr && task.work.waits == Work::Waits::kPerhapsForEver) {
+    slot.yield = [&] { system_.tasks().yield(task); };
+    slot.step_aside = [&](const auto& meanwhile) { system_.tasks().yield(task, meanwhile); };
+  }
   if (!is_timed()) return run(slot);
 
   // Work that leaves part of its engine idle lets the next begin that much sooner.
@@ -172,7 +175,6 @@ TaskRef Device::launch(Stream& stream, KernelCall call) {
   auto run = [this, function, registers,
               launch = describe_launch(std::move(call), registers)](Slot slot) mutable {
     slot.function = function.get();
-    if (!function->may_spin()) slot.yield = nullptr;
     const GridWorkspace workspace(launch);
     workspace.zero_through(*runner_, slot);
     Watchdog::Launch watched(system_.watchdog(), launch.kernel->name(), controls_);

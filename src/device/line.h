@@ -3,7 +3,6 @@
 #include <deque>
 #include <map>
 #include <set>
-#include <utility>
 
 #include "device/task.h"
 
@@ -30,8 +29,8 @@ class Line {
   }
   void release() { holder_ = nullptr; }
 
-  /// The running task gives up the engine until `resume_one` comes to it.
-  void suspend() { suspended_.push_back(std::exchange(holder_, nullptr)); }
+  /// A task that has released the engine is to have it again when `resume_one` comes to it.
+  void rejoin(const Task& task) { suspended_.push_back(&task); }
   bool resume_one() {
     if (holder_ != nullptr || suspended_.empty()) return false;
     holder_ = suspended_.front();

@@ -6,12 +6,16 @@
 
 namespace warpglass::device {
 
-Nanoseconds Runner::launch(const exec::Launch& launch, unsigned /*registers*/, const Slot& /*slot*/,
+Nanoseconds Runner::launch(const exec::Launch& launch, unsigned /*registers*/, const Slot& slot,
                            const Progress& progress) {
   const auto blocks = static_cast<double>(launch.grid.count());
   native::prepare(launch);
   const Nanoseconds start = real_time();
-  native::run_grid(launch, {.on_progress = [&](uint64_t started) { progress(started / blocks); }});
+  const auto run = [&] {
+    native::run_grid(launch,
+                     {.on_progress = [&](uint64_t started) { progress(started / blocks); }});
+  };
+  slot.step_aside ? slot.step_aside(run) : run();
   host_nanoseconds_ += (real_time() - start).count();
   return {};
 }

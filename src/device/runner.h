@@ -27,6 +27,8 @@ struct Slot {
   const Marks* marks = nullptr;             ///< If the work is a launch under `profile`.
   /// If set, the launch may be waiting for other work. Calling this lets that work have a turn.
   std::function<void()> yield;
+  /// Likewise, but other work may run for as long as the function that this is given does.
+  std::function<void(const std::function<void()>&)> step_aside;
 };
 
 /// Work that a stand-in for a closed library, such as cuBLAS, does on the host.

@@ -241,13 +241,26 @@ void TaskGraph::conclude(const TaskRef& task) {
   advance(task);
 }
 
-void TaskGraph::yield(const Task& task) {
+void TaskGraph::yield(const Task& task, const std::function<void()>& meanwhile) {
+  Line& line = *task.work.line;
+  std::exception_ptr failure;
   const std::lock_guard lock(mutex_);
-  Line* line = task.work.line;
-  if (line == nullptr) return;
-  line->suspend();
+  line.release();
+  if (meanwhile) {
+    brief_tasks_.insert(task.number);
+    advance(nullptr);
+    try {
+      const Unlocked unlocked(mutex_);
+      meanwhile();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+  line.rejoin(task);
   advance(nullptr);
-  wait_until(task_done_, [&] { return line->is_held_by(task); });
+  brief_tasks_.erase(task.number);
+  wait_until(task_done_, [&] { return line.is_held_by(task); });
+  if (failure) std::rethrow_exception(failure);
 }
 
 bool TaskGraph::has_work_for_worker() const {

@@ -52,9 +52,9 @@ class TaskGraph {
   Line& add_line() { return lines_.emplace_back(); }
   bool is_submitting() const { return open_submissions_ > 0; }
 
-  /// For running work that seems to wait for other work: lets that have its line meanwhile. Called
-  /// without the mutex.
-  void yield(const Task& task);
+  /// For running work that seems to wait for other work: lets that have its line for a turn, or
+  /// for as long as `meanwhile` runs. Called without the mutex.
+  void yield(const Task& task, const std::function<void()>& meanwhile = {});
 
   /// Blocks until the task is done. The host's simulated time and its order then follow the task.
   void wait_for(TaskRef task);

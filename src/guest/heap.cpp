@@ -7,6 +7,7 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <new>
@@ -18,9 +19,10 @@ void warpglass::start_sharing_heap() {}
 
 #else
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the C library's names.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): names from elsewhere.
 extern "C" void* __libc_malloc(size_t bytes);
 extern "C" void __libc_free(void* block);
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_ignore_object(const void* block);
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace warpglass {
@@ -78,9 +80,22 @@ class EarlyHeap {
 constinit EarlyHeap early_heap;
 constinit std::atomic<bool> is_sharing = WARPGLASS_SHARES_HEAP_AT_ONCE;
 
+/// LeakSanitizer must be able to look into our blocks, or it would take what other libraries
+/// allocate for us as the program's leaks.
+void* allocate_from_host(size_t bytes) {
+  if (__lsan_ignore_object == nullptr) return __libc_malloc(bytes);
+  void* block = std::calloc(1, bytes);
+  __lsan_ignore_object(block);
+  return block;
+}
+
+void release_to_host(void* block) {
+  __lsan_ignore_object == nullptr ? __libc_free(block) : std::free(block);
+}
+
 void* allocate(size_t bytes) {
   void* block = is_sharing.load(std::memory_order_relaxed) ? nullptr : early_heap.allocate(bytes);
-  if (block == nullptr) block = __libc_malloc(bytes);
+  if (block == nullptr) block = allocate_from_host(bytes);
   if (block == nullptr) throw std::bad_alloc();
   return block;
 }
@@ -98,7 +113,7 @@ void* allocate_aligned(size_t bytes, size_t alignment) {
 }
 
 void release(void* block) {
-  if (!early_heap.holds(block)) return __libc_free(block);
+  if (!early_heap.holds(block)) return release_to_host(block);
   if (!is_sharing.load(std::memory_order_relaxed)) early_heap.release(block);
 }
 

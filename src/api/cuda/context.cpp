@@ -370,6 +370,11 @@ Context::Context() {
   id = ++contexts_made;
 }
 
+bool is_switched_on(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && std::string_view(value) == "1";
+}
+
 Context& current_context() {
   return stack.top() != nullptr ? Contexts::get(stack.top()) : *primary();
 }

@@ -30,6 +30,9 @@ struct Context {
 
 Context& current_context();
 
+/// Whether one of CUDA's environment variables is set to 1.
+bool is_switched_on(const char* variable);
+
 /// There is one device, numbered 0.
 inline void require_device(int ordinal) { require(ordinal == 0, CUDA_ERROR_INVALID_DEVICE); }
 

@@ -140,6 +140,8 @@ void launch_in(Stream& stream, Make make) {
     if (stream.capture != nullptr) stream.capture->is_invalidated = true;
     throw;
   }
+  static const bool kBlocks = is_switched_on("CUDA_LAUNCH_BLOCKING");
+  if (kBlocks && stream.capture == nullptr) stream.synchronise();
 }
 
 template <bool kIsCooperative>

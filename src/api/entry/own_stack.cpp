@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <cfenv>
 #include <vector>
 
 #include "support/units.h"
@@ -41,6 +42,21 @@ constexpr bool kMaySwitch = false;  // The sanitizers follow only a thread's own
 constexpr bool kMaySwitch = true;
 #endif
 
+/// A program may trap on floating-point exceptions, round in another way or flush denormals. The
+/// threads that are started meanwhile inherit the defaults.
+class DefaultArithmetic {
+ public:
+  DefaultArithmetic() {
+    std::fegetenv(&programs_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultArithmetic(const DefaultArithmetic&) = delete;
+  ~DefaultArithmetic() { std::fesetenv(&programs_); }
+
+ private:
+  std::fenv_t programs_{};
+};
+
 /// Its top, or null if there is no room for one.
 char* map_stack() {
   void* start = ::mmap(nullptr, kStack.count(), PROT_READ | PROT_WRITE,
@@ -53,6 +69,7 @@ char* map_stack() {
 }  // namespace
 
 void call_on_own_stack(void (*body)(void*), void* context) {
+  const DefaultArithmetic arithmetic;
   static auto& idle = *new std::vector<char*>;
   if (idle.empty()) {
     char* made = kMaySwitch ? map_stack() : nullptr;

@@ -3,7 +3,8 @@
 namespace warpglass::api {
 
 /// Calls `body(context)`, which must not throw, on a large stack of Warpglass's own, since a
-/// program may call the API from a fiber with a few KiB. It needs the system's mutex.
+/// program may call the API from a fiber with a few KiB. It also has a floating-point
+/// environment of its own. It needs the system's mutex.
 void call_on_own_stack(void (*body)(void*), void* context);
 
 template <class Body>

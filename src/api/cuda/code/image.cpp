@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "api/cuda/code/kept_ptx.h"
-#include "api/system.h"
+#include "api/cuda/context.h"
 #include "ptx/fat_binary.h"
 #include "support/text.h"
 
@@ -110,11 +110,12 @@ device::Code code_in_fat_binary(const void* start) {
   const std::vector<const Image*> cubins = ranked(images, Image::Kind::Cubin);
   const std::vector<const Image*> texts = ranked(images, Image::Kind::Ptx);
   for (const Image* cubin : cubins) {
-    if (takes_cubin(cubin->target)) return code_for_cubin(*cubin, texts);
+    if (takes_cubin(cubin->target) && !is_switched_on("CUDA_FORCE_PTX_JIT"))
+      return code_for_cubin(*cubin, texts);
   }
   const bool takes_any = !is_cuda_target() || capability() < kOldestNvccTarget;
   for (const Image* text : texts) {
-    if (!takes_ptx(text->target)) continue;
+    if (!takes_ptx(text->target) || is_switched_on("CUDA_DISABLE_PTX_JIT")) continue;
     std::string contents = text->contents();
     if (takes_any || !was_kept(contents))
       return {.ptx = {std::move(contents)}, .options = text->options};
