@@ -12,9 +12,6 @@ using Owner = LaunchAttributes::Owner;
 bool is_blocking(const Stream& stream) { return stream.flags != CU_STREAM_NON_BLOCKING; }
 
 Stream* add_stream(Context& context, unsigned flags) {
-  std::erase_if(context.streams, [](const auto& stream) {
-    return is_done(stream->queue.last) && !Streams::contains(stream.get());
-  });
   return Streams::add(context.streams.emplace_back(
       std::make_shared<Stream>(Stream{.context = &context, .flags = flags})));
 }
@@ -59,7 +56,11 @@ void destroy(Stream* handle) {
   if (const auto capture = std::exchange(stream.capture, nullptr);
       capture && capture->origin == handle)
     capture->is_invalidated = true;
+  stream.is_destroyed = true;
   Streams::remove(handle);
+  std::erase_if(stream.context->streams, [](const std::shared_ptr<Stream>& each) {
+    return each->is_destroyed && is_done(each->queue.last);
+  });
 }
 
 void get_priority_range(int* least, int* greatest) {

@@ -36,6 +36,7 @@ struct Stream {
   device::Stream queue = the_device().make_stream();
   unsigned flags = 0;
   LaunchAttributes attributes;
+  bool is_destroyed = false;
 
   std::shared_ptr<Capture> capture;
   Frontier frontier;

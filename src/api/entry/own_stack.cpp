@@ -1,8 +1,10 @@
 #include "api/entry/own_stack.h"
 
 #include <sys/mman.h>
+#include <xmmintrin.h>
 
 #include <cfenv>
+#include <optional>
 #include <vector>
 
 #include "support/units.h"
@@ -47,14 +49,20 @@ constexpr bool kMaySwitch = true;
 class DefaultArithmetic {
  public:
   DefaultArithmetic() {
-    std::fegetenv(&programs_);
+    // Saving the whole environment takes longer than most calls do.
+    if ((vector_state_ & ~_MM_EXCEPT_MASK) == _MM_MASK_MASK) return;
+    std::fegetenv(&programs_.emplace());
     std::fesetenv(FE_DFL_ENV);
   }
   DefaultArithmetic(const DefaultArithmetic&) = delete;
-  ~DefaultArithmetic() { std::fesetenv(&programs_); }
+  ~DefaultArithmetic() {
+    if (programs_) std::fesetenv(&*programs_);
+    _mm_setcsr(vector_state_);
+  }
 
  private:
-  std::fenv_t programs_{};
+  const unsigned vector_state_ = _mm_getcsr();
+  std::optional<std::fenv_t> programs_;
 };
 
 /// Its top, or null if there is no room for one.
