@@ -86,7 +86,9 @@ records::Launch launch_record(const exec::Launch& launch, const Slot& slot,
       .flops = profile.flops,
       .main_pipe = gpu::kPipeNames[static_cast<size_t>(profile.main_pipe)],
       .placement = placement_of(slot),
-      .nvtx_ranges = fmt::to_string(fmt::join(slot.marks->ranges, "/"))};
+      .nvtx_ranges = fmt::to_string(fmt::join(slot.marks->ranges, "/")),
+      .ptx_target = launch.kernel->program().target,
+      .is_other_target = slot.function->module().code().is_other_target};
   add_findings(record, profile);
   add_counters(record, profile);
   return record;

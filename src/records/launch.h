@@ -105,6 +105,8 @@ struct Launch {
   Named<double> counters;
   Placement placement;
   std::string nvtx_ranges;
+  unsigned ptx_target = 0;       ///< Of the PTX that ran: 90 for sm_90.
+  bool is_other_target = false;  ///< The GPU's own code was built from other PTX.
 
   static void fields(auto& self, auto&& visit) {
     visit("kernel", self.kernel, kAlways);
@@ -137,6 +139,8 @@ struct Launch {
     visit("", self.counters, kSpread);
     Placement::fields(self.placement, visit);
     visit("nvtx_ranges", self.nvtx_ranges, kAlways);
+    visit("ptx_target", self.ptx_target, kAdded);
+    visit("other_target", self.is_other_target, kAdded);
   }
 };
 

@@ -47,6 +47,21 @@ def test_an_error_that_is_read_is_fine(what, optimisation):
     assert json.loads(result.stdout)["outcome"] == "ok"
 
 
+def test_a_launch_with_no_code_for_the_gpu_spoils_the_run():
+    document = report("run", "--gpu", "t4", built(), "none")
+    assert document["outcome"] == "incomplete"
+    assert "cudaErrorNoKernelImageForDevice" in document["problems"][-1]["message"]
+
+
+def test_a_profile_says_which_ptx_ran():
+    mixed = ["-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_75,code=compute_75"]
+    for flags, expected in [(["-arch=sm_90"], (90, False)), (mixed, (75, True))]:
+        document = report("profile", nvcc(PROGRAMS / "mistakes.cu", *flags), "none")
+        (launch,) = document["launches"]
+        assert (launch["ptx_target"], launch["other_target"]) == expected
+        assert len(document["warnings"]) == launch["other_target"]
+
+
 def test_an_unread_error_names_its_line_and_can_be_suppressed(tmp_path):
     line = line_with(SOURCE, "// Ignored.")
     assert f"refusals.cu:{line}: error" in warpglass("check", built(), "launch", status=1).stderr

@@ -13,6 +13,9 @@
 namespace warpglass::device {
 namespace {
 
+/// A loop can have a call refused in new words each time round.
+constexpr size_t kMostMessages = 1000;
+
 void say(const std::string& message) {
   const std::string line = "warpglass: " + message + "\n";
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
@@ -80,6 +83,10 @@ bool Session::is_heard() const { return identify_error_stream() == settings().er
 // Each is recorded first, since a write to a closed pipe can end the program.
 
 void Session::report_problem(Outcome outcome, const std::string& message) {
+  if (outcome == Outcome::kFailed) {
+    const std::lock_guard lock(mutex_);
+    if (said_.size() >= kMostMessages) return;
+  }
   if (!is_first_time(message)) return;
   append(records::Problem{outcome, message, is_heard()});
   say(message);
