@@ -50,8 +50,8 @@ std::shared_ptr<void> map_zeros(uint64_t bytes, int protection = PROT_READ | PRO
 
 std::shared_ptr<void> allocate_zeros(uint64_t bytes, uint64_t guard) {
   if (bytes < kSmallestMapping && guard == 0) {
-    bytes = round_up(bytes, kPadding);
-    void* start = std::aligned_alloc(kPadding, bytes);
+    bytes = round_up(bytes, kAlignment);
+    void* start = std::aligned_alloc(kAlignment, bytes);
     if (start == nullptr) return nullptr;
     return {std::memset(start, 0, bytes), std::free};
   }
@@ -330,10 +330,12 @@ AllocationRef Memory::map(DeviceAddress address, Bytes size, std::shared_ptr<Phy
   if (!memory || offset.count() > memory->size || bytes > memory->size - offset.count())
     return nullptr;
   const std::unique_lock lock(mutex_);
-  const auto after = reservations_.upper_bound(address);
-  if (after == reservations_.begin()) return nullptr;
-  const auto& [start, reserved] = *std::prev(after);
-  if (address - start + bytes > reserved || overlaps_locked(address, bytes)) return nullptr;
+  auto next = reservations_.upper_bound(address);
+  if (next == reservations_.begin()) return nullptr;
+  DeviceAddress reserved_end = std::prev(next)->first + std::prev(next)->second;
+  for (; next != reservations_.end() && next->first == reserved_end; ++next)
+    reserved_end += next->second;
+  if (address + bytes > reserved_end || overlaps_locked(address, bytes)) return nullptr;
 
   std::byte* host = static_cast<std::byte*>(mirror_.get()) + (address - base_);
   if (mmap(host, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, memory->file,

@@ -64,3 +64,9 @@ def test_profile_lists_cublas_as_not_simulated():
     document = report("profile", build("blas_cases.cu", "-lcublas", "-lcublasLt"))
     assert document["not_simulated"]["cublasGemmEx"] == 20
     assert document["launches"] == []
+
+
+def test_anisotropy_is_refused_only_where_it_would_matter():
+    program = build("anisotropy.cu")
+    assert warpglass("run", program).stdout == "sample = 3\n"
+    assert "anisotropic filtering" in warpglass("run", program, "gradients", status=2).stderr

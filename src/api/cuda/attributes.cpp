@@ -73,10 +73,9 @@ int fixed_attribute(CUdevice_attribute attribute) {
     case ATTRIBUTE(TEXTURE_ALIGNMENT):
     case ATTRIBUTE(SURFACE_ALIGNMENT): return 512;
     case ATTRIBUTE(TEXTURE_PITCH_ALIGNMENT): return 32;
-    case ATTRIBUTE(ASYNC_ENGINE_COUNT): return 2;
+    case ATTRIBUTE(ASYNC_ENGINE_COUNT): return 3;
     case ATTRIBUTE(NUMA_ID): return -1;
     case ATTRIBUTE(PCI_BUS_ID):
-    case ATTRIBUTE(MEM_SYNC_DOMAIN_COUNT):
     case ATTRIBUTE(GPU_OVERLAP):
     case ATTRIBUTE(CAN_MAP_HOST_MEMORY):
     case ATTRIBUTE(CONCURRENT_KERNELS):
@@ -92,6 +91,11 @@ int fixed_attribute(CUdevice_attribute attribute) {
     case ATTRIBUTE(HOST_REGISTER_SUPPORTED):
     case ATTRIBUTE(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
     case ATTRIBUTE(MEMORY_POOLS_SUPPORTED):
+    case ATTRIBUTE(READ_ONLY_HOST_REGISTER_SUPPORTED):
+    case ATTRIBUTE(HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
+    case ATTRIBUTE(HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
+    case ATTRIBUTE(HOST_MEMORY_POOLS_SUPPORTED):
+    case ATTRIBUTE(HOST_NUMA_MEMORY_POOLS_SUPPORTED):
     case ATTRIBUTE(CAN_USE_64_BIT_STREAM_MEM_OPS):
     case ATTRIBUTE(CAN_USE_STREAM_WAIT_VALUE_NOR): return 1;
     default: return image_limit(attribute);
@@ -126,10 +130,13 @@ void get_name(char* name, int length, int ordinal) {
 void get_bus_id(char* id, int length, int ordinal) {
   require_device(ordinal);
   write_text(id, length, identity::kBusId);
+  require(std::string_view(id) == identity::kBusId);
 }
 
 void find_by_bus_id(int* device, const char* id) {
-  require(std::string_view(&at(id)).find("01:00") != std::string::npos, CUDA_ERROR_INVALID_DEVICE);
+  const std::optional<bool> is_own = identity::is_own_bus_id(&at(id));
+  require(is_own.has_value());
+  require(*is_own, CUDA_ERROR_INVALID_DEVICE);
   at(device) = 0;
 }
 
@@ -140,16 +147,12 @@ void get_uuid(CUuuid* uuid, int ordinal) {
 
 void get_total_memory(size_t* bytes, int ordinal) {
   require_device(ordinal);
-  at(bytes) = the_gpu().dram.size.count();
+  at(bytes) = the_gpu().dram.share(the_gpu().dram.usable).count();
 }
 
 void get_compute_capability(int* major, int* minor, int ordinal) {
   get_attribute(major, ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR), ordinal);
   get_attribute(minor, ATTRIBUTE(COMPUTE_CAPABILITY_MINOR), ordinal);
-}
-
-void get_linear_texture_width(size_t* width) {
-  at(width) = image_limit(ATTRIBUTE(MAXIMUM_TEXTURE1D_LINEAR_WIDTH));
 }
 
 void can_access_peer(int* can_access, int ordinal, int peer) {
@@ -158,7 +161,24 @@ void can_access_peer(int* can_access, int ordinal, int peer) {
   at(can_access) = 0;
 }
 
-void refuse_peer() { refuse(CUDA_ERROR_INVALID_DEVICE); }
+// A device is no peer of its own, and there is no other.
+void check_peer(int ordinal) { require_device(ordinal); }
+void check_peer(Context* context) { Registry<Context, CUDA_ERROR_INVALID_CONTEXT>::get(context); }
+
+template <class Peer>
+void enable_peer(Peer peer, unsigned flags) {
+  check_peer(peer);
+  require(flags == 0);
+  refuse(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+}
+
+template <class Peer>
+void disable_peer(Peer peer) {
+  check_peer(peer);
+  refuse(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+}
+
+void get_link_attribute() { refuse(CUDA_ERROR_INVALID_DEVICE); }
 
 using enum Needs;
 const Bindings kBindings{
@@ -171,12 +191,12 @@ const Bindings kBindings{
     bind<get_uuid, kDriver>(API(cuDeviceGetUuid), "cuDeviceGetUuid"),
     bind<get_total_memory, kDriver>(API(cuDeviceTotalMem)),
     bind<get_compute_capability, kDriver>("cuDeviceComputeCapability"),
-    bind<get_linear_texture_width, kDriver>(API(cuDeviceGetTexture1DLinearMaxWidth),
-                                            API(cudaDeviceGetTexture1DLinearMaxWidth)),
     bind<can_access_peer, kDriver>(API(cuDeviceCanAccessPeer), API(cudaDeviceCanAccessPeer)),
-    bind<refuse_peer, kDriver>(API(cuCtxEnablePeerAccess), API(cudaDeviceEnablePeerAccess),
-                               API(cuCtxDisablePeerAccess), API(cudaDeviceDisablePeerAccess),
-                               API(cuDeviceGetP2PAttribute), API(cudaDeviceGetP2PAttribute)),
+    bind<enable_peer<Context*>>(API(cuCtxEnablePeerAccess)),
+    bind<enable_peer<int>>(API(cudaDeviceEnablePeerAccess)),
+    bind<disable_peer<Context*>>(API(cuCtxDisablePeerAccess)),
+    bind<disable_peer<int>>(API(cudaDeviceDisablePeerAccess)),
+    bind<get_link_attribute, kDriver>(API(cuDeviceGetP2PAttribute), API(cudaDeviceGetP2PAttribute)),
 };
 
 }  // namespace
@@ -206,9 +226,11 @@ int device_attribute(CUdevice_attribute attribute) {
       return as_int(gpu.l2.size);
       // Requests to keep data in the L2 are accepted as hints, and timing ignores them.
     case ATTRIBUTE(MAX_PERSISTING_L2_CACHE_SIZE):
-      return limits.compute_major >= 8 ? as_int(gpu.l2.size / 2) : 0;
+      return limits.compute_major >= 8 ? as_int(gpu.l2.size * 5 / 8) : 0;
     case ATTRIBUTE(MAX_ACCESS_POLICY_WINDOW_SIZE):
       return limits.compute_major >= 8 ? as_int(kMiB * 128) : 0;
+    case ATTRIBUTE(MEM_SYNC_DOMAIN_COUNT): return limits.compute_major >= 9 ? 4 : 1;
+    case ATTRIBUTE(ECC_ENABLED): return gpu.dram.kind.starts_with("HBM") ? 1 : 0;
     case ATTRIBUTE(MULTIPROCESSOR_COUNT): return gpu.units;
     case ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR): return gpu.threads_per_unit();
     case ATTRIBUTE(MAX_BLOCKS_PER_MULTIPROCESSOR): return gpu.unit.blocks;

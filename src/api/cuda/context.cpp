@@ -6,7 +6,7 @@
 #include <span>
 
 #include "api/cuda/code/library.h"
-#include "api/cuda/memory/buffer.h"
+#include "api/cuda/memory/pool.h"
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
 #include "guest/heap.h"
@@ -304,6 +304,7 @@ void synchronise_given(Context* given) {
   for (const auto& stream : context.streams) stream->forbid_capture();
   forbid_while_capturing();
   wait_for_work_of(context);
+  release_unused_pool_memory();
   notice_fault();
 }
 

@@ -1,3 +1,4 @@
+#include "api/cuda/memory/pool.h"
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
 
@@ -67,11 +68,14 @@ device::TaskRef awaitable_task(Event* handle) {
   return event.task;
 }
 
-void synchronise_event(Event* event) { synchronise(awaitable_task(event)); }
+void synchronise_event(Event* event) {
+  synchronise(awaitable_task(event));
+  release_unused_pool_memory();
+}
 
 void query(Event* event) {
   require(is_done(awaitable_task(event)), CUDA_ERROR_NOT_READY);
-  synchronise_event(event);
+  synchronise(awaitable_task(event));
 }
 
 void get_elapsed(float* milliseconds, Event* first, Event* second) {

@@ -20,7 +20,7 @@ struct Field {
 #define SIZE(name) {CU_DEVICE_ATTRIBUTE_##name, sizeof(size_t), false}
 #define OLD(name) {CU_DEVICE_ATTRIBUTE_##name, sizeof(int), true}
 
-/// From `sharedMemPerBlock` on. The fields after these are for features that Warpglass lacks.
+/// From `sharedMemPerBlock` on, as far as both versions have them.
 constexpr Field kFields[] = {
     SIZE(MAX_SHARED_MEMORY_PER_BLOCK),
     INT(MAX_REGISTERS_PER_BLOCK),
@@ -126,6 +126,14 @@ constexpr Field kFields[] = {
     INT(READ_ONLY_HOST_REGISTER_SUPPORTED),
     INT(TIMELINE_SEMAPHORE_INTEROP_SUPPORTED),
     INT(MEMORY_POOLS_SUPPORTED),
+    INT(GPU_DIRECT_RDMA_SUPPORTED),
+    INT(GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS),
+    INT(GPU_DIRECT_RDMA_WRITES_ORDERING),
+    INT(MEMPOOL_SUPPORTED_HANDLE_TYPES),
+    INT(DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED),
+    INT(IPC_EVENT_SUPPORTED),
+    INT(CLUSTER_LAUNCH),
+    INT(UNIFIED_FUNCTION_POINTERS),
 };
 
 constexpr size_t kOldPropertiesBytes = 1032;
@@ -137,7 +145,7 @@ void get_properties(cudaDeviceProp* properties, int ordinal) {
   std::memset(bytes, 0, kIsOld ? kOldPropertiesBytes : sizeof(cudaDeviceProp));
   the_gpu().title.copy(properties->name, sizeof properties->name - 1);
   properties->uuid = device_uuid();
-  properties->totalGlobalMem = the_gpu().dram.size.count();
+  properties->totalGlobalMem = the_gpu().dram.share(the_gpu().dram.usable).count();
 
   size_t offset = offsetof(cudaDeviceProp, sharedMemPerBlock);
   for (const Field& field : kFields) {
@@ -147,6 +155,7 @@ void get_properties(cudaDeviceProp* properties, int ordinal) {
     std::memcpy(bytes + offset, &value, field.bytes);
     offset += field.bytes;
   }
+  if (!kIsOld) properties->deviceNumaId = device_attribute(CU_DEVICE_ATTRIBUTE_NUMA_ID);
 }
 
 const Bindings kBindings{

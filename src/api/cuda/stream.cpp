@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/cuda/memory/pool.h"
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
@@ -106,7 +107,10 @@ Stream& awaitable_stream(Stream* handle) {
   return stream;
 }
 
-void synchronise_stream(Stream* stream) { awaitable_stream(stream).synchronise(); }
+void synchronise_stream(Stream* stream) {
+  awaitable_stream(stream).synchronise();
+  release_unused_pool_memory();
+}
 
 void query(Stream* handle) {
   Stream& stream = awaitable_stream(handle);

@@ -10,8 +10,15 @@
 namespace warpglass::api {
 namespace {
 
-enum Status { kUninitialised = 1, kInvalidArgument, kNotSupported, kNotFound = 6, kTooSmall };
-enum ClockType { kGraphics, kUnits, kMemory };
+enum Status {
+  kUninitialised = 1,
+  kInvalidArgument,
+  kNotSupported,
+  kNotFound = 6,
+  kTooSmall,
+  kWrongVersion = 25
+};
+enum ClockType { kGraphics, kUnits, kMemory, kVideo };
 
 constexpr int kOwnStatus = 1 << 16;  ///< Tells NVML's statuses from those of shared helpers.
 constexpr double kMilliwattsPerWatt = 1e3;
@@ -27,8 +34,9 @@ const gpu::Description& gpu_of(const void* device) {
 }
 
 void write_text(char* buffer, unsigned size, const std::string& text) {
+  expect(buffer != nullptr, kInvalidArgument);
   expect(size > text.size(), kTooSmall);
-  std::memcpy(&at(buffer), text.c_str(), text.size() + 1);
+  std::memcpy(buffer, text.c_str(), text.size() + 1);
 }
 
 void initialise() { ++users; }
@@ -48,9 +56,15 @@ void get_by_index(unsigned index, const void** device) {
   at(device) = &kDevice;
 }
 
-void get_by_name(const char* name, const void** device) {
-  const std::string given = &at(name);
-  expect(given == identity::uuid_text() || given.ends_with(identity::kBusId), kNotFound);
+void get_by_uuid(const char* uuid, const void** device) {
+  expect(&at(uuid) == identity::uuid_text(), kNotFound);
+  at(device) = &kDevice;
+}
+
+void get_by_bus_id(const char* id, const void** device) {
+  const std::optional<bool> is_own = identity::is_own_bus_id(&at(id));
+  expect(is_own.has_value(), kInvalidArgument);
+  expect(*is_own, kNotFound);
   at(device) = &kDevice;
 }
 
@@ -78,9 +92,13 @@ struct MemoryInfo {
 
 /// Each process has a device of its own, so this is the caller's use alone.
 void get_memory(const void* device, MemoryInfo* info) {
-  const uint64_t total = gpu_of(device).dram.size.count();
-  const uint64_t used = the_device().memory().used().count();
-  at(info) = {total, total - used, used};
+  const gpu::Dram& dram = gpu_of(device).dram;
+  const uint64_t total = dram.share(dram.listed).count();
+  const Bytes allocated = the_device().memory().used();
+  // A process that has allocated nothing is taken to have no context either.
+  const Bytes free =
+      (allocated > Bytes() ? dram.allocatable() : dram.share(dram.usable)) - allocated;
+  at(info) = {total, std::min(total, free.count()), total - std::min(total, free.count())};
 }
 
 struct VersionedMemoryInfo {
@@ -92,9 +110,12 @@ struct VersionedMemoryInfo {
 };
 
 void get_versioned_memory(const void* device, VersionedMemoryInfo* info) {
+  constexpr unsigned kVersion = 2 << 24 | sizeof(VersionedMemoryInfo);
   MemoryInfo plain{};
   get_memory(device, &plain);
-  *info = {at(info).version, plain.total, 0, plain.free, plain.used};
+  expect(at(info).version == kVersion, kWrongVersion);
+  const uint64_t reserved = identity::reserved_memory().count();
+  *info = {kVersion, plain.total, reserved, plain.free, plain.used - reserved};
 }
 
 struct PciInfo {
@@ -120,7 +141,8 @@ void get_capability(const void* device, unsigned* major, unsigned* minor) {
 }
 
 void get_clock(const void* device, ClockType type, unsigned* megahertz) {
-  expect(type >= kGraphics && type <= kMemory, kNotSupported);
+  expect(type >= kGraphics && type <= kVideo, kInvalidArgument);
+  expect(type != kVideo, kNotSupported);
   at(megahertz) = (type == kMemory ? gpu_of(device).dram.clock : gpu_of(device).clock).count();
 }
 
@@ -144,8 +166,16 @@ const char* words_of(int status) {
     case kUninitialised: return "Uninitialized";
     case kInvalidArgument: return "Invalid Argument";
     case kNotSupported: return "Not Supported";
+    case 4: return "Insufficient Permissions";
+    case 5: return "Already Initialized";
     case kNotFound: return "Not Found";
     case kTooSmall: return "Insufficient Size";
+    case 9: return "Driver Not Loaded";
+    case 10: return "Timeout";
+    case 12: return "NVML Shared Library Not Found";
+    case 13: return "Function Not Found";
+    case 15: return "GPU is lost";
+    case kWrongVersion: return "Argument version mismatch";
     default: return "Unknown Error";
   }
 }
@@ -159,8 +189,8 @@ const Bindings kBindings{
     bind<get_cuda_version>("nvmlSystemGetCudaDriverVersion", "nvmlSystemGetCudaDriverVersion_v2"),
     bind<get_count>("nvmlDeviceGetCount", "nvmlDeviceGetCount_v2"),
     bind<get_by_index>("nvmlDeviceGetHandleByIndex", "nvmlDeviceGetHandleByIndex_v2"),
-    bind<get_by_name>("nvmlDeviceGetHandleByUUID", "nvmlDeviceGetHandleByPciBusId",
-                      "nvmlDeviceGetHandleByPciBusId_v2"),
+    bind<get_by_uuid>("nvmlDeviceGetHandleByUUID"),
+    bind<get_by_bus_id>("nvmlDeviceGetHandleByPciBusId", "nvmlDeviceGetHandleByPciBusId_v2"),
     bind<get_name>("nvmlDeviceGetName"),
     bind<get_uuid>("nvmlDeviceGetUUID"),
     bind<get_zero>("nvmlDeviceGetIndex", "nvmlDeviceGetMinorNumber", "nvmlDeviceGetComputeMode",

@@ -22,7 +22,7 @@ struct Field {
 std::vector<Field> fields() {
   const gpu::Description& gpu = the_gpu();
   const auto whole = [](double value) { return fmt::format("{:.0f}", value); };
-  const std::string memory = whole(gpu.dram.size / kMiB);
+  const Bytes listed = gpu.dram.share(gpu.dram.listed);
   std::vector<Field> known{
       {{"name", "gpu_name"}, gpu.title},
       {{"index"}, "0"},
@@ -32,10 +32,10 @@ std::vector<Field> fields() {
       {{"driver_version"}, identity::kDriverVersion},
       {{"compute_cap"}, fmt::format("{}.{}", gpu.limits.compute_major, gpu.limits.compute_minor)},
       {{"compute_mode"}, "Default"},
-      {{"memory.total"}, memory, "MiB"},
-      {{"memory.free"}, memory, "MiB"},
+      {{"memory.total"}, whole(listed / kMiB), "MiB"},
+      {{"memory.free"}, whole((listed - identity::reserved_memory()) / kMiB), "MiB"},
       {{"memory.used"}, "0", "MiB"},
-      {{"memory.reserved"}, "0", "MiB"},
+      {{"memory.reserved"}, whole(identity::reserved_memory() / kMiB), "MiB"},
       {{"utilization.gpu"}, "0", "%"},
       {{"utilization.memory"}, "0", "%"},
       {{"power.limit"}, fmt::format("{:.2f}", gpu.power.limit_watts), "W"},

@@ -52,6 +52,7 @@ struct Sampler {
   bool reads_integers = false;  ///< Otherwise 8- and 16-bit integers are scaled to floats.
   bool is_srgb = false;
   bool is_seamless = false;  ///< Whether filtering crosses the edges of a cube's faces.
+  bool is_anisotropic = false;
   float level_bias = 0;
   float min_level = 0;
   float max_level = 0;

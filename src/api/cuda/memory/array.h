@@ -13,13 +13,14 @@ struct Format {
   /// Refuses a description that no array can have.
   static Format of(const cudaChannelFormatDesc& description);
   cudaChannelFormatDesc in_runtime_form() const;
+  /// Refuses a format that no array can have.
   exec::isa::ChannelType channel_type() const;
   size_t bytes() const { return size_t{bytes_of(channel_type())} * channels; }
 };
 
 /// Texels in ordinary device memory, row after row and slice after slice.
 struct Array {
-  explicit Array(const CUDA_ARRAY3D_DESCRIPTOR& shape);
+  explicit Array(const CUDA_ARRAY3D_DESCRIPTOR& shape, bool has_levels = false);
 
   CUDA_ARRAY3D_DESCRIPTOR shape;
   std::shared_ptr<Buffer> storage;
@@ -35,10 +36,22 @@ struct Array {
 };
 
 struct MipmappedArray {
-  std::vector<Array*> levels;
+  std::vector<std::shared_ptr<Array>> levels;
 };
 
 using Arrays = Registry<Array>;
 using MipmappedArrays = Registry<MipmappedArray>;
+
+/// The driver's copies have a status of their own for an array that is missing.
+inline Array& array_to_copy(const void* handle) {
+  require(handle != nullptr, status_for(CUDA_ERROR_INVALID_VALUE, cudaErrorInvalidResourceHandle));
+  return Arrays::get(handle);
+}
+
+void destroy_arrays_of(const Context& context);
+void destroy_image_objects_of(const Context& context);
+
+/// The most texels of a texture in linear memory.
+size_t longest_linear_texture(Format format);
 
 }  // namespace warpglass::api

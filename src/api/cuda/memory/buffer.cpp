@@ -2,141 +2,92 @@
 
 #include <fmt/core.h>
 
-#include "api/cuda/stream.h"
-#include "api/entry/binding.h"
+#include <cstring>
+
+#include "api/cuda/memory/array.h"
+#include "api/cuda/memory/managed.h"
+#include "api/cuda/memory/pool.h"
 
 namespace warpglass::api {
-namespace {
 
 using exec::MemoryKind;
 
-constexpr size_t kPitchAlignment = 512;
+/// A GPU hands memory out in large pages, which small allocations share. Programs see that in the
+/// memory that is free, and in the bytes that a freed allocation leaves to the next of its size.
+struct Page : std::enable_shared_from_this<Page> {
+  static constexpr uint64_t kBytes = 2 << 20;
+
+  MemoryKind kind = MemoryKind::Device;
+  uint64_t id = 0;
+  uint64_t room = 0;
+  Bytes set_aside;  ///< The room, as the device counts it.
+  std::deque<exec::AllocationRef> freed;
+};
+
+namespace {
+
+exec::Memory& memory() { return the_device().memory(); }
 
 std::map<CUdeviceptr, std::shared_ptr<Buffer>>& buffers() {
   static auto& by_address = *new std::map<CUdeviceptr, std::shared_ptr<Buffer>>;
   return by_address;
 }
 
-void allocate_kind(CUdeviceptr* address, size_t bytes, MemoryKind kind, unsigned flags = 0) {
-  at(address) = 0;
-  forbid_while_capturing();
-  require(bytes > 0 || called_through_runtime());
-  if (bytes > 0) *address = add_buffer(make_buffer(bytes, kind, flags));
+/// By the allocation's id.
+std::map<uint64_t, bool>& waiting_choices() {
+  static auto& choices = *new std::map<uint64_t, bool>;
+  return choices;
 }
 
-void allocate(CUdeviceptr* address, size_t bytes) {
-  allocate_kind(address, bytes, MemoryKind::Device);
+/// The pages that small allocations may join, by kind, room and id.
+std::map<std::tuple<MemoryKind, uint64_t, uint64_t>, Page*>& shared_pages() {
+  static auto& pages = *new std::map<std::tuple<MemoryKind, uint64_t, uint64_t>, Page*>;
+  return pages;
 }
 
-void allocate_managed(CUdeviceptr* address, size_t bytes, unsigned flags) {
-  require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
-  allocate_kind(address, bytes, MemoryKind::Managed);
+/// A page with no room is in no list and is counted nowhere.
+void set_room(Page& page, uint64_t room, bool is_shared) {
+  shared_pages().erase({page.kind, page.room, page.id});
+  page.room = room;
+  if (is_shared && room > 0) shared_pages()[{page.kind, room, page.id}] = &page;
+  memory().give_back(std::exchange(page.set_aside, Bytes()));
+  if (page.kind == MemoryKind::Device && memory().set_aside(Bytes(room)))
+    page.set_aside = Bytes(room);
 }
 
-void allocate_host_with_flags(CUdeviceptr* address, size_t bytes, unsigned flags) {
-  require(flags <= (cudaHostAllocPortable | cudaHostAllocMapped | cudaHostAllocWriteCombined));
-  allocate_kind(address, bytes, MemoryKind::Pinned, flags | cudaHostAllocMapped);
+exec::AllocationRef allocate(size_t bytes, MemoryKind kind) {
+  auto allocation = memory().allocate(Bytes(bytes), kind, current_call().name);
+  if (allocation == nullptr) {
+    trim_all_pools();
+    allocation = memory().allocate(Bytes(bytes), kind, current_call().name);
+  }
+  return allocation;
 }
 
-void allocate_host(CUdeviceptr* address, size_t bytes) {
-  allocate_host_with_flags(address, bytes, 0);
+exec::AllocationRef allocate_in(Page& page, size_t bytes) {
+  const auto same = std::find_if(page.freed.rbegin(), page.freed.rend(),
+                                 [&](const auto& freed) { return freed->size == bytes; });
+  if (same == page.freed.rend()) return allocate(bytes, page.kind);
+  const exec::AllocationRef freed = std::move(*same);
+  page.freed.erase(std::prev(same.base()));
+  if (page.kind == MemoryKind::Device)
+    return memory().recycle(*freed, Bytes(bytes), current_call().name);
+  // Memory that the host sees gets new addresses, so that a stale pointer is still caught.
+  auto allocation = allocate(bytes, page.kind);
+  if (allocation != nullptr) std::memcpy(allocation->host, freed->host, bytes);
+  return allocation;
 }
 
-size_t checked_product(size_t first, size_t second) {
-  size_t product = 0;
-  require(!__builtin_mul_overflow(first, second, &product), CUDA_ERROR_OUT_OF_MEMORY);
-  return product;
+void leave_page(Page& page, exec::AllocationRef allocation, bool is_last) {
+  constexpr size_t kMostFreed = 16;
+  if (is_last) return set_room(page, 0, false);
+  set_room(page, page.room + allocation->padded_size, true);
+  page.freed.push_back(std::move(allocation));
+  uint64_t kept = 0;
+  for (const auto& freed : page.freed) kept += freed->padded_size;
+  for (; page.freed.size() > kMostFreed || kept > page.room; page.freed.pop_front())
+    kept -= page.freed.front()->padded_size;
 }
-
-void allocate_pitched(CUdeviceptr* address, size_t* pitch, size_t width, size_t height) {
-  at(pitch) = round_up(width, kPitchAlignment);
-  allocate(address, checked_product(*pitch, height));
-}
-
-void allocate_3d(cudaPitchedPtr* pointer, cudaExtent extent) {
-  CUdeviceptr address = 0;
-  allocate_pitched(&address, &at(pointer).pitch, extent.width,
-                   checked_product(extent.height, extent.depth));
-  *pointer = {reinterpret_cast<void*>(address), pointer->pitch, extent.width, extent.height};
-}
-
-bool starts_buffer(CUdeviceptr address, MemoryKind kind) {
-  const auto found = buffers().find(address);
-  return found != buffers().end() && found->second->allocation->kind == kind;
-}
-
-void release(CUdeviceptr address) {
-  forbid_while_capturing();
-  const auto freed_after_work = take_buffer(address);
-  synchronise();
-}
-
-[[noreturn]] void refuse_to_free(CUdeviceptr address) {
-  refuse_pointer(address, fmt::format("{} cannot free {:#x}, {}", current_call().name, address,
-                                      the_device().memory().describe(address)));
-}
-
-void free_device(CUdeviceptr address) {
-  if (address == 0) return;
-  require_freeable(address);
-  release(address);
-}
-
-void free_host(CUdeviceptr address) {
-  if (address == 0) return;
-  if (!starts_buffer(address, MemoryKind::Pinned)) refuse_to_free(address);
-  release(address);
-}
-
-void register_host(void* start, size_t bytes, unsigned flags) {
-  exec::Memory& memory = the_device().memory();
-  const auto address = reinterpret_cast<CUdeviceptr>(start);
-  require(start != nullptr && bytes > 0 && !memory.is_device_address(address));
-  auto allocation = memory.register_host(start, Bytes(bytes), current_call().name);
-  require(allocation != nullptr, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
-  add_buffer(std::make_shared<Buffer>(std::move(allocation), flags));
-}
-
-void unregister_host(CUdeviceptr address) {
-  require(starts_buffer(address, MemoryKind::Registered), CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
-  release(address);
-}
-
-const Buffer& host_buffer(CUdeviceptr address) {
-  const Buffer& buffer = at(find_buffer(address));
-  require(buffer.allocation->kind != MemoryKind::Device);
-  return buffer;
-}
-
-void get_device_pointer(CUdeviceptr* device, CUdeviceptr host, unsigned flags) {
-  require(flags == 0);
-  host_buffer(host);
-  at(device) = host;
-}
-
-void get_host_flags(unsigned* flags, CUdeviceptr host) { at(flags) = host_buffer(host).flags; }
-
-void get_info(size_t* free, size_t* total) {
-  const exec::Memory& memory = the_device().memory();
-  set_if_wanted(free, (memory.capacity() - std::min(memory.used(), memory.capacity())).count());
-  set_if_wanted(total, memory.capacity().count());
-}
-
-const Bindings kBindings{
-    bind<allocate>(API(cuMemAlloc), API(cudaMalloc)),
-    bind<allocate_managed>(API(cuMemAllocManaged), API(cudaMallocManaged)),
-    bind<allocate_host>(API(cuMemAllocHost), API(cudaMallocHost)),
-    bind<allocate_host_with_flags>(API(cuMemHostAlloc), API(cudaHostAlloc)),
-    bind<allocate_pitched>(API(cuMemAllocPitch), API(cudaMallocPitch)),
-    bind<allocate_3d>(API(cudaMalloc3D)),
-    bind<free_device>(API(cuMemFree), API(cudaFree)),
-    bind<free_host>(API(cuMemFreeHost), API(cudaFreeHost)),
-    bind<register_host>(API(cuMemHostRegister), API(cudaHostRegister), "cuMemHostRegister"),
-    bind<unregister_host>(API(cuMemHostUnregister), API(cudaHostUnregister)),
-    bind<get_device_pointer>(API(cuMemHostGetDevicePointer), API(cudaHostGetDevicePointer)),
-    bind<get_host_flags>(API(cuMemHostGetFlags), API(cudaHostGetFlags)),
-    bind<get_info>(API(cuMemGetInfo), API(cudaMemGetInfo)),
-};
 
 }  // namespace
 
@@ -144,14 +95,30 @@ Buffer::Buffer(exec::AllocationRef allocation, unsigned flags)
     : allocation(std::move(allocation)), flags(flags) {}
 
 Buffer::~Buffer() {
-  if (pool != nullptr) pool->used -= allocation->size;
-  the_device().memory().free(allocation->address);
+  memory().free(allocation->address);
+  forget_advice(*allocation);
+  waiting_choices().erase(allocation->id);
+  if (pool != nullptr) pool->note_gone(*this);
+  if (page != nullptr) leave_page(*page, allocation, page.use_count() == 1);
 }
 
 std::shared_ptr<Buffer> make_buffer(size_t bytes, MemoryKind kind, unsigned flags) {
-  auto allocation = the_device().memory().allocate(Bytes(bytes), kind, current_call().name);
+  constexpr uint64_t kGranule = 256;
+  static uint64_t pages_made = 0;
+  const bool is_small = bytes < Page::kBytes;
+  const auto roomy = shared_pages().lower_bound({kind, round_up(bytes, kGranule), 0});
+  const bool joins = is_small && roomy != shared_pages().end() && roomy->second->kind == kind;
+  const auto page = joins ? roomy->second->shared_from_this() : std::make_shared<Page>();
+  if (!joins) std::tie(page->kind, page->id) = std::pair(kind, ++pages_made);
+
+  memory().give_back(std::exchange(page->set_aside, Bytes()));
+  auto allocation = allocate_in(*page, bytes);
   require(allocation != nullptr, CUDA_ERROR_OUT_OF_MEMORY);
-  return std::make_shared<Buffer>(std::move(allocation), flags);
+  const uint64_t taken = allocation->padded_size;
+  set_room(*page, (joins ? page->room : round_up(taken, Page::kBytes)) - taken, is_small);
+  auto buffer = std::make_shared<Buffer>(std::move(allocation), flags);
+  buffer->page = page;
+  return buffer;
 }
 
 CUdeviceptr add_buffer(const std::shared_ptr<Buffer>& buffer) {
@@ -160,7 +127,9 @@ CUdeviceptr add_buffer(const std::shared_ptr<Buffer>& buffer) {
 
 std::shared_ptr<Buffer> take_buffer(CUdeviceptr address) {
   auto entry = buffers().extract(address);
-  return entry ? std::move(entry.mapped()) : nullptr;
+  if (!entry) return nullptr;
+  if (entry.mapped()->pool != nullptr) entry.mapped()->pool->note_freed(*entry.mapped());
+  return std::move(entry.mapped());
 }
 
 Buffer* find_buffer(CUdeviceptr address) {
@@ -171,13 +140,37 @@ Buffer* find_buffer(CUdeviceptr address) {
 }
 
 void free_buffers_of(const Context& context) {
+  destroy_image_objects_of(context);
+  destroy_arrays_of(context);
   std::erase_if(buffers(), [&](const auto& entry) { return entry.second->context == &context; });
 }
 
+void refuse_to_free(CUdeviceptr address) {
+  refuse_pointer(address, fmt::format("{} cannot free {:#x}, {}", current_call().name, address,
+                                      memory().describe(address)));
+}
+
 void require_freeable(CUdeviceptr address) {
-  if (starts_buffer(address, MemoryKind::Device) || starts_buffer(address, MemoryKind::Managed))
-    return;
-  refuse_to_free(address);
+  const auto found = buffers().find(address);
+  if (found == buffers().end()) refuse_to_free(address);
+  const MemoryKind kind = found->second->allocation->kind;
+  if (kind != MemoryKind::Device && kind != MemoryKind::Managed && found->second->pool == nullptr)
+    refuse_to_free(address);
+}
+
+exec::AllocationRef allocation_at(CUdeviceptr address) {
+  auto found = memory().find_even_if_barred(address);
+  return found && found->contains(address, 1) && found->kind != MemoryKind::Heap ? found : nullptr;
+}
+
+bool forces_waiting(const exec::Allocation& allocation) {
+  const auto chosen = waiting_choices().find(allocation.id);
+  return chosen != waiting_choices().end() ? chosen->second
+                                           : allocation.kind == MemoryKind::Managed;
+}
+
+void set_forces_waiting(const exec::Allocation& allocation, bool forces) {
+  waiting_choices()[allocation.id] = forces;
 }
 
 }  // namespace warpglass::api

@@ -4,7 +4,8 @@
 
 namespace warpglass::api {
 
-struct Pool;
+struct Page;
+class Pool;
 
 /// Memory that a program allocated or registered. It is freed with the last reference.
 struct Buffer {
@@ -14,9 +15,9 @@ struct Buffer {
 
   exec::AllocationRef allocation;
   unsigned flags;
-  const Context* context = &current_context();
+  const Context* context = &current_context();  ///< Null for a pool's, which outlives contexts.
   std::shared_ptr<Pool> pool;
-  std::map<int, int> advice;  ///< What was last said of managed memory, by range attribute.
+  std::shared_ptr<Page> page;
 };
 
 /// Labelled with the current call's name. Refuses if the device is full.
@@ -28,19 +29,19 @@ CUdeviceptr add_buffer(const std::shared_ptr<Buffer>& buffer);
 std::shared_ptr<Buffer> take_buffer(CUdeviceptr address);
 /// The program's buffer that holds this address, or null.
 Buffer* find_buffer(CUdeviceptr address);
+/// With its arrays, textures and surfaces.
 void free_buffers_of(const Context& context);
 
-/// Refuses, saying what the address is, unless an allocation on the device starts there.
+/// Refuses, saying what the address is.
+[[noreturn]] void refuse_to_free(CUdeviceptr address);
+/// Refuses unless an allocation that `cudaFree` takes starts there.
 void require_freeable(CUdeviceptr address);
 
-/// Where stream-ordered allocations are counted. Each is allocated and freed on its own.
-struct Pool {
-  exec::MemoryKind kind = exec::MemoryKind::Device;
-  uint64_t used = 0;
-  uint64_t most_used = 0;
-  std::map<int, uint64_t> attributes;
-};
+/// What the host's calls know at an address, or null. They do not know the kernels' heap.
+exec::AllocationRef allocation_at(CUdeviceptr address);
 
-std::shared_ptr<Buffer> make_pooled_buffer(size_t bytes, const std::shared_ptr<Pool>& pool);
+/// Whether a copy or memset with no stream returns only when it is done, wherever the memory is.
+bool forces_waiting(const exec::Allocation& allocation);
+void set_forces_waiting(const exec::Allocation& allocation, bool forces);
 
 }  // namespace warpglass::api

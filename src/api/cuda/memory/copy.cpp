@@ -4,6 +4,7 @@
 
 #include "api/cuda/code/registration.h"
 #include "api/cuda/memory/array.h"
+#include "api/cuda/memory/virtual_memory.h"
 
 namespace warpglass::api {
 namespace {
@@ -23,7 +24,9 @@ struct Side {
   size_t height = 0;
 
   CUdeviceptr pointer() const { return type == CU_MEMORYTYPE_HOST ? host : device; }
-  Array* used_array() const { return type == CU_MEMORYTYPE_ARRAY ? &Arrays::get(array) : nullptr; }
+  Array* used_array() const {
+    return type == CU_MEMORYTYPE_ARRAY ? &array_to_copy(array) : nullptr;
+  }
   size_t element_bytes() const { return used_array() != nullptr ? array->element_bytes() : 1; }
 };
 
@@ -33,30 +36,65 @@ struct Sides {
   device::Extent extent;
 };
 
-void locate(device::Region& region, const device::Extent& extent, bool must_be_known,
-            const char* role) {
+/// What is asked of one side of a copy or memset.
+struct Use {
+  const char* role;
+  bool writes;
+  bool must_be_known;
+  bool may_be_heap = false;
+};
+
+bool may_use(device::Region& region, const device::Extent& extent, const Use& use) {
+  using exec::MemoryKind;
   const exec::Memory& memory = the_device().memory();
-  if (region.span(extent) == 0) return;
-  if (region.locate(memory, extent) && (region.allocation != nullptr || !must_be_known)) return;
-  refuse_pointer(region.address, fmt::format("{} did nothing: its {} is {} bytes at {:#x}, {}",
-                                             current_call().name, role, region.span(extent),
-                                             region.address, memory.describe(region.address)));
+  const uint64_t span = region.span(extent);
+  if (!region.locate(memory, extent)) {
+    // A mapping to which only the host has access is as good as pageable memory.
+    const Mapping* mapping = find_mapping(region.address);
+    const unsigned needed =
+        use.writes ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_READ;
+    region.host = reinterpret_cast<std::byte*>(region.address);
+    return mapping != nullptr && !region.allocation && !use.must_be_known &&
+           mapping->host_access >= needed && mapping == find_mapping(region.address + span - 1);
+  }
+  if (!region.allocation) return !use.must_be_known;
+  const MemoryKind kind = region.allocation->kind;
+  if (kind == MemoryKind::Heap) return use.may_be_heap;
+  // The host may write a module's constants, which are read-only to kernels.
+  return !use.writes || kind == MemoryKind::Device || !memory.forbids_stores(region.address, span);
 }
 
-device::Region region_of(const Side& side, const device::Extent& extent, const char* role) {
-  device::Region region{side.pointer(), side.pitch, side.pitch * side.height};
+void locate(device::Region& region, const device::Extent& extent, const Use& use) {
+  if (region.span(extent) == 0 || may_use(region, extent, use)) return;
+  const std::string place = the_device().memory().describe(region.address);
+  refuse_pointer(region.address,
+                 fmt::format("{} did nothing: its {} is {} bytes at {:#x}, {}", current_call().name,
+                             use.role, region.span(extent), region.address, place));
+}
+
+bool fits(size_t start, size_t length, size_t whole) {
+  return start <= whole && length <= whole - start;
+}
+
+device::Region region_of(const Side& side, const device::Extent& extent, bool writes) {
+  if (extent.width == 0 || extent.height == 0 || extent.depth == 0) return {};
+  require(side.type >= CU_MEMORYTYPE_HOST && side.type <= CU_MEMORYTYPE_UNIFIED);
+  device::Region region{side.pointer(), side.pitch != 0 ? side.pitch : side.x_bytes + extent.width};
+  size_t rows = side.height != 0 ? side.height : side.y + extent.height;
   if (const Array* array = side.used_array()) {
     const device::Extent whole = array->extent();
-    require(side.x_bytes + extent.width <= whole.width && side.y + extent.height <= whole.height &&
-            side.z + extent.depth <= whole.depth);
-    region = {array->address(), whole.width, whole.width * whole.height};
-  } else if (extent.height > 1 || extent.depth > 1) {
-    require(side.pitch >= extent.width,
-            status_for(CUDA_ERROR_INVALID_VALUE, cudaErrorInvalidPitchValue));
-    require(extent.depth == 1 || side.height >= extent.height);
+    require(fits(side.x_bytes, extent.width, whole.width) &&
+            fits(side.y, extent.height, whole.height) && fits(side.z, extent.depth, whole.depth));
+    region = {array->address(), whole.width};
+    rows = whole.height;
+  } else {
+    require(side.pitch == 0 || fits(side.x_bytes, extent.width, side.pitch));
+    require(side.height == 0 || fits(side.y, extent.height, side.height));
   }
-  region.address += region.offset_of(side.y, side.z) + side.x_bytes;
-  locate(region, extent, side.type == CU_MEMORYTYPE_DEVICE, role);
+  region.slice_pitch = region.row_pitch * rows;
+  if (region.address != 0) region.address += region.offset_of(side.y, side.z) + side.x_bytes;
+  locate(region, extent,
+         {writes ? "destination" : "source", writes, side.type == CU_MEMORYTYPE_DEVICE});
   return region;
 }
 
@@ -101,14 +139,28 @@ CUDA_MEMCPY3D describe_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, cuda
             {bytes}});
 }
 
+void check_runtime_pitches(const CUDA_MEMCPY3D& described) {
+  const auto [from, to, extent] = std::bit_cast<Sides>(described);
+  if (extent.bytes() == Bytes(0)) return;
+  for (const Side& side : {from, to}) {
+    if (side.type == CU_MEMORYTYPE_ARRAY) continue;
+    require((extent.height == 1 && extent.depth == 1) || side.pitch >= extent.width,
+            cudaErrorInvalidPitchValue);
+    require(extent.depth == 1 || side.height >= extent.height, cudaErrorInvalidPitchValue);
+  }
+}
+
 CUDA_MEMCPY3D describe_copy(const cudaMemcpy3DParms& given) {
   const Side from = side_of(given.srcArray, given.srcPos, given.srcPtr,
                             type_of(given.kind, cudaMemcpyDeviceToHost));
   const Side to = side_of(given.dstArray, given.dstPos, given.dstPtr,
                           type_of(given.kind, cudaMemcpyHostToDevice));
   const size_t width = given.extent.width * std::max(from.element_bytes(), to.element_bytes());
-  return std::bit_cast<CUDA_MEMCPY3D>(
+  require(!given.srcArray || !given.dstArray || from.element_bytes() == to.element_bytes());
+  const auto described = std::bit_cast<CUDA_MEMCPY3D>(
       Sides{from, to, {width, given.extent.height, given.extent.depth}});
+  check_runtime_pitches(described);
+  return described;
 }
 
 CUDA_MEMCPY3D describe_copy_to_symbol(const void* symbol, CUdeviceptr from, size_t bytes,
@@ -152,8 +204,15 @@ cudaMemcpy3DParms in_runtime_form(const CUDA_MEMCPY3D& copy) {
 
 CopyOperation make_copy(const CUDA_MEMCPY3D& described) {
   const auto [from, to, extent] = std::bit_cast<Sides>(described);
-  return {{region_of(to, extent, "destination"), region_of(from, extent, "source"), extent},
-          described};
+  return {{region_of(to, extent, true), region_of(from, extent, false), extent}, described};
+}
+
+bool must_wait_for(const device::Region& region) {
+  if (!region.is_on_device() || forces_waiting(*region.allocation)) return true;
+  const Mapping* mapping = find_mapping(region.address);
+  return region.allocation->kind == exec::MemoryKind::Managed ||
+         (mapping != nullptr && mapping->host_access != CU_MEM_ACCESS_FLAGS_PROT_NONE) ||
+         (current_context().flags & CU_CTX_SYNC_MEMOPS) != 0;
 }
 
 void submit_copy(Stream& stream, const CUDA_MEMCPY3D& described, bool waits) {
@@ -162,10 +221,8 @@ void submit_copy(Stream& stream, const CUDA_MEMCPY3D& described, bool waits) {
   if (copy.extent.bytes() == Bytes(0)) return;
   // The program may reuse pageable memory as soon as the call returns.
   if (stream.capture == nullptr) {
-    const bool stays_on_device = copy.source.is_on_device() && copy.destination.is_on_device() &&
-                                 copy.destination.allocation->kind != exec::MemoryKind::Managed &&
-                                 copy.source.allocation->kind != exec::MemoryKind::Managed;
-    waits = (waits && !stays_on_device) || copy.destination.allocation == nullptr;
+    waits = (waits && (must_wait_for(copy.source) || must_wait_for(copy.destination))) ||
+            copy.destination.allocation == nullptr;
     if (!waits && copy.source.allocation == nullptr) {
       constexpr Bytes kLargestStaged = kMiB;
       waits = copy.extent.bytes() > kLargestStaged;
@@ -179,10 +236,15 @@ void submit_copy(Stream& stream, const CUDA_MEMCPY3D& described, bool waits) {
 device::Fill make_fill(device::Region region, device::Extent extent, unsigned value,
                        size_t element_bytes) {
   require(element_bytes == 1 || element_bytes == 2 || element_bytes == 4);
-  require(region.address % element_bytes == 0 && extent.width <= SIZE_MAX / element_bytes);
+  require(extent.width <= SIZE_MAX / element_bytes);
   extent.width *= element_bytes;
-  require(extent.height <= 1 || region.row_pitch >= extent.width);
-  locate(region, extent, true, "destination");
+  if (region.span(extent) != 0) {
+    require(region.address % element_bytes == 0);
+    require((extent.height == 1 && extent.depth == 1) ||
+            (region.row_pitch >= extent.width && region.row_pitch % element_bytes == 0));
+  }
+  locate(region, extent,
+         {.role = "destination", .writes = true, .must_be_known = true, .may_be_heap = true});
   return {region, extent, std::string(reinterpret_cast<const char*>(&value), element_bytes)};
 }
 

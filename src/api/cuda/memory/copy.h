@@ -14,10 +14,16 @@ CUDA_MEMCPY3D describe_copy_from_symbol(CUdeviceptr to, const void* symbol, size
                                         size_t offset, cudaMemcpyKind kind);
 cudaMemcpy3DParms in_runtime_form(const CUDA_MEMCPY3D& copy);
 
+/// The runtime's rule for pitches, which comes before the driver's.
+void check_runtime_pitches(const CUDA_MEMCPY3D& described);
+
+/// Whether a call with no stream returns only once it is done with this memory.
+bool must_wait_for(const device::Region& region);
+
 /// Puts a copy on a stream. One that involves pageable memory may wait even if not told to.
 void submit_copy(Stream& stream, const CUDA_MEMCPY3D& described, bool waits);
 
-/// These refuse, and tell the user why, if a side is not all within one allocation.
+/// These refuse, and tell the user why, if a side is not all within one allocation that it may use.
 CopyOperation make_copy(const CUDA_MEMCPY3D& described);
 device::Fill make_fill(device::Region region, device::Extent extent, unsigned value,
                        size_t element_bytes);

@@ -1,10 +1,10 @@
-// What a pointer points to, and advice on managed memory. Managed memory has one copy, which both
-// sides use, so advice is remembered and moves nothing.
+// What a pointer points to.
 
 #include <cstring>
 
-#include "api/cuda/memory/buffer.h"
-#include "api/cuda/stream.h"
+#include "api/cuda/memory/location.h"
+#include "api/cuda/memory/pool.h"
+#include "api/cuda/memory/virtual_memory.h"
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
@@ -12,158 +12,125 @@ namespace {
 
 using exec::MemoryKind;
 
-exec::AllocationRef allocation_at(CUdeviceptr address) {
-  auto allocation = the_device().memory().find(address);
-  return allocation != nullptr && allocation->contains(address, 1) ? allocation : nullptr;
-}
-
-bool is_on_host(const exec::Allocation& allocation) {
-  return allocation.kind == MemoryKind::Pinned || allocation.kind == MemoryKind::Registered;
-}
-
-void get_runtime_attributes(cudaPointerAttributes* attributes, void* pointer) {
-  const auto allocation = allocation_at(reinterpret_cast<CUdeviceptr>(pointer));
-  cudaMemoryType& type = at(attributes).type;
-  if (allocation == nullptr) {
-    type = cudaMemoryTypeUnregistered;
-  } else if (allocation->kind == MemoryKind::Managed) {
-    type = cudaMemoryTypeManaged;
-  } else {
-    type = is_on_host(*allocation) ? cudaMemoryTypeHost : cudaMemoryTypeDevice;
-  }
-  attributes->device = allocation != nullptr ? 0 : cudaInvalidDeviceId;
-  attributes->devicePointer = allocation != nullptr ? pointer : nullptr;
-  attributes->hostPointer = type != cudaMemoryTypeDevice ? pointer : nullptr;
-}
-
-struct Answer {
-  uint64_t value = 0;
-  size_t bytes = sizeof(int);
+/// All that can be asked of an address. The defaults are for memory that CUDA does not know.
+struct Facts {
+  uint64_t id = 0;
+  int type = 0;
+  int ordinal = CU_DEVICE_INVALID;
+  bool is_managed = false;
+  bool forces_waiting = false;
+  CUdeviceptr on_device = 0;
+  CUdeviceptr on_host = 0;
+  int access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+  uint64_t handle_types = 0;
+  const Context* context = nullptr;
+  const Pool* pool = nullptr;
+  AddressRange mapped{};
+  std::optional<AddressRange> range;
 };
 
-Answer answer(CUpointer_attribute attribute, CUdeviceptr address,
-              const exec::Allocation& allocation) {
-  constexpr size_t kWide = sizeof(uint64_t);
-  const Buffer* buffer = find_buffer(address);
-  const bool is_managed = allocation.kind == MemoryKind::Managed;
+Facts facts_of(CUdeviceptr address) {
+  Facts facts{.on_host = address, .range = find_reservation(address)};
+  const auto allocation = allocation_at(address);
+  if (!allocation) return facts;
+  bool is_on_host =
+      allocation->kind == MemoryKind::Pinned || allocation->kind == MemoryKind::Registered;
+  facts.is_managed = allocation->kind == MemoryKind::Managed;
+  bool host_has_access = is_on_host || facts.is_managed;
+  // A module's constants are read-only only to its kernels.
+  facts.access = allocation->is_barred                 ? CU_MEM_ACCESS_FLAGS_PROT_NONE
+                 : allocation->read_only && is_on_host ? CU_MEM_ACCESS_FLAGS_PROT_READ
+                                                       : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+  if (const Mapping* mapping = find_mapping(address)) {
+    is_on_host = is_host(mapping->physical->properties.location);
+    host_has_access = mapping->host_access != CU_MEM_ACCESS_FLAGS_PROT_NONE;
+    facts.access = mapping->device_access;
+    facts.handle_types = mapping->physical->properties.requestedHandleTypes;
+  } else if (const Buffer* buffer = find_buffer(address)) {
+    facts.context = buffer->context;
+    facts.pool = buffer->pool.get();
+    if (facts.pool != nullptr) facts.handle_types = facts.pool->properties.handleTypes;
+  } else if (!facts.is_managed) {
+    facts.context = &current_context();
+  }
+  facts.id = allocation->id;
+  facts.type = is_on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  facts.ordinal = 0;
+  facts.forces_waiting = forces_waiting(*allocation);
+  facts.on_device = allocation->is_barred ? 0 : address;
+  facts.on_host = host_has_access ? address : 0;
+  facts.mapped = {allocation->address, allocation->size};
+  if (!facts.range) facts.range = facts.mapped;
+  return facts;
+}
+
+void get_runtime_attributes(cudaPointerAttributes* attributes, CUdeviceptr address) {
+  const Facts facts = facts_of(address);
+  at(attributes).type =
+      facts.is_managed ? cudaMemoryTypeManaged : static_cast<cudaMemoryType>(facts.type);
+  attributes->device = facts.ordinal;
+  attributes->devicePointer = reinterpret_cast<void*>(facts.on_device);
+  attributes->hostPointer = reinterpret_cast<void*>(facts.on_host);
+}
+
+void answer(void* into, CUpointer_attribute attribute, const Facts& facts) {
+  require(into != nullptr);
+  const auto narrow = [&](int value) { std::memcpy(into, &value, sizeof value); };
+  const auto wide = [&](uint64_t value) { std::memcpy(into, &value, sizeof value); };
   switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT:
-      return {reinterpret_cast<uint64_t>(buffer != nullptr ? buffer->context : &current_context()),
-              kWide};
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-      return {is_on_host(allocation) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE};
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return {address, kWide};
-    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
-      return {is_managed || is_on_host(allocation) ? address : 0, kWide};
+    case CU_POINTER_ATTRIBUTE_CONTEXT: return wide(reinterpret_cast<uint64_t>(facts.context));
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return narrow(facts.type);
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return wide(facts.on_device);
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER: return wide(facts.on_host);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return narrow(facts.forces_waiting);
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
-    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID: return {allocation.id, kWide};
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return {is_managed ? 1U : 0U};
+    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID: return wide(facts.id);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return narrow(facts.is_managed);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return narrow(facts.ordinal);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR: return {allocation.address, kWide};
-    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: return {allocation.size, kWide};
-    case CU_POINTER_ATTRIBUTE_MAPPED: return {1};
-    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS: return {CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE};
-    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
-      return {buffer != nullptr ? reinterpret_cast<uint64_t>(buffer->pool.get()) : 0, kWide};
-    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES: return {0, kWide};
-    default:
-      require(attribute > 0 && attribute <= CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE);
-      return {};
+      return facts.range ? wide(facts.range->start) : void();
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return facts.range ? wide(facts.range->bytes) : void();
+    case CU_POINTER_ATTRIBUTE_MAPPED: return narrow(facts.id != 0);
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES: return wide(facts.handle_types);
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS: return narrow(facts.access);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return wide(reinterpret_cast<uint64_t>(facts.pool));
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR: return wide(facts.mapped.start);
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: return wide(facts.mapped.bytes);
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE: return narrow(0);
+    case CU_POINTER_ATTRIBUTE_P2P_TOKENS:
+      fail<Unsupported>("{}: tokens for other devices are not supported", current_call().name);
+    default: refuse(CUDA_ERROR_INVALID_VALUE);
   }
 }
 
-/// Unlike the query for one attribute, this answers zeros for memory that CUDA does not know.
+/// Unlike the query for one attribute, this answers for memory that CUDA does not know.
 void get_attributes(unsigned count, const CUpointer_attribute* attributes, void** values,
                     CUdeviceptr address) {
-  const auto allocation = allocation_at(address);
-  for (unsigned i = 0; i < count; ++i) {
-    Answer result = answer(attributes[i], address, allocation ? *allocation : exec::Allocation());
-    if (allocation == nullptr) result.value = 0;
-    require(values[i] != nullptr);
-    std::memcpy(values[i], &result.value, result.bytes);
-  }
+  require(count > 0 && attributes != nullptr && values != nullptr);
+  const Facts facts = facts_of(address);
+  for (unsigned i = 0; i < count; ++i) answer(values[i], attributes[i], facts);
 }
 
 void get_attribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
-  require(allocation_at(address) != nullptr);
-  get_attributes(1, &attribute, &value, address);
+  const Facts facts = facts_of(address);
+  require(facts.id != 0);
+  require(attribute != CU_POINTER_ATTRIBUTE_DEVICE_POINTER || facts.on_device != 0);
+  require(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || facts.on_host != 0);
+  answer(value, attribute, facts);
 }
 
-void set_attribute(const void* /*value*/, CUpointer_attribute attribute, CUdeviceptr address) {
-  require(attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && allocation_at(address) != nullptr);
+void set_attribute(const unsigned* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  require(attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+  set_forces_waiting(at(allocation_at(address).get()), at(value) != 0);
 }
 
 void get_range(CUdeviceptr* start, size_t* bytes, CUdeviceptr address) {
-  const auto allocation = allocation_at(address);
-  require(allocation != nullptr, CUDA_ERROR_NOT_FOUND);
-  set_if_wanted(start, allocation->address);
-  set_if_wanted(bytes, allocation->size);
-}
-
-void require_managed(CUdeviceptr address, size_t bytes) {
-  const auto allocation = allocation_at(address);
-  require(allocation && allocation->kind == MemoryKind::Managed &&
-          allocation->contains(address, bytes));
-}
-
-void remember(CUdeviceptr address, CUmem_range_attribute attribute, int value) {
-  if (Buffer* buffer = find_buffer(address)) buffer->advice[attribute] = value;
-}
-
-int ordinal_of(CUmemLocation location) {
-  return location.type == CU_MEM_LOCATION_TYPE_DEVICE ? location.id : CU_DEVICE_CPU;
-}
-
-void prefetch_to_ordinal(CUdeviceptr address, size_t bytes, int ordinal, Stream* stream) {
-  stream_of(stream);
-  require_managed(address, bytes);
-  if (ordinal != CU_DEVICE_CPU) require_device(ordinal);
-  remember(address, CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION, ordinal);
-}
-
-void prefetch(CUdeviceptr address, size_t bytes, CUmemLocation location, unsigned /*flags*/,
-              Stream* stream) {
-  prefetch_to_ordinal(address, bytes, ordinal_of(location), stream);
-}
-
-void advise_for_ordinal(CUdeviceptr address, size_t bytes, int advice, int ordinal) {
-  require_managed(address, bytes);
-  require(advice >= CU_MEM_ADVISE_SET_READ_MOSTLY && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY);
-  // Advice comes in pairs that set and unset the range attribute of the pair's number.
-  const auto attribute = static_cast<CUmem_range_attribute>((advice + 1) / 2);
-  const bool sets = advice % 2 == 1;
-  if (attribute == CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY) {
-    remember(address, attribute, sets ? 1 : 0);
-  } else {
-    remember(address, attribute, sets ? ordinal : CU_DEVICE_INVALID);
-  }
-}
-
-void advise(CUdeviceptr address, size_t bytes, int advice, CUmemLocation location) {
-  advise_for_ordinal(address, bytes, advice, ordinal_of(location));
-}
-
-void get_advice(int* values, size_t value_bytes, int attribute, CUdeviceptr address, size_t bytes) {
-  require_managed(address, bytes);
-  require(value_bytes >= sizeof(int) && values != nullptr && attribute > 0 &&
-          attribute <= CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION);
-  const int unset = attribute == CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY ? 0 : CU_DEVICE_INVALID;
-  std::fill_n(values, value_bytes / sizeof(int), unset);
-  if (Buffer* buffer = find_buffer(address))
-    *values = buffer->advice.emplace(attribute, unset).first->second;
-}
-
-void get_each_advice(int** values, const size_t* value_bytes, const int* attributes, size_t count,
-                     CUdeviceptr address, size_t bytes) {
-  require(values != nullptr && value_bytes != nullptr && attributes != nullptr);
-  for (size_t i = 0; i < count; ++i)
-    get_advice(values[i], value_bytes[i], attributes[i], address, bytes);
-}
-
-void attach(Stream* stream, CUdeviceptr address, size_t bytes) {
-  stream_of(stream);
-  require_managed(address, bytes);
+  const Facts facts = facts_of(address);
+  require(facts.on_device != 0, CUDA_ERROR_NOT_FOUND);
+  set_if_wanted(start, facts.mapped.start);
+  set_if_wanted(bytes, facts.mapped.bytes);
 }
 
 using enum Needs;
@@ -173,13 +140,6 @@ const Bindings kBindings{
     bind<get_attributes, kDriver>(API(cuPointerGetAttributes)),
     bind<set_attribute, kDriver>(API(cuPointerSetAttribute)),
     bind<get_range>(API(cuMemGetAddressRange)),
-    bind<prefetch>(API(cuMemPrefetchAsync), API(cudaMemPrefetchAsync), "cudaMemPrefetchAsync_v2"),
-    bind<prefetch_to_ordinal>("cuMemPrefetchAsync", "cudaMemPrefetchAsync@12"),
-    bind<advise>(API(cuMemAdvise), API(cudaMemAdvise), "cudaMemAdvise_v2"),
-    bind<advise_for_ordinal>("cuMemAdvise", "cudaMemAdvise@12"),
-    bind<get_advice>(API(cuMemRangeGetAttribute), API(cudaMemRangeGetAttribute)),
-    bind<get_each_advice>(API(cuMemRangeGetAttributes), API(cudaMemRangeGetAttributes)),
-    bind<attach>(API(cuStreamAttachMemAsync), API(cudaStreamAttachMemAsync)),
 };
 
 }  // namespace

@@ -1,139 +1,136 @@
-// Stream-ordered allocation.
+#include "api/cuda/memory/pool.h"
 
-#include "api/cuda/graph/memory.h"
-#include "api/cuda/memory/buffer.h"
-#include "api/cuda/stream.h"
-#include "api/entry/binding.h"
+#include "api/cuda/memory/location.h"
 
 namespace warpglass::api {
 namespace {
 
-using Pools = Registry<Pool, CUDA_ERROR_INVALID_VALUE>;
+using exec::MemoryKind;
 
-Pool* default_pool() {
-  static Pool* const pool = Pools::create();
-  return pool;
+/// A pool grows and shrinks by this much.
+constexpr uint64_t kChunk = 32 << 20;
+constexpr size_t kMostOffers = 64;
+
+exec::Memory& memory() { return the_device().memory(); }
+
+/// Destroyed pools too, while they have allocations.
+std::set<Pool*>& all_pools() {
+  static auto& pools = *new std::set<Pool*>;
+  return pools;
 }
 
-Pool* chosen_pool = nullptr;
-
-Pool* current_pool() { return chosen_pool != nullptr ? chosen_pool : default_pool(); }
-
-void allocate_from(CUdeviceptr* address, size_t bytes, Pool* pool, Stream* handle) {
-  Stream& stream = stream_of(handle);
-  at(address) = 0;
-  if (bytes == 0) return;
-  if (stream.capture != nullptr) {
-    *address = capture_allocation(stream, bytes);
-    return;
-  }
-  forbid_while_capturing();
-  const auto buffer = make_pooled_buffer(bytes, Pools::share(pool));
-  enqueue(stream, AllocateOperation{buffer});
-  *address = buffer->allocation->address;
+uint64_t whole_chunks(uint64_t bytes) {
+  return round_up(std::min(bytes, UINT64_MAX - kChunk), kChunk);
 }
 
-void allocate(CUdeviceptr* address, size_t bytes, Stream* stream) {
-  allocate_from(address, bytes, current_pool(), stream);
+MemoryKind kind_of(const CUmemPoolProps& properties) {
+  if (properties.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED) return MemoryKind::Managed;
+  return is_device(properties.location) ? MemoryKind::Device : MemoryKind::Pinned;
 }
-
-void free_in_order(CUdeviceptr address, Stream* handle) {
-  Stream& stream = stream_of(handle);
-  if (address == 0) return;
-  if (stream.capture != nullptr) return capture_free(stream, address);
-  require_freeable(address);
-  enqueue(stream, FreeOperation{address});
-}
-
-void create(Pool** pool, const CUmemPoolProps* properties) {
-  if (at(properties).handleTypes != CU_MEM_HANDLE_TYPE_NONE) {
-    fail<Unsupported>("memory pools cannot be shared between processes");
-  }
-  const bool is_on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
-  if (!is_on_host) require_device(properties->location.id);
-  at(pool) = Pools::create(is_on_host ? exec::MemoryKind::Pinned : exec::MemoryKind::Device);
-}
-
-void destroy(Pool* pool) {
-  require(pool != default_pool());
-  Pools::remove(pool);
-  if (chosen_pool == pool) chosen_pool = nullptr;
-}
-
-void get_default(Pool** pool, int ordinal) {
-  require_device(ordinal);
-  at(pool) = default_pool();
-}
-
-void get_current(Pool** pool, int ordinal) {
-  require_device(ordinal);
-  at(pool) = current_pool();
-}
-
-void set_current(int ordinal, Pool* pool) {
-  require_device(ordinal);
-  chosen_pool = &Pools::get(pool);
-}
-
-bool is_policy(int attribute) { return attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; }
-
-void get_attribute(Pool* handle, int attribute, void* value) {
-  Pool& pool = Pools::get(handle);
-  if (is_policy(attribute)) {
-    at(static_cast<int*>(value)) = pool.attributes.emplace(attribute, 1).first->second;
-    return;
-  }
-  uint64_t& result = at(static_cast<uint64_t*>(value));
-  switch (attribute) {
-    case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: result = pool.attributes[attribute]; break;
-    case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT:
-    case CU_MEMPOOL_ATTR_USED_MEM_CURRENT: result = pool.used; break;
-    case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH:
-    case CU_MEMPOOL_ATTR_USED_MEM_HIGH: result = pool.most_used; break;
-    default: refuse(CUDA_ERROR_INVALID_VALUE);
-  }
-}
-
-void set_attribute(Pool* handle, int attribute, void* value) {
-  Pool& pool = Pools::get(handle);
-  if (attribute > CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) pool.most_used = pool.used;
-  pool.attributes[attribute] =
-      is_policy(attribute) ? at(static_cast<int*>(value)) : at(static_cast<uint64_t*>(value));
-}
-
-/// A pool keeps nothing that is free, and the only device can always reach it.
-void check_pool(Pool* pool) { Pools::get(pool); }
-
-void get_access(CUmemAccess_flags* flags, Pool* pool) {
-  check_pool(pool);
-  at(flags) = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-}
-
-using enum Needs;
-const Bindings kBindings{
-    bind<allocate>(API(cuMemAllocAsync), API(cudaMallocAsync)),
-    bind<allocate_from>(API(cuMemAllocFromPoolAsync), API(cudaMallocFromPoolAsync)),
-    bind<free_in_order>(API(cuMemFreeAsync), API(cudaFreeAsync)),
-    bind<create, kDriver>(API(cuMemPoolCreate), API(cudaMemPoolCreate)),
-    bind<destroy, kDriver>(API(cuMemPoolDestroy), API(cudaMemPoolDestroy)),
-    bind<get_default, kDriver>(API(cuDeviceGetDefaultMemPool), API(cudaDeviceGetDefaultMemPool)),
-    bind<get_current, kDriver>(API(cuDeviceGetMemPool), API(cudaDeviceGetMemPool)),
-    bind<set_current, kDriver>(API(cuDeviceSetMemPool), API(cudaDeviceSetMemPool)),
-    bind<get_attribute, kDriver>(API(cuMemPoolGetAttribute), API(cudaMemPoolGetAttribute)),
-    bind<set_attribute, kDriver>(API(cuMemPoolSetAttribute), API(cudaMemPoolSetAttribute)),
-    bind<check_pool, kDriver>(API(cuMemPoolTrimTo), API(cudaMemPoolTrimTo), API(cuMemPoolSetAccess),
-                              API(cudaMemPoolSetAccess)),
-    bind<get_access, kDriver>(API(cuMemPoolGetAccess), API(cudaMemPoolGetAccess)),
-};
 
 }  // namespace
 
-std::shared_ptr<Buffer> make_pooled_buffer(size_t bytes, const std::shared_ptr<Pool>& pool) {
-  auto buffer = make_buffer(bytes, pool->kind);
-  buffer->pool = pool;
-  pool->used += bytes;
-  pool->most_used = std::max(pool->most_used, pool->used);
+Pool::Pool(const CUmemPoolProps& properties)
+    : properties(properties),
+      kind(kind_of(properties)),
+      host_has_access(kind == MemoryKind::Pinned),
+      device_has_access_(kind == MemoryKind::Device) {
+  all_pools().insert(this);
+}
+
+Pool::~Pool() {
+  memory().give_back(set_aside_);
+  all_pools().erase(this);
+}
+
+exec::AllocationRef Pool::take_offer(size_t bytes, uint64_t stream) {
+  const auto found = std::find_if(offers_.rbegin(), offers_.rend(), [&](const Offer& offer) {
+    return offer.stream == stream && offer.allocation->size == bytes;
+  });
+  if (found == offers_.rend()) return nullptr;
+  auto allocation = memory().recycle(*found->allocation, Bytes(bytes), current_call().name);
+  offers_.erase(std::prev(found.base()));
+  return allocation;
+}
+
+std::shared_ptr<Buffer> Pool::allocate(size_t bytes, uint64_t stream) {
+  require(properties.maxSize == 0 || bytes <= whole_chunks(properties.maxSize) - used.now,
+          CUDA_ERROR_OUT_OF_MEMORY);
+  memory().give_back(std::exchange(set_aside_, Bytes()));
+  exec::AllocationRef allocation = take_offer(bytes, stream);
+  if (!allocation) allocation = memory().allocate(Bytes(bytes), kind, current_call().name);
+  if (!allocation) {
+    trim_all_pools();
+    memory().give_back(std::exchange(set_aside_, Bytes()));
+    allocation = memory().allocate(Bytes(bytes), kind, current_call().name);
+  }
+  if (!allocation) {
+    settle();
+    refuse(CUDA_ERROR_OUT_OF_MEMORY);
+  }
+
+  auto buffer = std::make_shared<Buffer>(std::move(allocation), 0);
+  buffer->context = nullptr;
+  buffer->pool = shared_from_this();
+  apply_access(*buffer);
+  buffers_.insert(buffer.get());
+  buffer_bytes_ += buffer->allocation->padded_size;
+  used.set(used.now + bytes);
+  reserved.set(std::max(reserved.now, whole_chunks(used.now)));
+  settle();
   return buffer;
+}
+
+void Pool::offer(const Buffer& buffer, uint64_t stream) {
+  if (kind == MemoryKind::Device) offers_.push_back({buffer.allocation, stream});
+}
+
+void Pool::note_freed(const Buffer& buffer) { used.now -= buffer.allocation->size; }
+
+void Pool::note_gone(Buffer& buffer) {
+  buffers_.erase(&buffer);
+  buffer_bytes_ -= buffer.allocation->padded_size;
+  settle();
+}
+
+void Pool::trim(uint64_t bytes) {
+  const uint64_t kept = whole_chunks(std::max(used.now, bytes));
+  if (kept >= reserved.now) return;
+  reserved.now = kept;
+  settle();
+}
+
+/// Brings the device's count, and the bytes that are kept for reuse, in line with the reserve.
+void Pool::settle() {
+  memory().give_back(std::exchange(set_aside_, Bytes()));
+  const Bytes spare(reserved.now - std::min(reserved.now, buffer_bytes_));
+  if (kind == MemoryKind::Device && memory().set_aside(spare)) set_aside_ = spare;
+
+  uint64_t offered = 0;
+  for (const Offer& offer : offers_) offered += offer.allocation->size;
+  for (; offers_.size() > kMostOffers || offered > reserved.now - used.now; offers_.pop_front())
+    offered -= offers_.front().allocation->size;
+}
+
+/// Managed memory comes to whoever touches it, whatever the pool was told.
+void Pool::apply_access(Buffer& buffer) const {
+  if (kind != MemoryKind::Pinned) return;
+  buffer.allocation =
+      memory().set_rights(buffer.allocation->address,
+                          device_has_access_ ? exec::Rights::ReadWrite : exec::Rights::None);
+}
+
+void Pool::set_device_access(bool has_access) {
+  device_has_access_ = has_access;
+  for (Buffer* buffer : buffers_) apply_access(*buffer);
+}
+
+void release_unused_pool_memory() {
+  for (Pool* pool : all_pools()) pool->trim(pool->release_threshold / kChunk * kChunk);
+}
+
+void trim_all_pools() {
+  for (Pool* pool : all_pools()) pool->trim(0);
 }
 
 }  // namespace warpglass::api

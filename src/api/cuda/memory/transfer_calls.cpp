@@ -16,9 +16,9 @@ void submit(Stream& stream, const CUDA_MEMCPY3D& copy, bool waits) {
 
 void submit(Stream& stream, device::Fill fill, bool waits) {
   if (fill.extent.bytes() == Bytes(0)) return;
-  const bool host_sees_it = fill.destination.allocation->kind != exec::MemoryKind::Device;
+  waits = waits && must_wait_for(fill.destination);
   enqueue(stream, std::move(fill));
-  if (waits && host_sees_it) stream.synchronise();
+  if (waits) stream.synchronise();
 }
 
 template <auto Describe>
@@ -34,8 +34,21 @@ struct Calls<Describe> {
   }
 };
 
+// The runtime looks no further at a copy of no bytes.
+constexpr CUDA_MEMCPY3D kNothing{};
+
 CUDA_MEMCPY3D linear(Address to, Address from, size_t bytes, cudaMemcpyKind kind) {
-  return describe_copy(to, from, bytes, kind);
+  return bytes == 0 ? kNothing : describe_copy(to, from, bytes, kind);
+}
+
+CUDA_MEMCPY3D to_symbol(const void* symbol, Address from, size_t bytes, size_t offset,
+                        cudaMemcpyKind kind) {
+  return bytes == 0 ? kNothing : describe_copy_to_symbol(symbol, from, bytes, offset, kind);
+}
+
+CUDA_MEMCPY3D from_symbol(Address to, const void* symbol, size_t bytes, size_t offset,
+                          cudaMemcpyKind kind) {
+  return bytes == 0 ? kNothing : describe_copy_from_symbol(to, symbol, bytes, offset, kind);
 }
 
 template <cudaMemcpyKind kKind>
@@ -45,23 +58,40 @@ CUDA_MEMCPY3D directed(Address to, Address from, size_t bytes) {
 
 CUDA_MEMCPY3D between_devices(Address to, int to_device, Address from, int from_device,
                               size_t bytes) {
+  if (bytes == 0) return kNothing;
   require_device(to_device);
   require_device(from_device);
   return directed<cudaMemcpyDeviceToDevice>(to, from, bytes);
 }
 
-CUDA_MEMCPY3D between_contexts(Address to, Context* /*to*/, Address from, Context* /*from*/,
+void check_context(const void* context) {
+  if (context != nullptr) Registry<Context, CUDA_ERROR_INVALID_CONTEXT>::get(context);
+}
+
+CUDA_MEMCPY3D between_contexts(Address to, Context* to_context, Address from, Context* from_context,
                                size_t bytes) {
+  check_context(to_context);
+  check_context(from_context);
   return directed<cudaMemcpyDeviceToDevice>(to, from, bytes);
+}
+
+CUDA_MEMCPY3D with_rows(CUDA_MEMCPY3D copy, size_t to_pitch, size_t from_pitch, size_t height) {
+  std::tie(copy.dstPitch, copy.srcPitch, copy.Height) = std::tie(to_pitch, from_pitch, height);
+  check_runtime_pitches(copy);
+  return copy;
 }
 
 CUDA_MEMCPY3D pitched(Address to, size_t to_pitch, Address from, size_t from_pitch, size_t width,
                       size_t height, cudaMemcpyKind kind) {
-  CUDA_MEMCPY3D copy = describe_copy(to, from, width, kind);
-  copy.dstPitch = to_pitch;
-  copy.srcPitch = from_pitch;
-  copy.Height = height;
-  return copy;
+  return with_rows(linear(to, from, width, kind), to_pitch, from_pitch, height);
+}
+
+/// An array is on the device, so `kind` may name the host only on the other side, as `allowed`
+/// does.
+cudaMemcpyKind for_array(cudaMemcpyKind kind, cudaMemcpyKind allowed = cudaMemcpyDefault) {
+  require(kind == allowed || kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault,
+          cudaErrorInvalidMemcpyDirection);
+  return kind;
 }
 
 CUDA_MEMCPY3D into_array(CUDA_MEMCPY3D copy, CUarray array, size_t x_bytes, size_t y) {
@@ -78,56 +108,69 @@ CUDA_MEMCPY3D out_of_array(CUDA_MEMCPY3D copy, CUarray array, size_t x_bytes, si
 
 CUDA_MEMCPY3D pitched_to_array(CUarray to, size_t x, size_t y, Address from, size_t pitch,
                                size_t width, size_t height, cudaMemcpyKind kind) {
-  return into_array(pitched(0, 0, from, pitch, width, height, kind), to, x, y);
+  const CUDA_MEMCPY3D row = linear(0, from, width, for_array(kind, cudaMemcpyHostToDevice));
+  return with_rows(into_array(row, to, x, y), 0, pitch, height);
 }
 
 CUDA_MEMCPY3D pitched_from_array(Address to, size_t pitch, CUarray from, size_t x, size_t y,
                                  size_t width, size_t height, cudaMemcpyKind kind) {
-  return out_of_array(pitched(to, pitch, 0, 0, width, height, kind), from, x, y);
+  const CUDA_MEMCPY3D row = linear(to, 0, width, for_array(kind, cudaMemcpyDeviceToHost));
+  return with_rows(out_of_array(row, from, x, y), pitch, 0, height);
 }
 
 CUDA_MEMCPY3D between_arrays(CUarray to, size_t to_x, size_t to_y, CUarray from, size_t from_x,
                              size_t from_y, size_t width, size_t height, cudaMemcpyKind kind) {
-  return into_array(pitched_from_array(0, 0, from, from_x, from_y, width, height, kind), to, to_x,
-                    to_y);
+  const CUDA_MEMCPY3D row =
+      out_of_array(linear(0, 0, width, for_array(kind)), from, from_x, from_y);
+  return with_rows(into_array(row, to, to_x, to_y), 0, 0, height);
 }
 
 /// An array's rows lie end to end, so a run of bytes in it is linear memory.
 Address address_in(CUarray handle, size_t x_bytes, size_t y) {
-  const Array& array = Arrays::get(handle);
+  const Array& array = array_to_copy(handle);
+  require(x_bytes < array.extent().width && y < array.extent().height);
   return array.address() + y * array.extent().width + x_bytes;
 }
 
 CUDA_MEMCPY3D run_to_array(CUarray to, size_t x, size_t y, Address from, size_t bytes,
                            cudaMemcpyKind kind) {
-  return describe_copy(address_in(to, x, y), from, bytes, kind);
+  return linear(address_in(to, x, y), from, bytes, for_array(kind, cudaMemcpyHostToDevice));
 }
 
 CUDA_MEMCPY3D run_from_array(Address to, CUarray from, size_t x, size_t y, size_t bytes,
                              cudaMemcpyKind kind) {
-  return describe_copy(to, address_in(from, x, y), bytes, kind);
+  return linear(to, address_in(from, x, y), bytes, for_array(kind, cudaMemcpyDeviceToHost));
 }
 
 CUDA_MEMCPY3D run_between_arrays(CUarray to, size_t to_x, size_t to_y, CUarray from, size_t from_x,
                                  size_t from_y, size_t bytes, cudaMemcpyKind kind) {
-  return run_to_array(to, to_x, to_y, address_in(from, from_x, from_y), bytes, kind);
+  return run_to_array(to, to_x, to_y, address_in(from, from_x, from_y), bytes, for_array(kind));
 }
 
+template <cudaMemcpyKind kKind>
 CUDA_MEMCPY3D row_to_array(CUarray to, size_t x, Address from, size_t bytes) {
-  return run_to_array(to, x, 0, from, bytes, cudaMemcpyDefault);
+  return pitched_to_array(to, x, 0, from, 0, bytes, 1, kKind);
 }
 
+template <cudaMemcpyKind kKind>
 CUDA_MEMCPY3D row_from_array(Address to, CUarray from, size_t x, size_t bytes) {
-  return run_from_array(to, from, x, 0, bytes, cudaMemcpyDefault);
+  return pitched_from_array(to, 0, from, x, 0, bytes, 1, kKind);
 }
 
 CUDA_MEMCPY3D row_between_arrays(CUarray to, size_t to_x, CUarray from, size_t from_x,
                                  size_t bytes) {
-  return row_to_array(to, to_x, address_in(from, from_x, 0), bytes);
+  return between_arrays(to, to_x, 0, from, from_x, 0, bytes, 1, cudaMemcpyDefault);
 }
 
 CUDA_MEMCPY3D runtime_3d(const cudaMemcpy3DParms* copy) { return describe_copy(at(copy)); }
 CUDA_MEMCPY3D driver_3d(const CUDA_MEMCPY3D* copy) { return at(copy); }
+
+/// Its contexts lie where the plain form has reserved words.
+CUDA_MEMCPY3D driver_3d_between_contexts(const CUDA_MEMCPY3D* copy) {
+  check_context(at(copy).reserved0);
+  check_context(copy->reserved1);
+  return *copy;
+}
 
 CUDA_MEMCPY3D runtime_3d_between_devices(const cudaMemcpy3DPeerParms* given) {
   const cudaMemcpy3DPeerParms& copy = at(given);
@@ -158,14 +201,6 @@ CUDA_MEMCPY3D driver_2d(const CUDA_MEMCPY2D* given) {
           .Depth = 1};
 }
 
-void copy_batch(const Address* to, const Address* from, const size_t* bytes, size_t count,
-                void* /*hints*/, size_t* /*hint_starts*/, size_t /*hint_count*/, Stream* stream) {
-  require(to != nullptr && from != nullptr && bytes != nullptr);
-  for (size_t i = 0; i < count; ++i) {
-    submit(stream_of(stream), directed<cudaMemcpyDefault>(to[i], from[i], bytes[i]), false);
-  }
-}
-
 template <class Value, size_t kBytes = sizeof(Value)>
 device::Fill fill_2d(Address to, size_t pitch, Value value, size_t width, size_t height) {
   return make_fill({to, pitch}, {width, height}, value, kBytes);
@@ -177,6 +212,8 @@ device::Fill fill(Address to, Value value, size_t count) {
 }
 
 device::Fill fill_3d(cudaPitchedPtr to, int value, cudaExtent extent) {
+  const bool is_one_row = extent.height == 1 && extent.depth == 1;
+  require(is_one_row || to.ysize >= extent.height || extent.width == 0 || extent.depth == 0);
   return make_fill({reinterpret_cast<Address>(to.ptr), to.pitch, to.pitch * to.ysize},
                    {extent.width, extent.height, extent.depth}, value, 1);
 }
@@ -193,28 +230,26 @@ const Bindings kBindings{
     BOTH(cuMemcpyDtoD, cuMemcpyDtoDAsync, directed<cudaMemcpyDeviceToDevice>),
     BOTH(cudaMemcpyPeer, cudaMemcpyPeerAsync, between_devices),
     BOTH(cuMemcpyPeer, cuMemcpyPeerAsync, between_contexts),
-    BOTH(cudaMemcpyToSymbol, cudaMemcpyToSymbolAsync, describe_copy_to_symbol),
-    BOTH(cudaMemcpyFromSymbol, cudaMemcpyFromSymbolAsync, describe_copy_from_symbol),
+    BOTH(cudaMemcpyToSymbol, cudaMemcpyToSymbolAsync, to_symbol),
+    BOTH(cudaMemcpyFromSymbol, cudaMemcpyFromSymbolAsync, from_symbol),
     BOTH(cudaMemcpy2D, cudaMemcpy2DAsync, pitched),
     BOTH(cudaMemcpy2DToArray, cudaMemcpy2DToArrayAsync, pitched_to_array),
     BOTH(cudaMemcpy2DFromArray, cudaMemcpy2DFromArrayAsync, pitched_from_array),
     BOTH(cudaMemcpyToArray, cudaMemcpyToArrayAsync, run_to_array),
     BOTH(cudaMemcpyFromArray, cudaMemcpyFromArrayAsync, run_from_array),
-    BOTH(cuMemcpyHtoA, cuMemcpyHtoAAsync, row_to_array),
-    BOTH(cuMemcpyAtoH, cuMemcpyAtoHAsync, row_from_array),
+    BOTH(cuMemcpyHtoA, cuMemcpyHtoAAsync, row_to_array<cudaMemcpyHostToDevice>),
+    BOTH(cuMemcpyAtoH, cuMemcpyAtoHAsync, row_from_array<cudaMemcpyDeviceToHost>),
     BOTH(cudaMemcpy3D, cudaMemcpy3DAsync, runtime_3d),
     BOTH(cuMemcpy3D, cuMemcpy3DAsync, driver_3d),
     BOTH(cudaMemcpy3DPeer, cudaMemcpy3DPeerAsync, runtime_3d_between_devices),
-    // Its contexts lie where the plain form has reserved words.
-    BOTH(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, driver_3d),
+    BOTH(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, driver_3d_between_contexts),
     BOTH(cuMemcpy2D, cuMemcpy2DAsync, driver_2d),
     bind<Calls<driver_2d>::now>(API(cuMemcpy2DUnaligned)),
     bind<Calls<between_arrays>::now>(API(cudaMemcpy2DArrayToArray)),
     bind<Calls<run_between_arrays>::now>(API(cudaMemcpyArrayToArray)),
-    bind<Calls<row_to_array>::now>(API(cuMemcpyDtoA)),
-    bind<Calls<row_from_array>::now>(API(cuMemcpyAtoD)),
+    bind<Calls<row_to_array<cudaMemcpyDeviceToDevice>>::now>(API(cuMemcpyDtoA)),
+    bind<Calls<row_from_array<cudaMemcpyDeviceToDevice>>::now>(API(cuMemcpyAtoD)),
     bind<Calls<row_between_arrays>::now>(API(cuMemcpyAtoA)),
-    bind<copy_batch>(API(cuMemcpyBatchAsync), API(cudaMemcpyBatchAsync)),
     BOTH(cudaMemset, cudaMemsetAsync, fill<int, 1>),
     BOTH(cuMemsetD8, cuMemsetD8Async, fill<uint8_t>),
     BOTH(cuMemsetD16, cuMemsetD16Async, fill<uint16_t>),

@@ -1,70 +1,92 @@
 // Address ranges and physical memory that a program puts together itself.
 
-#include "api/cuda/context.h"
+#include "api/cuda/memory/virtual_memory.h"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "api/cuda/memory/buffer.h"
+#include "api/cuda/memory/location.h"
+#include "api/cuda/memory/pool.h"
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
 namespace {
 
-constexpr Bytes kGranularity = kMiB * 2;
-
-struct Physical {
-  std::shared_ptr<exec::PhysicalMemory> memory;
-  CUmemAllocationProp properties;
-  unsigned handles = 1;
-};
-
-struct Mapping {
-  size_t bytes;
-  std::shared_ptr<Physical> physical;
-  uint64_t access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
-};
+constexpr size_t kGranularity = 2 << 20;
 
 using Physicals = Registry<Physical, CUDA_ERROR_INVALID_VALUE>;
 using Mappings = std::map<CUdeviceptr, Mapping>;
 
 Mappings& mappings() {
-  static auto& by_address = *new Mappings;
-  return by_address;
+  static auto& by_start = *new Mappings;
+  return by_start;
+}
+
+/// Start to length.
+std::map<CUdeviceptr, size_t>& reservations() {
+  static auto& by_start = *new std::map<CUdeviceptr, size_t>;
+  return by_start;
 }
 
 exec::Memory& memory() { return the_device().memory(); }
 
-void require_granular(size_t bytes) { require(bytes > 0 && bytes % kGranularity.count() == 0); }
+void require_granular(size_t bytes) { require(bytes > 0 && bytes % kGranularity == 0); }
 
-Mapping& mapping_at(CUdeviceptr address) {
-  const auto allocation = memory().find(address);
-  require(allocation != nullptr && mappings().contains(allocation->address));
-  return mappings().at(allocation->address);
-}
-
-/// The starts of the mappings that make up a range exactly.
+/// The starts of the mappings in a range, which must not cut one.
 std::vector<CUdeviceptr> mappings_in(CUdeviceptr address, size_t bytes) {
+  require_granular(bytes);
+  require(find_reservation(address) && bytes <= UINT64_MAX - address);
+  for (const CUdeviceptr edge : {address, address + bytes})
+    require(find_mapping(edge) == nullptr || mappings().contains(edge));
   std::vector<CUdeviceptr> starts;
-  CUdeviceptr next = address;
-  for (; next < address + bytes; next += mappings().at(next).bytes) {
-    require(mappings().contains(next));
-    starts.push_back(next);
-  }
-  require(next == address + bytes && bytes > 0);
+  std::for_each(mappings().lower_bound(address), mappings().lower_bound(address + bytes),
+                [&](const auto& entry) { starts.push_back(entry.first); });
   return starts;
 }
 
-void reserve(CUdeviceptr* address, size_t bytes, size_t alignment) {
+void reserve(CUdeviceptr* address, size_t bytes, size_t alignment, CUdeviceptr wanted,
+             uint64_t flags) {
   require_granular(bytes);
-  at(address) = memory().reserve_range(Bytes(bytes), std::max(Bytes(alignment), kGranularity));
+  require(std::popcount(alignment) <= 1 && wanted % kGranularity == 0 && flags == 0);
+  require(address != nullptr);
+  *address = memory().reserve_range(Bytes(bytes), Bytes(alignment), wanted);
   require(*address != 0, CUDA_ERROR_OUT_OF_MEMORY);
+  reservations()[*address] = bytes;
 }
 
-void release_range(CUdeviceptr address) { require(memory().release_range(address)); }
+void release_range(CUdeviceptr address, size_t bytes) {
+  const auto found = reservations().find(address);
+  require(found != reservations().end() && found->second == bytes &&
+          memory().release_range(address));
+  reservations().erase(found);
+}
 
-void create(Physical** handle, size_t bytes, const CUmemAllocationProp* properties) {
+/// Compression changes only how fast the memory is.
+void check(const CUmemAllocationProp& properties) {
+  require(properties.type == CU_MEM_ALLOCATION_TYPE_PINNED);
+  if (is_device(properties.location)) require_device(properties.location.id);
+  require(exists(properties.location) && properties.win32HandleMetaData == nullptr);
+  check_handle_types(properties.requestedHandleTypes, properties.location);
+  require((properties.requestedHandleTypes & CU_MEM_HANDLE_TYPE_FABRIC) == 0,
+          CUDA_ERROR_NOT_PERMITTED);
+  require(properties.allocFlags.compressionType <= CU_MEM_ALLOCATION_COMP_GENERIC &&
+          std::ranges::all_of(properties.allocFlags.reserved, std::logical_not()));
+  if ((properties.allocFlags.usage & CU_MEM_CREATE_USAGE_TILE_POOL) != 0)
+    fail<Unsupported>("{}: the tiles of sparse arrays are not supported", current_call().name);
+}
+
+void create(Physical** handle, size_t bytes, const CUmemAllocationProp* properties,
+            uint64_t flags) {
   require_granular(bytes);
-  if (at(properties).location.type == CU_MEM_LOCATION_TYPE_DEVICE)
-    require_device(properties->location.id);
-  auto physical = memory().create_physical(Bytes(bytes));
+  require(flags == 0 && handle != nullptr);
+  check(at(properties));
+  const bool is_on_host = is_host(properties->location);
+  if (!is_on_host && Bytes(bytes) > memory().capacity() - memory().used()) trim_all_pools();
+  auto physical = memory().create_physical(Bytes(bytes), is_on_host);
   require(physical != nullptr, CUDA_ERROR_OUT_OF_MEMORY);
-  at(handle) = Physicals::create(std::move(physical), *properties);
+  *handle = Physicals::create(std::move(physical), bytes, *properties);
 }
 
 void release(Physical* handle) {
@@ -72,15 +94,19 @@ void release(Physical* handle) {
 }
 
 void retain(Physical** handle, CUdeviceptr address) {
-  at(handle) = Physicals::add(mapping_at(address).physical);
+  require(handle != nullptr);
+  *handle = Physicals::add(at(find_mapping(address)).physical);
   ++(*handle)->handles;
 }
 
-void map(CUdeviceptr address, size_t bytes, size_t offset, Physical* handle) {
-  require_granular(bytes);
+void map(CUdeviceptr address, size_t bytes, size_t offset, Physical* handle, uint64_t flags) {
+  require(bytes > 0 && address % kGranularity == 0 && flags == 0);
   auto physical = Physicals::share(handle);
-  require(memory().map(address, Bytes(bytes), physical->memory, Bytes(offset)) != nullptr);
-  mappings().emplace(address, Mapping{bytes, std::move(physical)});
+  // As on a GPU, physical memory can only be mapped whole.
+  require(offset == 0 && bytes == physical->bytes, CUDA_ERROR_NOT_SUPPORTED);
+  require(memory().map(address, Bytes(bytes), physical->memory, Bytes(0)) != nullptr);
+  memory().set_rights(address, exec::Rights::None);
+  mappings().emplace(address, Mapping{std::move(physical)});
 }
 
 void unmap(CUdeviceptr address, size_t bytes) {
@@ -91,17 +117,48 @@ void unmap(CUdeviceptr address, size_t bytes) {
   }
 }
 
-void set_access(CUdeviceptr address, size_t bytes, const CUmemAccessDesc* access, size_t count) {
-  require(count > 0);
-  for (const CUdeviceptr start : mappings_in(address, bytes))
-    mappings().at(start).access = at(access).flags;
+void set_access(CUdeviceptr address, size_t bytes, const CUmemAccessDesc* list, size_t count) {
+  require(list != nullptr && count > 0);
+  const std::vector<CUdeviceptr> starts = mappings_in(address, bytes);
+  size_t mapped = 0;
+  bool is_all_on_host = true;
+  for (const CUdeviceptr start : starts) {
+    const Physical& physical = *mappings().at(start).physical;
+    mapped += physical.bytes;
+    is_all_on_host = is_all_on_host && is_host(physical.properties.location);
+  }
+  require(mapped == bytes);
+  for (const CUmemAccessDesc& access : std::span(list, count)) {
+    rights_of(access.flags);
+    require(is_host(access.location) || exists(access.location));
+    require(is_device(access.location) || is_all_on_host, CUDA_ERROR_NOT_SUPPORTED);
+  }
+
+  for (const CUmemAccessDesc& access : std::span(list, count)) {
+    for (const CUdeviceptr start : starts) {
+      if (is_device(access.location)) {
+        mappings().at(start).device_access = access.flags;
+        memory().set_rights(start, rights_of(access.flags));
+      } else {
+        mappings().at(start).host_access = access.flags;
+        memory().set_host_rights(start, rights_of(access.flags));
+      }
+    }
+  }
 }
 
-void get_access(uint64_t* flags, const CUmemLocation* /*location*/, CUdeviceptr address) {
-  at(flags) = mapping_at(address).access;
+void get_access(uint64_t* flags, const CUmemLocation* location, CUdeviceptr address) {
+  require(is_host(at(location)) || exists(*location), CUDA_ERROR_INVALID_DEVICE);
+  require(allocation_at(address) != nullptr);
+  at(flags) = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+  if (const Mapping* mapping = find_mapping(address))
+    *flags = is_device(*location) ? mapping->device_access : mapping->host_access;
 }
 
-void get_granularity(size_t* bytes) { at(bytes) = kGranularity.count(); }
+void get_granularity(size_t* bytes, const CUmemAllocationProp* properties, unsigned option) {
+  require(properties != nullptr && option <= CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+  at(bytes) = kGranularity;
+}
 
 void get_properties(CUmemAllocationProp* properties, Physical* handle) {
   at(properties) = Physicals::get(handle).properties;
@@ -123,4 +180,19 @@ const Bindings kBindings{
 };
 
 }  // namespace
+
+const Mapping* find_mapping(CUdeviceptr address) {
+  const auto after = mappings().upper_bound(address);
+  if (after == mappings().begin()) return nullptr;
+  const auto& [start, mapping] = *std::prev(after);
+  return address - start < mapping.physical->bytes ? &mapping : nullptr;
+}
+
+std::optional<AddressRange> find_reservation(CUdeviceptr address) {
+  const auto after = reservations().upper_bound(address);
+  if (after == reservations().begin()) return std::nullopt;
+  const auto [start, bytes] = *std::prev(after);
+  return address - start < bytes ? std::optional(AddressRange{start, bytes}) : std::nullopt;
+}
+
 }  // namespace warpglass::api

@@ -4,6 +4,7 @@
 #include "exec/isa/families.h"
 #include "exec/isa/float_formats.h"
 #include "exec/isa/images/filter.h"
+#include "support/error.h"
 
 // `tex` and `tld4`.
 
@@ -50,6 +51,8 @@ Footprint plan_lane(const Warp& warp, const Fetch& fetch, const ImageObject& obj
   if (fetch.level_source == LevelSource::Level)
     lookup.level = fixed_level(warp.lanes<float>(fetch.level)[lane]);
   if (fetch.level_source == LevelSource::Gradients) {
+    if (object.sampler.is_anisotropic)
+      fail<Unsupported>("anisotropic filtering is not supported; set maxAnisotropy to 1");
     lookup.level = level_from_gradients(object.image, lookup,
                                         read_vector<float>(warp, fetch.gradients[0], lane),
                                         read_vector<float>(warp, fetch.gradients[1], lane));
