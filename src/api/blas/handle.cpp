@@ -2,11 +2,15 @@
 
 #include <cublasLt.h>
 
+#include <utility>
+
 #include "api/cuda/memory/copy.h"
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
 namespace {
+
+constexpr int kAllMathBits = 2 * CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION - 1;
 
 void create(BlasHandle** handle) { at(handle) = BlasHandles::create(); }
 void destroy(BlasHandle* handle) { BlasHandles::remove(handle); }
@@ -19,7 +23,7 @@ void get_stream(BlasHandle* handle, const void** stream) {
   at(stream) = BlasHandles::get(handle).stream_handle;
 }
 
-template <int BlasHandle::* kSetting, int kLargest = INT32_MAX>
+template <int BlasHandle::* kSetting, int kLargest>
 void set(BlasHandle* handle, int value) {
   BlasHandle& settings = BlasHandles::get(handle);
   require(value >= 0 && value <= kLargest);
@@ -41,7 +45,15 @@ void get_property(libraryPropertyType property, int* value) {
   at(value) = kParts.at(property);
 }
 
-void keep_no_log() {}
+void set_unit_target(BlasHandle* handle, int units) {
+  BlasHandle& settings = BlasHandles::get(handle);
+  require(units >= 0 && std::cmp_less_equal(units, the_gpu().units));
+  settings.unit_target = units;
+}
+
+void configure_log(int is_on) {
+  if (is_on != 0) fail<Unsupported>("the stand-in for cuBLAS keeps no log");
+}
 
 struct StatusText {
   const char* name;
@@ -61,47 +73,62 @@ StatusText text_of(int status) {
     TEXT(CUBLAS_STATUS_MAPPING_ERROR, "an access to GPU memory space failed");
     TEXT(CUBLAS_STATUS_EXECUTION_FAILED, "the function failed to launch on the GPU");
     TEXT(CUBLAS_STATUS_NOT_SUPPORTED, "the requested functionality is not supported");
-    default: return {"CUBLAS_STATUS_INTERNAL_ERROR", "an internal operation failed"};
+    TEXT(CUBLAS_STATUS_ARCH_MISMATCH,
+         "the function requires an architectural feature absent from the device");
+    TEXT(CUBLAS_STATUS_INTERNAL_ERROR, "an internal operation failed");
+    TEXT(CUBLAS_STATUS_LICENSE_ERROR, "the license check failed");
+    default: return {"unrecognized status", "unrecognized status"};
   }
 }
 
 const char* name_of(int status) { return text_of(status).name; }
 const char* words_of(int status) { return text_of(status).words; }
 
-void copy_matrix_later(int rows, int columns, int element_bytes, CUdeviceptr from, int from_leading,
-                       CUdeviceptr to, int to_leading, const void* stream) {
-  require(rows >= 0 && columns >= 0 && element_bytes > 0 && from_leading > 0 && to_leading > 0);
-  const size_t bytes = element_bytes;
-  CUDA_MEMCPY3D described = describe_copy(to, from, rows * bytes, cudaMemcpyDefault);
-  described.srcPitch = from_leading * bytes;
-  described.dstPitch = to_leading * bytes;
-  described.Height = columns;
-  submit_copy(stream_of(stream), described, false);
-}
+template <cudaMemcpyKind kKind>
+struct Copies {
+  static void matrix_later(int rows, int columns, int element_bytes, CUdeviceptr from,
+                           int from_leading, CUdeviceptr to, int to_leading, const void* stream) {
+    require(element_bytes > 0 && from_leading > 0 && to_leading > 0);
+    require(rows >= 0 && columns >= 0, CUDA_ERROR_MAP_FAILED);
+    const size_t bytes = element_bytes;
+    CUDA_MEMCPY3D described = describe_copy(to, from, rows * bytes, kKind);
+    described.srcPitch = from_leading * bytes;
+    described.dstPitch = to_leading * bytes;
+    described.Height = columns;
+    try {
+      submit_copy(stream_of(stream), described, false);
+    } catch (const Refusal&) {
+      refuse(CUDA_ERROR_MAP_FAILED);
+    }
+  }
 
-void copy_matrix(int rows, int columns, int element_bytes, CUdeviceptr from, int from_leading,
-                 CUdeviceptr to, int to_leading) {
-  copy_matrix_later(rows, columns, element_bytes, from, from_leading, to, to_leading, nullptr);
-  stream_of(nullptr).synchronise();
-}
+  static void matrix(int rows, int columns, int element_bytes, CUdeviceptr from, int from_leading,
+                     CUdeviceptr to, int to_leading) {
+    matrix_later(rows, columns, element_bytes, from, from_leading, to, to_leading, nullptr);
+    stream_of(nullptr).synchronise();
+  }
 
-void copy_vector_later(int count, int element_bytes, CUdeviceptr from, int from_step,
-                       CUdeviceptr to, int to_step, const void* stream) {
-  const bool is_dense = from_step == 1 && to_step == 1;
-  copy_matrix_later(is_dense ? count : 1, is_dense ? 1 : count, element_bytes, from, from_step, to,
-                    to_step, stream);
-}
+  static void vector_later(int count, int element_bytes, CUdeviceptr from, int from_step,
+                           CUdeviceptr to, int to_step, const void* stream) {
+    if (from_step == 1 && to_step == 1 && count > 0)
+      return matrix_later(count, 1, element_bytes, from, count, to, count, stream);
+    matrix_later(1, count, element_bytes, from, from_step, to, to_step, stream);
+  }
 
-void copy_vector(int count, int element_bytes, CUdeviceptr from, int from_step, CUdeviceptr to,
-                 int to_step) {
-  copy_vector_later(count, element_bytes, from, from_step, to, to_step, nullptr);
-  stream_of(nullptr).synchronise();
-}
+  static void vector(int count, int element_bytes, CUdeviceptr from, int from_step, CUdeviceptr to,
+                     int to_step) {
+    vector_later(count, element_bytes, from, from_step, to, to_step, nullptr);
+    stream_of(nullptr).synchronise();
+  }
+};
+
+using Uploads = Copies<cudaMemcpyHostToDevice>;
+using Downloads = Copies<cudaMemcpyDeviceToHost>;
 
 int blas_status() {
   switch (status_of_exception(CUDA_ERROR_NOT_SUPPORTED)) {
-    case CUDA_ERROR_INVALID_VALUE:
-    case cudaErrorInvalidPitchValue: return CUBLAS_STATUS_INVALID_VALUE;
+    case CUDA_ERROR_INVALID_VALUE: return CUBLAS_STATUS_INVALID_VALUE;
+    case CUDA_ERROR_MAP_FAILED: return CUBLAS_STATUS_MAPPING_ERROR;
     case CUDA_ERROR_INVALID_HANDLE:
     case CUDA_ERROR_NO_DEVICE: return CUBLAS_STATUS_NOT_INITIALIZED;
     case CUDA_ERROR_OUT_OF_MEMORY: return CUBLAS_STATUS_ALLOC_FAILED;
@@ -119,15 +146,15 @@ const Bindings kBindings{
     bind<get_stream>(API(cublasGetStream)),
     bind<set<&BlasHandle::pointer_mode, CUBLAS_POINTER_MODE_DEVICE>>(API(cublasSetPointerMode)),
     bind<get<&BlasHandle::pointer_mode>>(API(cublasGetPointerMode)),
-    bind<set<&BlasHandle::math_mode>>(API(cublasSetMathMode)),
+    bind<set<&BlasHandle::math_mode, kAllMathBits>>(API(cublasSetMathMode)),
     bind<get<&BlasHandle::math_mode>>(API(cublasGetMathMode)),
     bind<set<&BlasHandle::atomics_mode, CUBLAS_ATOMICS_ALLOWED>>(API(cublasSetAtomicsMode)),
     bind<get<&BlasHandle::atomics_mode>>(API(cublasGetAtomicsMode)),
-    bind<set<&BlasHandle::unit_target>>(API(cublasSetSmCountTarget)),
+    bind<set_unit_target>(API(cublasSetSmCountTarget)),
     bind<get<&BlasHandle::unit_target>>(API(cublasGetSmCountTarget)),
     bind<get_version, kNothing>(API(cublasGetVersion)),
     bind<get_property, kNothing>(API(cublasGetProperty), API(cublasLtGetProperty)),
-    bind<keep_no_log, kNothing>(API(cublasLoggerConfigure)),
+    bind<configure_log, kNothing>(API(cublasLoggerConfigure)),
     bind_unguarded(version, "cublasLtGetVersion"),
     bind_unguarded(runtime_version, "cublasGetCudartVersion"),
     bind_unguarded(runtime_version, "cublasLtGetCudartVersion"),
@@ -135,10 +162,14 @@ const Bindings kBindings{
     bind_unguarded(name_of, "cublasLtGetStatusName"),
     bind_unguarded(words_of, "cublasGetStatusString"),
     bind_unguarded(words_of, "cublasLtGetStatusString"),
-    bind<copy_matrix>(API(cublasSetMatrix), API(cublasGetMatrix)),
-    bind<copy_matrix_later>(API(cublasSetMatrixAsync), API(cublasGetMatrixAsync)),
-    bind<copy_vector>(API(cublasSetVector), API(cublasGetVector)),
-    bind<copy_vector_later>(API(cublasSetVectorAsync), API(cublasGetVectorAsync)),
+    bind<Uploads::matrix>(API(cublasSetMatrix)),
+    bind<Uploads::matrix_later>(API(cublasSetMatrixAsync)),
+    bind<Uploads::vector>(API(cublasSetVector)),
+    bind<Uploads::vector_later>(API(cublasSetVectorAsync)),
+    bind<Downloads::matrix>(API(cublasGetMatrix)),
+    bind<Downloads::matrix_later>(API(cublasGetMatrixAsync)),
+    bind<Downloads::vector>(API(cublasGetVector)),
+    bind<Downloads::vector_later>(API(cublasGetVectorAsync)),
 };
 
 }  // namespace

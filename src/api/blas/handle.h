@@ -4,8 +4,8 @@
 
 #include "api/blas/matrix.h"
 
-// The stand-ins for cuBLAS and cuBLASLt compute on the host, always at full precision. They refuse
-// with the driver's statuses, which are translated on the way out.
+// The stand-ins for cuBLAS and cuBLASLt compute on the host. They refuse with the driver's
+// statuses, which are translated on the way out.
 
 namespace warpglass::api {
 

@@ -16,25 +16,48 @@ using Address = CUdeviceptr;
 using Values = std::vector<double>;
 using Type = cudaDataType;
 
+bool is_narrow(Type type) { return type == CUDA_R_16F || type == CUDA_R_16BF; }
+
+/// Vectors of 16-bit numbers are worked on as floats, and others in their own type.
+Type working_type(Type type) {
+  bytes_of(type);
+  require(is_narrow(type) || type == CUDA_R_32F || type == CUDA_R_64F, CUDA_ERROR_NOT_SUPPORTED);
+  return is_narrow(type) ? CUDA_R_32F : type;
+}
+
+void require_all(Type wanted, std::initializer_list<Type> types) {
+  for (const Type type : types) require(type == wanted, CUDA_ERROR_NOT_SUPPORTED);
+}
+
 void axpy(BlasHandle* given, int count, const void* alpha, Type alpha_type, Address x, Type x_type,
-          int x_step, Address y, Type y_type, int y_step) {
+          int x_step, Address y, Type y_type, int y_step, Type working) {
   const BlasHandle& handle = BlasHandles::get(given);
+  require_all(working_type(x_type), {alpha_type, working});
+  require_all(x_type, {y_type});
+  if (count <= 0) return;
   const Scalar factor = handle.scalar(alpha, alpha_type);
+  if (factor.is_known_zero()) return;
   const Matrix from = Matrix::vector(x, x_type, count, x_step);
   const Matrix to = Matrix::vector(y, y_type, count, y_step);
   enqueue_library_work(handle.stream(), {from, to, factor.place()}, {to}, 1, [=] {
+    const double scale = factor.value();
+    if (scale == 0) return;
     Values sums = to.read<double>();
-    std::ranges::transform(from.read<double>(), sums, sums.begin(),
-                           [scale = factor.value()](double a, double b) { return scale * a + b; });
+    std::ranges::transform(from.read<double>(), sums, sums.begin(), [=](double a, double b) {
+      // The product of two floats is exact in a double, so this rounds once either way.
+      return working == CUDA_R_64F ? std::fma(scale, a, b) : scale * a + b;
+    });
     to.write(sums.data());
   });
 }
 
 void scale(BlasHandle* given, int count, const void* alpha, Type alpha_type, Address x, Type type,
-           int step) {
+           int step, Type working) {
   const BlasHandle& handle = BlasHandles::get(given);
+  require_all(working_type(type), {alpha_type, working});
+  if (count <= 0 || step <= 0) return;
   const Scalar factor = handle.scalar(alpha, alpha_type);
-  const Matrix vector = Matrix::vector(x, type, step > 0 ? count : 0, step);
+  const Matrix vector = Matrix::vector(x, type, count, step);
   enqueue_library_work(handle.stream(), {vector, factor.place()}, {vector}, 1, [=] {
     Values values = vector.read<double>();
     for (const double by = factor.value(); double& value : values) value *= by;
@@ -42,17 +65,29 @@ void scale(BlasHandle* given, int count, const void* alpha, Type alpha_type, Add
   });
 }
 
+/// Bit for bit, which a conversion would not be for a signalling NaN.
 template <bool kSwaps>
-void move(BlasHandle* handle, int count, Address x, Type x_type, int x_step, Address y, Type y_type,
+void move(BlasHandle* given, int count, Address x, Type x_type, int x_step, Address y, Type y_type,
           int y_step) {
+  const BlasHandle& handle = BlasHandles::get(given);
+  working_type(x_type);
+  require_all(x_type, {y_type});
   const Matrix from = Matrix::vector(x, x_type, count, x_step);
   const Matrix to = Matrix::vector(y, y_type, count, y_step);
-  const auto work = [=] {
-    const Values values = from.read<double>();
-    if (kSwaps) from.write(to.read<double>().data());
-    to.write(values.data());
+  const auto work = [=, bytes = static_cast<int64_t>(bytes_of(x_type))] {
+    std::byte* const sources = from.host();
+    std::byte* const targets = to.host();
+    for (int64_t i = 0; i < count; ++i) {
+      std::byte* source = sources + i * x_step * bytes;
+      std::byte* target = targets + i * y_step * bytes;
+      if (kSwaps) {
+        std::swap_ranges(source, source + bytes, target);
+      } else {
+        std::memmove(target, source, bytes);
+      }
+    }
   };
-  enqueue_library_work(BlasHandles::get(handle).stream(), {from, kSwaps ? to : Matrix()},
+  enqueue_library_work(handle.stream(), {from, kSwaps ? to : Matrix()},
                        {to, kSwaps ? from : Matrix()}, 1, work, /*computes=*/false);
 }
 
@@ -75,12 +110,19 @@ void reduce(BlasHandle* given, const std::vector<Matrix>& reads, void* result, T
 }
 
 void dot(BlasHandle* handle, int count, Address x, Type x_type, int x_step, Address y, Type y_type,
-         int y_step, void* result, Type result_type) {
+         int y_step, void* result, Type result_type, Type working) {
+  require_all(working_type(x_type), {working});
+  require_all(x_type, {y_type, result_type});
   const Matrix left = Matrix::vector(x, x_type, count, x_step);
   const Matrix right = Matrix::vector(y, y_type, count, y_step);
   reduce(handle, {left, right}, result, result_type, [=] {
     const Values values = left.read<double>();
-    return std::inner_product(values.begin(), values.end(), right.read<double>().begin(), 0.0);
+    const auto product = [=](double a, double b) {
+      const bool overflows = working == CUDA_R_32F && std::isinf(static_cast<float>(a * b));
+      return overflows ? a * b * HUGE_VAL : a * b;
+    };
+    return std::inner_product(values.begin(), values.end(), right.read<double>().begin(), 0.0,
+                              std::plus(), product);
   });
 }
 
@@ -90,10 +132,13 @@ double length(const Values& values) {
 
 double total(const Values& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
-/// Counted from 1.
+/// Counted from 1. It passes over a NaN.
 template <class Order>
 double position_of_first(const Values& values) {
-  return values.empty() ? 0 : std::ranges::min_element(values, Order()) - values.begin() + 1;
+  const auto precedes = [](double a, double b) {
+    return Order()(a, b) || (std::isnan(b) && !std::isnan(a));
+  };
+  return values.empty() ? 0 : std::ranges::min_element(values, precedes) - values.begin() + 1;
 }
 
 template <double (*Measure)(const Values& magnitudes)>
@@ -107,14 +152,27 @@ void measure(BlasHandle* handle, int count, Address x, Type type, int step, void
   });
 }
 
+void norm(BlasHandle* handle, int count, Address x, Type type, int step, void* result,
+          Type result_type, Type working) {
+  require_all(working_type(type), {working});
+  require_all(type, {result_type});
+  measure<length>(handle, count, x, type, step, result, result_type);
+}
+
+void sum(BlasHandle* handle, int count, Address x, Type type, int step, void* result,
+         Type result_type, Type working) {
+  require_all(working_type(type), {result_type, working});
+  measure<total>(handle, count, x, type, step, result, result_type);
+}
+
 template <Type kType>
 struct Typed {
   static void axpy(BlasHandle* handle, int count, const void* alpha, Address x, int x_step,
                    Address y, int y_step) {
-    api::axpy(handle, count, alpha, kType, x, kType, x_step, y, kType, y_step);
+    api::axpy(handle, count, alpha, kType, x, kType, x_step, y, kType, y_step, kType);
   }
   static void scale(BlasHandle* handle, int count, const void* alpha, Address x, int step) {
-    api::scale(handle, count, alpha, kType, x, kType, step);
+    api::scale(handle, count, alpha, kType, x, kType, step, kType);
   }
   template <bool kSwaps>
   static void move(BlasHandle* handle, int count, Address x, int x_step, Address y, int y_step) {
@@ -122,7 +180,7 @@ struct Typed {
   }
   static void dot(BlasHandle* handle, int count, Address x, int x_step, Address y, int y_step,
                   void* result) {
-    api::dot(handle, count, x, kType, x_step, y, kType, y_step, result, kType);
+    api::dot(handle, count, x, kType, x_step, y, kType, y_step, result, kType, kType);
   }
   template <auto Measure, Type kResult = kType>
   static void measure(BlasHandle* handle, int count, Address x, int step, void* result) {
@@ -151,8 +209,8 @@ const Bindings kBindings{
     bind<move<false>>(API(cublasCopyEx)),
     bind<move<true>>(API(cublasSwapEx)),
     bind<dot>(API(cublasDotEx)),
-    bind<measure<length>>(API(cublasNrm2Ex)),
-    bind<measure<total>>(API(cublasAsumEx)),
+    bind<norm>(API(cublasNrm2Ex)),
+    bind<sum>(API(cublasAsumEx)),
 };
 
 }  // namespace

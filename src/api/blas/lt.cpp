@@ -1,7 +1,8 @@
-// cuBLASLt. Its descriptors are sets of attributes, which a multiplication reads.
+// cuBLASLt's multiplication, which reads every attribute of its descriptors.
 
-#include <cstring>
+#include <algorithm>
 
+#include "api/blas/descriptor.h"
 #include "api/blas/handle.h"
 #include "api/blas/product.h"
 #include "api/entry/binding.h"
@@ -9,167 +10,183 @@
 namespace warpglass::api {
 namespace {
 
-struct Descriptor {
-  std::map<int, std::string> attributes;
+#define DESC(name) CUBLASLT_MATMUL_DESC_##name
+#define LAYOUT(name) CUBLASLT_MATRIX_LAYOUT_##name
+#define EPILOGUE(name) CUBLASLT_EPILOGUE_##name
 
-  template <class Value>
-  void set(int attribute, Value value) {
-    attributes[attribute].assign(reinterpret_cast<const char*>(&value), sizeof value);
-  }
+void allow(bool holds) { require(holds, CUDA_ERROR_NOT_SUPPORTED); }
 
-  template <class Value>
-  Value get(int attribute, Value otherwise = {}) const {
-    const auto found = attributes.find(attribute);
-    if (found == attributes.end()) return otherwise;
-    Value value{};
-    found->second.copy(reinterpret_cast<char*>(&value), sizeof value);
-    return value;
-  }
+struct Operand {
+  const Descriptor* layout;
+  CUdeviceptr address = 0;
+
+  bool is_by_rows() const { return layout->get(LAYOUT(ORDER)) == CUBLASLT_ORDER_ROW; }
 };
 
-using Descriptors = Registry<Descriptor, CUDA_ERROR_INVALID_VALUE>;
-
-void create(Descriptor** descriptor) { at(descriptor) = Descriptors::create(); }
-
-void destroy(Descriptor* descriptor) {
-  if (descriptor != nullptr) Descriptors::remove(descriptor);
-}
-
-void create_layout(Descriptor** layout, cudaDataType type, uint64_t rows, uint64_t columns,
-                   int64_t leading) {
-  create(layout);
-  (*layout)->set(CUBLASLT_MATRIX_LAYOUT_TYPE, type);
-  (*layout)->set(CUBLASLT_MATRIX_LAYOUT_ROWS, rows);
-  (*layout)->set(CUBLASLT_MATRIX_LAYOUT_COLS, columns);
-  (*layout)->set(CUBLASLT_MATRIX_LAYOUT_LD, leading);
-  (*layout)->set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 1);
-}
-
-void create_operation(Descriptor** operation, cublasComputeType_t compute, cudaDataType scale) {
-  create(operation);
-  (*operation)->set(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, compute);
-  (*operation)->set(CUBLASLT_MATMUL_DESC_SCALE_TYPE, scale);
-  (*operation)->set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_DEFAULT);
-}
-
-void set_attribute(Descriptor* descriptor, int attribute, const char* value, size_t bytes) {
-  Descriptors::get(descriptor).attributes[attribute].assign(&at(value), bytes);
-}
-
-void get_attribute(Descriptor* descriptor, int attribute, char* value, size_t bytes,
-                   size_t* written) {
-  const auto& attributes = Descriptors::get(descriptor).attributes;
-  const auto found = attributes.find(attribute);
-  const std::string stored = found != attributes.end() ? found->second : std::string(bytes, '\0');
-  if (bytes > 0) stored.copy(&at(value), bytes);
-  set_if_wanted(written, stored.size());
-}
-
-Matrix matrix_of(Descriptor* given, CUdeviceptr address, int transpose = CUBLAS_OP_N) {
-  const Descriptor& layout = Descriptors::get(given);
-  const auto order = layout.get<int>(CUBLASLT_MATRIX_LAYOUT_ORDER);
+Matrix matrix_of(const Operand& operand, int transpose = CUBLAS_OP_N) {
+  const Descriptor& layout = Descriptors::get(operand.layout);
+  const auto order = layout.get<unsigned>(LAYOUT(ORDER));
+  allow(order <= CUBLASLT_ORDER_COL32_2R_4R4);
   if (order > CUBLASLT_ORDER_ROW)
     fail<Unsupported>("{}: tiled matrix layouts are not supported", current_call().name);
-  Matrix matrix{.address = address,
-                .type = layout.get<cudaDataType>(CUBLASLT_MATRIX_LAYOUT_TYPE),
-                .rows = layout.get<int64_t>(CUBLASLT_MATRIX_LAYOUT_ROWS),
-                .columns = layout.get<int64_t>(CUBLASLT_MATRIX_LAYOUT_COLS),
-                .column_step = layout.get<int64_t>(CUBLASLT_MATRIX_LAYOUT_LD),
-                .batch_step = layout.get<int64_t>(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET),
-                .is_pointer_array = layout.get<int>(CUBLASLT_MATRIX_LAYOUT_BATCH_MODE) != 0};
+  Matrix matrix{.address = operand.address,
+                .type = layout.get<cudaDataType>(LAYOUT(TYPE)),
+                .rows = layout.get<int64_t>(LAYOUT(ROWS)),
+                .columns = layout.get<int64_t>(LAYOUT(COLS)),
+                .column_step = layout.get<int64_t>(LAYOUT(LD)),
+                .batch_step = layout.get<int64_t>(LAYOUT(STRIDED_BATCH_OFFSET)),
+                .is_pointer_array = layout.get(LAYOUT(BATCH_MODE)) != 0};
+  bytes_of(matrix.type);
   require_at_least("a leading dimension", matrix.column_step,
-                   order == CUBLASLT_ORDER_ROW ? matrix.columns : matrix.rows);
-  if (order == CUBLASLT_ORDER_ROW) std::swap(matrix.row_step, matrix.column_step);
+                   operand.is_by_rows() ? matrix.columns : matrix.rows);
+  if (operand.is_by_rows()) std::swap(matrix.row_step, matrix.column_step);
   return transpose != CUBLAS_OP_N ? matrix.transposed() : matrix;
 }
 
-void add_epilogue(Product& product, const Descriptor& operation) {
-  constexpr int kBitsPerByte = 8;
-  const Matrix& d = product.d;
-  const unsigned epilogue = product.epilogue =
-      operation.get<unsigned>(CUBLASLT_MATMUL_DESC_EPILOGUE);
-  const auto is = [&](unsigned kind) { return (epilogue & kind) == kind; };
-  const auto type_of = [&](int attribute) {
-    const int type = operation.get(attribute, -1);
-    return type < 0 ? d.type : static_cast<cudaDataType>(type);
-  };
-  if (is(CUBLASLT_EPILOGUE_BIAS) || is(CUBLASLT_EPILOGUE_DRELU_BGRAD) ||
-      is(CUBLASLT_EPILOGUE_DGELU_BGRAD) || is(CUBLASLT_EPILOGUE_BGRADA) ||
-      is(CUBLASLT_EPILOGUE_BGRADB)) {
-    product.bias = {.address = operation.get<CUdeviceptr>(CUBLASLT_MATMUL_DESC_BIAS_POINTER),
-                    .type = type_of(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE),
-                    .rows = is(CUBLASLT_EPILOGUE_BGRADB) ? d.columns : d.rows,
-                    .batch_step = operation.get<int64_t>(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE)};
+/// These are for 8-bit and narrower floats, which have been refused by now.
+void require_no_scaling(const Descriptor& operation) {
+  for (const int name : {DESC(A_SCALE_POINTER), DESC(B_SCALE_POINTER), DESC(C_SCALE_POINTER),
+                         DESC(D_SCALE_POINTER), DESC(AMAX_D_POINTER), DESC(D_OUT_SCALE_POINTER),
+                         DESC(EPILOGUE_AUX_SCALE_POINTER), DESC(EPILOGUE_AUX_AMAX_POINTER)}) {
+    require(operation.get<CUdeviceptr>(name) == 0);
   }
-  const bool is_mask = is(CUBLASLT_EPILOGUE_RELU_AUX) || is(CUBLASLT_EPILOGUE_DRELU);
-  if (!is_mask && !is(CUBLASLT_EPILOGUE_GELU_AUX) && !is(CUBLASLT_EPILOGUE_DGELU)) return;
-  const int per_element = is_mask ? kBitsPerByte : 1;
-  product.auxiliary = {
-      .address = operation.get<CUdeviceptr>(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER),
-      .type = is_mask ? CUDA_R_8I : type_of(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE),
-      .rows = (d.rows + per_element - 1) / per_element,
-      .columns = d.columns,
-      .column_step = operation.get<int64_t>(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD) / per_element,
-      .batch_step =
-          operation.get<int64_t>(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE) / per_element};
+  for (const int name :
+       {DESC(A_SCALE_MODE), DESC(B_SCALE_MODE), DESC(C_SCALE_MODE), DESC(D_SCALE_MODE),
+        DESC(EPILOGUE_AUX_SCALE_MODE), DESC(D_OUT_SCALE_MODE)}) {
+    require(operation.get(name) == 0);
+  }
+  require(operation.get<int8_t>(DESC(FAST_ACCUM)) == 0);
 }
 
-void multiply(BlasHandle* /*handle*/, Descriptor* given, const void* alpha, CUdeviceptr a,
-              Descriptor* a_layout, CUdeviceptr b, Descriptor* b_layout, const void* beta,
-              CUdeviceptr c, Descriptor* c_layout, CUdeviceptr d, Descriptor* d_layout,
-              const void* /*algorithm*/, void* /*workspace*/, size_t /*workspace_bytes*/,
-              Stream* stream) {
-  const Descriptor& operation = Descriptors::get(given);
-  const auto pointer_mode = operation.get<int>(CUBLASLT_MATMUL_DESC_POINTER_MODE);
-  bool is_scaled = pointer_mode > CUBLASLT_POINTER_MODE_DEVICE;
-  for (int scale = CUBLASLT_MATMUL_DESC_A_SCALE_POINTER;
-       scale <= CUBLASLT_MATMUL_DESC_AMAX_D_POINTER; ++scale) {
-    is_scaled = is_scaled || operation.get<CUdeviceptr>(scale) != 0;
-  }
-  if (is_scaled)
-    fail<Unsupported>("cublasLtMatmul: scale pointers and vectors of alpha are not supported");
+bool is_among(unsigned epilogue, std::initializer_list<unsigned> list) {
+  return std::ranges::count(list, epilogue) > 0;
+}
 
-  const auto scale = operation.get<cudaDataType>(CUBLASLT_MATMUL_DESC_SCALE_TYPE);
-  const bool on_device = pointer_mode == CUBLASLT_POINTER_MODE_DEVICE;
-  Product product{matrix_of(a_layout, a, operation.get<int>(CUBLASLT_MATMUL_DESC_TRANSA)),
-                  matrix_of(b_layout, b, operation.get<int>(CUBLASLT_MATMUL_DESC_TRANSB)),
-                  matrix_of(c_layout != nullptr ? c_layout : d_layout, c),
-                  matrix_of(d_layout, d),
-                  Scalar(alpha, scale, on_device),
-                  Scalar(beta, scale, on_device),
-                  d_layout->get<int>(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT)};
+void add_epilogue(Product& product, const Descriptor& operation, bool is_by_rows) {
+  constexpr int kBitsPerByte = 8;
+  constexpr int kMaskAlignment = 128;
+  const Matrix& d = product.d;
+  const unsigned epilogue = product.epilogue = operation.get<unsigned>(DESC(EPILOGUE));
+  allow(!is_by_rows || (operation.get<CUdeviceptr>(DESC(BIAS_POINTER)) == 0 &&
+                        operation.get<CUdeviceptr>(DESC(EPILOGUE_AUX_POINTER)) == 0));
+  if (epilogue <= EPILOGUE(DEFAULT)) return;
+  const bool has_mask = is_among(epilogue, {EPILOGUE(RELU_AUX), EPILOGUE(RELU_AUX_BIAS),
+                                            EPILOGUE(DRELU), EPILOGUE(DRELU_BGRAD)});
+  const bool has_inputs = is_among(epilogue, {EPILOGUE(GELU_AUX), EPILOGUE(GELU_AUX_BIAS),
+                                              EPILOGUE(DGELU), EPILOGUE(DGELU_BGRAD)});
+  const bool has_bias =
+      is_among(epilogue, {EPILOGUE(BIAS), EPILOGUE(RELU_BIAS), EPILOGUE(RELU_AUX_BIAS),
+                          EPILOGUE(GELU_BIAS), EPILOGUE(GELU_AUX_BIAS), EPILOGUE(DRELU_BGRAD),
+                          EPILOGUE(DGELU_BGRAD), EPILOGUE(BGRADA), EPILOGUE(BGRADB)});
+  require(has_mask || has_inputs || has_bias ||
+          is_among(epilogue, {EPILOGUE(RELU), EPILOGUE(GELU)}));
+  allow(d.type != CUDA_R_32I);
+  allow(epilogue != EPILOGUE(BGRADA) || operation.get(DESC(TRANSA)) == CUBLAS_OP_N);
+  allow(epilogue != EPILOGUE(BGRADB) || operation.get(DESC(TRANSB)) != CUBLAS_OP_N);
+
+  const auto type_of = [&](int attribute) {
+    const cudaDataType type = d.type == CUDA_R_8I ? CUDA_R_32F : d.type;
+    require(operation.get(attribute) < 0 || operation.get(attribute) == type);
+    return type;
+  };
+  if (has_bias) {
+    product.bias = {.address = operation.get<CUdeviceptr>(DESC(BIAS_POINTER)),
+                    .type = type_of(DESC(BIAS_DATA_TYPE)),
+                    .rows = epilogue == EPILOGUE(BGRADB) ? d.columns : d.rows,
+                    .batch_step = operation.get<int64_t>(DESC(BIAS_BATCH_STRIDE))};
+  }
+  if (!has_mask && !has_inputs) return;
+  const int per_element = has_mask ? kBitsPerByte : 1;
+  const auto leading = operation.get<int64_t>(DESC(EPILOGUE_AUX_LD));
+  product.auxiliary = {
+      .address = operation.get<CUdeviceptr>(DESC(EPILOGUE_AUX_POINTER)),
+      .type = has_mask ? CUDA_R_8I : type_of(DESC(EPILOGUE_AUX_DATA_TYPE)),
+      .rows = (d.rows + per_element - 1) / per_element,
+      .columns = d.columns,
+      .column_step = leading / per_element,
+      .batch_step = operation.get<int64_t>(DESC(EPILOGUE_AUX_BATCH_STRIDE)) / per_element};
+  if (product.auxiliary.address != 0)
+    require(leading >= d.rows && (!has_mask || leading % kMaskAlignment == 0));
+}
+
+/// All but alpha and beta. It needs no addresses.
+Product describe(const Descriptor* given, Operand a, Operand b, Operand c, Operand d) {
+  const Descriptor& operation = Descriptors::get(given);
+  if (c.layout == nullptr) c.layout = d.layout;
+  Product product{.a = matrix_of(a, operation.get(DESC(TRANSA))),
+                  .b = matrix_of(b, operation.get(DESC(TRANSB))),
+                  .c = matrix_of(c),
+                  .d = matrix_of(d),
+                  .alpha = Scalar(),
+                  .beta = Scalar(),
+                  .batch = d.layout->get(LAYOUT(BATCH_COUNT)),
+                  .compute = operation.get<cublasComputeType_t>(DESC(COMPUTE_TYPE))};
+  allow(operation.get(DESC(TRANSC)) == CUBLAS_OP_N &&
+        operation.get(DESC(FILL_MODE)) == CUBLAS_FILL_MODE_FULL);
   require(product.a.columns == product.b.rows && product.a.rows == product.d.rows &&
           product.b.columns == product.d.columns && product.c.rows == product.d.rows &&
           product.c.columns == product.d.columns);
-  check_types(operation.get<cublasComputeType_t>(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE), product.a.type,
-              product.b.type, product.d.type);
-  add_epilogue(product, operation);
+  require(product.a.type == product.b.type && product.c.type == product.d.type &&
+          c.is_by_rows() == d.is_by_rows());
+  for (const Operand& other : {a, b, c})
+    require(other.layout->get(LAYOUT(BATCH_COUNT)) == product.batch && product.batch >= 0);
+  const cudaDataType scale = check_operands(product.compute, product.a, product.b, product.d.type);
+  require(operation.get<cudaDataType>(DESC(SCALE_TYPE)) == scale);
+  require_no_scaling(operation);
+  if (operation.get<unsigned>(DESC(POINTER_MODE)) > CUBLASLT_POINTER_MODE_DEVICE) {
+    allow(product.a.type != CUDA_R_32F);
+    fail<Unsupported>("{}: vectors of alpha are not supported", current_call().name);
+  }
+  add_epilogue(product, operation, d.is_by_rows());
+  return product;
+}
+
+void check_addresses(const Product& product, const Descriptor& operation) {
+  const auto& [a, b, c, d] = std::tie(product.a, product.b, product.c, product.d);
+  require(d.address != 0 && (a.is_empty() || (a.address != 0 && b.address != 0)));
+  require(c.address != 0 || !product.beta.place().is_empty() || product.beta.is_known_zero());
+  require(c.address != d.address || (c.row_step == d.row_step && c.column_step == d.column_step));
+  require(product.bias.is_empty() == (operation.get<CUdeviceptr>(DESC(BIAS_POINTER)) == 0));
+  const bool is_forward = (product.epilogue & (EPILOGUE(RELU) | EPILOGUE(GELU))) != 0;
+  const bool has_auxiliary = operation.get<CUdeviceptr>(DESC(EPILOGUE_AUX_POINTER)) != 0;
+  allow(!is_forward || has_auxiliary != product.auxiliary.is_empty());
+  require(has_auxiliary || product.auxiliary.is_empty());
+}
+
+void multiply(BlasHandle* handle, Descriptor* operation, const void* alpha, CUdeviceptr a,
+              Descriptor* a_layout, CUdeviceptr b, Descriptor* b_layout, const void* beta,
+              CUdeviceptr c, Descriptor* c_layout, CUdeviceptr d, Descriptor* d_layout,
+              const void* /*algorithm*/, CUdeviceptr workspace, size_t workspace_bytes,
+              Stream* stream) {
+  constexpr size_t kWorkspaceAlignment = 16;
+  BlasHandles::get(handle);
+  Product product = describe(operation, {a_layout, a}, {b_layout, b}, {c_layout, c}, {d_layout, d});
+  require(workspace_bytes == 0 || (workspace != 0 && workspace % kWorkspaceAlignment == 0));
+  for (const Descriptor* layout : {a_layout, b_layout, d_layout})
+    allow(layout->get<int64_t>(LAYOUT(PLANE_OFFSET)) == 0);
+  require(!product.d.is_empty() && product.batch > 0, CUDA_ERROR_LAUNCH_FAILED);
+  const auto scale = operation->get<cudaDataType>(DESC(SCALE_TYPE));
+  const bool on_device = operation->get(DESC(POINTER_MODE)) == CUBLASLT_POINTER_MODE_DEVICE;
+  product.alpha = Scalar(alpha, scale, on_device);
+  product.beta = Scalar(beta, scale, on_device);
+  check_addresses(product, *operation);
   enqueue_product(stream_of(stream), product);
 }
 
-/// There is one algorithm, which needs no workspace.
-void suggest(BlasHandle* /*handle*/, Descriptor* operation, Descriptor* /*a*/, Descriptor* /*b*/,
-             Descriptor* /*c*/, Descriptor* /*d*/, Descriptor* /*preference*/, int wanted,
+/// There is one algorithm, which needs no workspace and so meets every preference.
+void suggest(BlasHandle* handle, Descriptor* operation, Descriptor* a, Descriptor* b, Descriptor* c,
+             Descriptor* d, Descriptor* preference, int wanted,
              cublasLtMatmulHeuristicResult_t* results, int* found) {
-  Descriptors::get(operation);
+  BlasHandles::get(handle);
+  Descriptors::get(preference);
   require(wanted > 0);
+  at(found) = 0;
+  describe(operation, {a}, {b}, {c}, {d});
   at(results) = {.wavesCount = 1};
-  at(found) = 1;
+  *found = 1;
 }
 
-using enum Needs;
 const Bindings kBindings{
-    bind<create, kNothing>(API(cublasLtMatmulPreferenceCreate)),
-    bind<create_layout, kNothing>(API(cublasLtMatrixLayoutCreate)),
-    bind<create_operation, kNothing>(API(cublasLtMatmulDescCreate)),
-    bind<destroy, kNothing>(API(cublasLtMatmulPreferenceDestroy), API(cublasLtMatrixLayoutDestroy),
-                            API(cublasLtMatmulDescDestroy)),
-    bind<set_attribute, kNothing>(API(cublasLtMatmulPreferenceSetAttribute),
-                                  API(cublasLtMatrixLayoutSetAttribute),
-                                  API(cublasLtMatmulDescSetAttribute)),
-    bind<get_attribute, kNothing>(API(cublasLtMatmulPreferenceGetAttribute),
-                                  API(cublasLtMatrixLayoutGetAttribute),
-                                  API(cublasLtMatmulDescGetAttribute)),
     bind<suggest>(API(cublasLtMatmulAlgoGetHeuristic)),
     bind<multiply>(API(cublasLtMatmul)),
 };

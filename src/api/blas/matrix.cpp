@@ -1,5 +1,6 @@
 #include "api/blas/matrix.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -39,6 +40,10 @@ template <class To, class From>
 To convert(From value) {
   if constexpr (std::is_same_v<From, BrainFloat> || std::is_same_v<To, BrainFloat>) {
     return static_cast<To>(static_cast<float>(value));
+  } else if constexpr (std::is_integral_v<To>) {
+    using Limits = std::numeric_limits<To>;
+    if (std::isnan(value)) return 0;
+    return static_cast<To>(std::clamp<double>(std::nearbyint(value), Limits::min(), Limits::max()));
   } else {
     return static_cast<To>(value);
   }

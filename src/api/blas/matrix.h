@@ -47,6 +47,7 @@ class Scalar {
   Scalar(const void* pointer, cudaDataType type, bool is_on_device);
 
   double value() const { return place_.is_empty() ? value_ : place_.read<double>()[0]; }
+  bool is_known_zero() const { return place_.is_empty() && value_ == 0; }
   const Matrix& place() const { return place_; }
 
  private:

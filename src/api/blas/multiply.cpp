@@ -29,36 +29,67 @@ Matrix operand(const char* leading_name, Transpose transpose, int rows, int colu
   return is_transposed ? stored.transposed() : stored;
 }
 
+/// Every algorithm gives the same answer here.
+void check_algorithm(int algorithm) {
+  constexpr int kAutotune = 999;
+  require(
+      (algorithm >= CUBLAS_GEMM_DEFAULT && algorithm <= CUBLAS_GEMM_ALGO23) ||
+      (algorithm >= CUBLAS_GEMM_DEFAULT_TENSOR_OP && algorithm <= CUBLAS_GEMM_ALGO15_TENSOR_OP) ||
+      algorithm == kAutotune);
+}
+
+Compute effective(Compute compute, const BlasHandle& handle) {
+  // C callers may still pass a data type here, as they did before cuBLAS 11.
+  switch (int{compute}) {
+    case CUDA_R_16F: return CUBLAS_COMPUTE_16F;
+    case CUDA_R_64F: return CUBLAS_COMPUTE_64F;
+    case CUDA_R_32I: return CUBLAS_COMPUTE_32I;
+    case CUDA_R_32F:
+    case CUBLAS_COMPUTE_32F: {
+      const int mode = handle.math_mode & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+      const bool is_fast = mode == CUBLAS_TENSOR_OP_MATH || mode == CUBLAS_TF32_TENSOR_OP_MATH;
+      return is_fast ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    }
+    default: return compute;
+  }
+}
+
 void gemm_strided(BlasHandle* given, Transpose transpose_a, Transpose transpose_b, int m, int n,
                   int k, const void* alpha, Address a, Type a_type, int lda, Stride a_stride,
                   Address b, Type b_type, int ldb, Stride b_stride, const void* beta, Address c,
-                  Type c_type, int ldc, Stride c_stride, int batch, Compute compute) {
+                  Type c_type, int ldc, Stride c_stride, int batch, Compute compute,
+                  int algorithm = CUBLAS_GEMM_DEFAULT) {
   const BlasHandle& handle = BlasHandles::get(given);
   require_at_least("batchCount", batch, 0);
   const Matrix left = operand("lda", transpose_a, m, k, a, a_type, lda, a_stride);
   const Matrix right = operand("ldb", transpose_b, k, n, b, b_type, ldb, b_stride);
   const Matrix result = operand("ldc", CUBLAS_OP_N, m, n, c, c_type, ldc, c_stride);
-  // C callers may still pass a data type here, as they did before cuBLAS 11.
-  if (int{compute} == CUDA_R_16F) compute = CUBLAS_COMPUTE_16F;
-  if (int{compute} == CUDA_R_64F) compute = CUBLAS_COMPUTE_64F;
-  const Type scale = check_types(compute, a_type, b_type, c_type);
+  check_algorithm(algorithm);
+  if (result.is_empty() || batch == 0) return;
+  compute = effective(compute, handle);
+  const Type scale = check_operands(compute, left, right, c_type);
+  require(c_type != CUDA_R_8I, CUDA_ERROR_NOT_SUPPORTED);
+  if (is_integer(compute) && transpose_a != CUBLAS_OP_N && transpose_b != CUBLAS_OP_N)
+    require((m | n | k) % 4 == 0, CUDA_ERROR_NOT_SUPPORTED);
   enqueue_product(handle.stream(), {left, right, result, result, handle.scalar(alpha, scale),
-                                    handle.scalar(beta, scale), batch});
+                                    handle.scalar(beta, scale), batch, compute});
 }
 
 void gemm_batched(BlasHandle* handle, Transpose transpose_a, Transpose transpose_b, int m, int n,
                   int k, const void* alpha, Address a, Type a_type, int lda, Address b, Type b_type,
                   int ldb, const void* beta, Address c, Type c_type, int ldc, int batch,
-                  Compute compute) {
+                  Compute compute, int algorithm = CUBLAS_GEMM_DEFAULT) {
   gemm_strided(handle, transpose_a, transpose_b, m, n, k, alpha, a, a_type, lda, kPointerArray, b,
-               b_type, ldb, kPointerArray, beta, c, c_type, ldc, kPointerArray, batch, compute);
+               b_type, ldb, kPointerArray, beta, c, c_type, ldc, kPointerArray, batch, compute,
+               algorithm);
 }
 
 void gemm(BlasHandle* handle, Transpose transpose_a, Transpose transpose_b, int m, int n, int k,
           const void* alpha, Address a, Type a_type, int lda, Address b, Type b_type, int ldb,
-          const void* beta, Address c, Type c_type, int ldc, Compute compute) {
+          const void* beta, Address c, Type c_type, int ldc, Compute compute,
+          int algorithm = CUBLAS_GEMM_DEFAULT) {
   gemm_strided(handle, transpose_a, transpose_b, m, n, k, alpha, a, a_type, lda, 0, b, b_type, ldb,
-               0, beta, c, c_type, ldc, 0, 1, compute);
+               0, beta, c, c_type, ldc, 0, 1, compute, algorithm);
 }
 
 void gemm_in_float(BlasHandle* handle, Transpose transpose_a, Transpose transpose_b, int m, int n,
@@ -96,9 +127,10 @@ struct Typed {
                    Address a, int lda, Address x, int x_step, const void* beta, Address y,
                    int y_step) {
     const BlasHandle& handle = BlasHandles::get(given);
+    if (n == 1 && lda > 0) lda = std::max(lda, m);
     if (transpose != CUBLAS_OP_N) std::swap(m, n);
     const Matrix matrix = operand("lda", transpose, m, n, a, kType, lda);
-    require(y_step != 0);
+    require(y_step != 0 || m == 1);
     if (matrix.is_empty()) return;
     const Matrix result = Matrix::vector(y, kType, m, y_step);
     enqueue_product(handle.stream(), {matrix, Matrix::vector(x, kType, n, x_step), result, result,
@@ -123,13 +155,17 @@ struct Typed {
         std::pair(handle.scalar(alpha, kType), operand("lda", transpose_a, m, n, a, kType, lda)),
         std::pair(handle.scalar(beta, kType), operand("ldb", transpose_b, m, n, b, kType, ldb))};
     const Matrix result = operand("ldc", CUBLAS_OP_N, m, n, c, kType, ldc);
+    // In place, each element must stay where it is.
+    require(result.is_empty() || a != c || (transpose_a == CUBLAS_OP_N && lda == ldc));
+    require(result.is_empty() || b != c || (transpose_b == CUBLAS_OP_N && ldb == ldc));
     std::vector<Matrix> reads;
     reads.reserve(terms.size());
     for (const auto& [factor, term] : terms) {
       reads.push_back(factor.place().is_empty() && factor.value() != 0 ? term : factor.place());
     }
     enqueue_library_work(handle.stream(), reads, {result}, 1, [=] {
-      std::vector<double> sums(result.rows * result.columns);
+      const bool has_terms = terms[0].first.value() != 0 || terms[1].first.value() != 0;
+      std::vector<double> sums(result.rows * result.columns, has_terms ? -0.0 : 0.0);
       for (const auto& [factor, term] : terms) {
         const double by = factor.value();
         if (by == 0) continue;

@@ -3,6 +3,8 @@
 #include <cblas.h>
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -31,12 +33,36 @@ void* openblas_function(const char* name) {
   return function;
 }
 
+/// To ten bits of fraction, ties to even.
+float as_tf32(float value) {
+  constexpr unsigned kDropped = 13;
+  constexpr uint32_t kUnit = 1U << kDropped;
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t rounded = (bits + kUnit / 2 - 1 + (bits >> kDropped & 1)) & ~(kUnit - 1);
+  return std::isfinite(value) ? std::bit_cast<float>(rounded) : value;
+}
+
+/// Each of the fast modes allows TF32, and that is what an H100 chooses, except for a vector.
+bool uses_tf32(const Product& product) {
+  const char* override = std::getenv("NVIDIA_TF32_OVERRIDE");
+  const bool is_fast = product.compute == CUBLAS_COMPUTE_32F_FAST_16F ||
+                       product.compute == CUBLAS_COMPUTE_32F_FAST_16BF ||
+                       product.compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+  return is_fast && product.a.type == CUDA_R_32F && the_gpu().limits.compute_major >= 8 &&
+         std::min({product.d.rows, product.d.columns, product.a.columns}) > 1 &&
+         (override == nullptr || std::string_view(override) != "0");
+}
+
+bool is_half(cublasComputeType_t compute) {
+  return compute == CUBLAS_COMPUTE_16F || compute == CUBLAS_COMPUTE_16F_PEDANTIC;
+}
+
 /// A matrix as OpenBLAS takes it: where it lies if possible, else as a converted copy.
 template <class Number>
 struct Factor {
-  explicit Factor(const Matrix& matrix) {
+  Factor(const Matrix& matrix, bool is_rounded) {
     const bool is_native =
-        matrix.type == (sizeof(Number) == sizeof(float) ? CUDA_R_32F : CUDA_R_64F);
+        !is_rounded && matrix.type == (sizeof(Number) == sizeof(float) ? CUDA_R_32F : CUDA_R_64F);
     if (is_native && matrix.row_step == 1 && matrix.column_step >= matrix.rows) {
       leading = matrix.column_step;
     } else if (is_native && matrix.column_step == 1 && matrix.row_step >= matrix.columns) {
@@ -45,6 +71,7 @@ struct Factor {
     } else {
       leading = matrix.rows;
       copy = matrix.read<Number>();
+      if (is_rounded) std::ranges::transform(copy, copy.begin(), as_tf32);
     }
     values = copy.empty() ? reinterpret_cast<const Number*>(matrix.host()) : copy.data();
   }
@@ -56,13 +83,14 @@ struct Factor {
 };
 
 template <class Number>
-void multiply_add(Number alpha, const Matrix& a, const Matrix& b, Number* sums) {
+void multiply_add(Number alpha, const Matrix& a, const Matrix& b, Number* sums,
+                  bool in_tf32 = false) {
   constexpr bool kIsSingle = sizeof(Number) == sizeof(float);
   using Gemm = std::conditional_t<kIsSingle, decltype(cblas_sgemm), decltype(cblas_dgemm)>;
   static auto* const gemm =
       reinterpret_cast<Gemm*>(openblas_function(kIsSingle ? "cblas_sgemm" : "cblas_dgemm"));
-  const Factor<Number> left(a);
-  const Factor<Number> right(b);
+  const Factor<Number> left(a, in_tf32);
+  const Factor<Number> right(b, in_tf32);
   gemm(CblasColMajor, left.transpose, right.transpose, a.rows, b.columns, a.columns, alpha,
        left.values, left.leading, right.values, right.leading, 1, sums, a.rows);
 }
@@ -92,7 +120,7 @@ void apply_relu(const Product& product, const Matrix& mask, std::vector<Number>&
   auto* bytes = reinterpret_cast<uint8_t*>(mask.host());
   for (size_t i = 0; i < values.size(); ++i) {
     const size_t row = i % product.d.rows;
-    bool passes = values[i] > 0;
+    bool passes = values[i] > 0 || std::isnan(values[i]);
     if (bytes != nullptr) {
       uint8_t& byte = bytes[i / product.d.rows * mask.column_step + row / 8];
       const unsigned bit = 1U << row % 8;
@@ -127,8 +155,26 @@ void apply_epilogue(const Product& product, int64_t index, std::vector<Number>& 
     write_row_sums(bias, product.b.member(index).transposed().read<Number>());
 }
 
+/// For the types whose sums can overflow before they are scaled.
 template <class Number>
-void compute(const Product& product) {
+void add_narrow_sums(const Product& product, int64_t index, std::vector<Number>& values) {
+  const auto wrapped = [](double value) { return static_cast<uint32_t>(std::llround(value)); };
+  const double alpha = product.alpha.value();
+  std::vector<Number> sums(values.size());
+  multiply_add<Number>(1, product.a.member(index), product.b.member(index), sums.data());
+  for (size_t i = 0; i < sums.size(); ++i) {
+    if (is_half(product.compute)) {
+      values[i] += alpha * static_cast<float>(static_cast<_Float16>(sums[i]));
+    } else if (product.d.type == CUDA_R_32I) {
+      values[i] = static_cast<int32_t>(wrapped(values[i]) + wrapped(alpha) * wrapped(sums[i]));
+    } else {
+      values[i] += static_cast<float>(alpha * static_cast<int32_t>(wrapped(sums[i])));
+    }
+  }
+}
+
+template <class Number>
+void compute(const Product& product, bool in_tf32) {
   const auto alpha = static_cast<Number>(product.alpha.value());
   const auto beta = static_cast<Number>(product.beta.value());
   for (int64_t i = 0; i < product.batch; ++i) {
@@ -137,9 +183,16 @@ void compute(const Product& product) {
     // With a factor of zero an operand is not read, so it may hold anything.
     auto values =
         beta != 0 ? product.c.member(i).read<Number>() : std::vector<Number>(d.rows * d.columns);
-    for (Number& value : values) value *= beta != 0 ? beta : 1;
-    if (alpha != 0 && !product.a.is_empty())
-      multiply_add(alpha, product.a.member(i), product.b.member(i), values.data());
+    for (Number& value : values) {
+      value = d.type == CUDA_R_32I ? static_cast<int32_t>(std::llround(value) * std::llround(beta))
+                                   : value * beta;
+    }
+    const bool has_terms = alpha != 0 && !product.a.is_empty();
+    if (has_terms && (is_half(product.compute) || is_integer(product.compute))) {
+      add_narrow_sums(product, i, values);
+    } else if (has_terms) {
+      multiply_add(alpha, product.a.member(i), product.b.member(i), values.data(), in_tf32);
+    }
     apply_epilogue(product, i, values);
     d.write(values.data());
   }
@@ -147,25 +200,43 @@ void compute(const Product& product) {
 
 }  // namespace
 
-cudaDataType check_types(cublasComputeType_t compute, cudaDataType a, cudaDataType b,
-                         cudaDataType c) {
-  for (const cudaDataType type : {a, b, c}) bytes_of(type);
-  const auto only = [&](cudaDataType input, cudaDataType output) {
-    require(a == input && b == input && c == output, CUDA_ERROR_NOT_SUPPORTED);
-    return output;
-  };
+bool is_integer(cublasComputeType_t compute) {
+  return compute == CUBLAS_COMPUTE_32I || compute == CUBLAS_COMPUTE_32I_PEDANTIC;
+}
+
+cudaDataType check_operands(cublasComputeType_t compute, const Matrix& a, const Matrix& b,
+                            cudaDataType result) {
+  constexpr int kWordBytes = 4;
+  for (const cudaDataType type : {a.type, b.type, result}) bytes_of(type);
+  const auto allow = [](bool holds) { require(holds, CUDA_ERROR_NOT_SUPPORTED); };
+  allow(a.type == b.type);
   switch (compute) {
     case CUBLAS_COMPUTE_16F:
-    case CUBLAS_COMPUTE_16F_PEDANTIC: return only(CUDA_R_16F, CUDA_R_16F);
+    case CUBLAS_COMPUTE_16F_PEDANTIC:
+      allow(a.type == CUDA_R_16F && result == a.type);
+      return result;
     case CUBLAS_COMPUTE_64F:
-    case CUBLAS_COMPUTE_64F_PEDANTIC: return only(CUDA_R_64F, CUDA_R_64F);
+    case CUBLAS_COMPUTE_64F_PEDANTIC:
+      allow(a.type == CUDA_R_64F && result == a.type);
+      return result;
     case CUBLAS_COMPUTE_32I:
-    case CUBLAS_COMPUTE_32I_PEDANTIC: return only(CUDA_R_8I, CUDA_R_32I);
-    default:
-      require(a == b && a != CUDA_R_64F && a != CUDA_R_32I &&
-                  (c == CUDA_R_32F || (c == a && a != CUDA_R_8I)),
-              CUDA_ERROR_NOT_SUPPORTED);
+    case CUBLAS_COMPUTE_32I_PEDANTIC:
+      allow(a.type == CUDA_R_8I && (result == CUDA_R_32I || result == CUDA_R_8I));
+      for (const Matrix& factor : {a, b}) {
+        allow(factor.address % kWordBytes == 0 &&
+              std::max(factor.row_step, factor.column_step) % kWordBytes == 0);
+      }
+      return result == CUDA_R_32I ? result : CUDA_R_32F;
+    case CUBLAS_COMPUTE_32F:
+    case CUBLAS_COMPUTE_32F_PEDANTIC:
+    case CUBLAS_COMPUTE_32F_FAST_16F:
+    case CUBLAS_COMPUTE_32F_FAST_16BF:
+    case CUBLAS_COMPUTE_32F_FAST_TF32:
+    case CUBLAS_COMPUTE_32F_EMULATED_16BFX9:
+      allow(a.type != CUDA_R_64F && a.type != CUDA_R_32I &&
+            (result == CUDA_R_32F || (result == a.type && a.type != CUDA_R_8I)));
       return CUDA_R_32F;
+    default: refuse(CUDA_ERROR_NOT_SUPPORTED);
   }
 }
 
@@ -173,15 +244,15 @@ void enqueue_product(Stream& stream, const Product& product) {
   if (product.d.is_empty() || product.batch == 0) return;
   std::vector<Matrix> reads{product.alpha.place(), product.beta.place()};
   std::vector<Matrix> writes{product.d};
-  if (!product.alpha.place().is_empty() || product.alpha.value() != 0)
-    reads.insert(reads.end(), {product.a, product.b});
+  if (!product.alpha.is_known_zero()) reads.insert(reads.end(), {product.a, product.b});
   if (product.beta.place().is_empty() && product.beta.value() != 0) reads.push_back(product.c);
   ((product.epilogue & kWritesBias) != 0 ? writes : reads).push_back(product.bias);
   ((product.epilogue & (kBackwardRelu | kBackwardGelu)) != 0 ? reads : writes)
       .push_back(product.auxiliary);
-  const bool is_wide = product.d.type == CUDA_R_64F || product.d.type == CUDA_R_32I;
-  enqueue_library_work(stream, reads, writes, product.batch,
-                       [=] { is_wide ? compute<double>(product) : compute<float>(product); });
+  const bool is_wide = product.d.type == CUDA_R_64F || is_integer(product.compute);
+  enqueue_library_work(stream, reads, writes, product.batch, [=, in_tf32 = uses_tf32(product)] {
+    is_wide ? compute<double>(product, false) : compute<float>(product, in_tf32);
+  });
 }
 
 }  // namespace warpglass::api

@@ -16,15 +16,19 @@ struct Product {
   Scalar alpha;
   Scalar beta;
   int64_t batch = 1;
+  cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
 
   unsigned epilogue = CUBLASLT_EPILOGUE_DEFAULT;
   Matrix bias;       ///< Added to each column, or written by an epilogue that finds its gradient.
   Matrix auxiliary;  ///< What an activation was given; for ReLU, a bit for each element.
 };
 
-/// The type of alpha and beta. Refuses a mix of types that cuBLAS does not multiply.
-cudaDataType check_types(cublasComputeType_t compute, cudaDataType a, cudaDataType b,
-                         cudaDataType c);
+/// The type of alpha and beta. Refuses a mix of types that cuBLAS does not multiply, and
+/// operands that its integer kernels cannot read.
+cudaDataType check_operands(cublasComputeType_t compute, const Matrix& a, const Matrix& b,
+                            cudaDataType result);
+
+bool is_integer(cublasComputeType_t compute);
 
 void enqueue_product(Stream& stream, const Product& product);
 
