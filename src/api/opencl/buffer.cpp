@@ -95,10 +95,14 @@ std::byte* Memory::host_copy() {
   return reinterpret_cast<std::byte*>(staging->address());
 }
 
-cl_mem_flags complete_flags(cl_mem_flags flags, const void* host_pointer, const Memory* parent) {
+void check_flags(cl_mem_flags flags) {
   require((flags & ~(kKernelAccess | kHostAccess | kPlacement)) == 0);
   require(std::popcount(flags & kKernelAccess) <= 1 && std::popcount(flags & kHostAccess) <= 1);
   require((flags & CL_MEM_USE_HOST_PTR) == 0 || (flags & kPlacement) == CL_MEM_USE_HOST_PTR);
+}
+
+cl_mem_flags complete_flags(cl_mem_flags flags, const void* host_pointer, const Memory* parent) {
+  check_flags(flags);
   if (parent != nullptr) {
     require((flags & kPlacement) == 0);
     const auto inherit = [&](cl_mem_flags group, cl_mem_flags always_allowed) {

@@ -20,9 +20,11 @@ inline const gpu::Description& gpu() { return the_gpu(); }
 inline bool has_doubles() { return gpu().pipe(gpu::PipeKind::kFp64).rate > 0; }
 inline bool has_halves() { return gpu().pipe(gpu::PipeKind::kFp16).rate > 0; }
 
+inline Bytes global_memory() { return gpu().dram.share(gpu().dram.usable); }
+
 /// The specification asks for at least a quarter of the memory, and for a gibibyte if there is one.
 inline Bytes max_allocation() {
-  return std::max(gpu().dram.size / uint64_t{4}, std::min(gpu().dram.size, kGiB));
+  return std::max(global_memory() / uint64_t{4}, std::min(gpu().dram.allocatable(), kGiB));
 }
 
 std::vector<std::string> extensions();

@@ -144,20 +144,24 @@ Executable read_executable(const std::string& text) {
 
 }  // namespace
 
-std::optional<std::vector<std::string>> translate_options(std::string_view options) {
+std::optional<std::vector<std::string>> translate_options(std::string_view options, bool links) {
   constexpr auto kPassedOn = std::to_array<std::string_view>(
       {"-w", "-Werror", "-cl-std=CL1.0", "-cl-std=CL1.1", "-cl-std=CL1.2", "-cl-std=CL3.0",
        "-cl-single-precision-constant", "-cl-mad-enable", "-cl-no-signed-zeros",
        "-cl-unsafe-math-optimizations", "-cl-finite-math-only", "-cl-fast-relaxed-math"});
-  // These ask for what is always so, or allow what is never done.
+  // These ask for what is always so, or change only how fast the code is.
   constexpr auto kIgnored = std::to_array<std::string_view>(
       {"-g", "-cl-opt-disable", "-cl-kernel-arg-info", "-cl-denorms-are-zero",
        "-cl-strict-aliasing", "-cl-uniform-work-group-size", "-cl-no-subgroup-ifp",
-       "-cl-fp32-correctly-rounded-divide-sqrt", "-create-library", "-enable-link-options"});
+       "-cl-fp32-correctly-rounded-divide-sqrt"});
+  constexpr auto kNvidiaTuning = std::to_array<std::string_view>(
+      {"-cl-nv-verbose", "-cl-nv-maxrregcount", "-cl-nv-opt-level", "-cl-nv-arch"});
   const std::vector<std::string> words = split_words(options);
   std::vector<std::string> flags;
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
+    if (word == "-cl-denorms-are-zero" || word == "-cl-fast-relaxed-math")
+      flags.insert(flags.end(), {"-Xclang", "-fdenormal-fp-math-f32=preserve-sign"});
     if (word.starts_with("-D") || word.starts_with("-I") || word.starts_with("-U")) {
       if (word.size() == 2 && i + 1 == words.size()) return std::nullopt;
       flags.push_back(word.size() == 2 ? word + words[++i] : word);
@@ -166,8 +170,10 @@ std::optional<std::vector<std::string>> translate_options(std::string_view optio
           "-cl-std=CL3.0");  // Much of what is written for 2.0 needs none of its options.
     } else if (std::ranges::find(kPassedOn, word) != kPassedOn.end()) {
       flags.push_back(word);
-    } else if (std::ranges::find(kIgnored, word) == kIgnored.end() &&
-               !word.starts_with("-cl-nv-")) {
+    } else if (word == "-create-library" || word == "-enable-link-options") {
+      if (!links || std::ranges::count(words, "-create-library") == 0) return std::nullopt;
+    } else if (std::ranges::count(kIgnored, word) == 0 &&
+               std::ranges::count(kNvidiaTuning, word.substr(0, word.find('='))) == 0) {
       return std::nullopt;
     }
   }

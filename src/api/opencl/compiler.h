@@ -43,7 +43,7 @@ struct BuildFailure {
 };
 
 /// clang's flags for a program's options; nothing if one is not an option of OpenCL's.
-std::optional<std::vector<std::string>> translate_options(std::string_view options);
+std::optional<std::vector<std::string>> translate_options(std::string_view options, bool links);
 
 /// Returns bitcode, and adds any warnings to `log`. `headers` maps names to their text.
 std::string compile_source(const std::string& source, const std::vector<std::string>& flags,

@@ -57,13 +57,12 @@ cl_sampler create_sampler_with_properties(cl_context context,
   sampler->context = Context::of(context).share();
   sampler->properties = read_properties(
       properties, CL_INVALID_VALUE, [&](cl_sampler_properties name, cl_sampler_properties value) {
-        if (name == CL_SAMPLER_NORMALIZED_COORDS) sampler->is_normalized = value;
+        if (name == CL_SAMPLER_NORMALIZED_COORDS) sampler->is_normalized = value != CL_FALSE;
         if (name == CL_SAMPLER_ADDRESSING_MODE) sampler->addressing = value;
         if (name == CL_SAMPLER_FILTER_MODE) sampler->filter = value;
         return name >= CL_SAMPLER_NORMALIZED_COORDS && name <= CL_SAMPLER_FILTER_MODE;
       });
-  require(sampler->is_normalized <= CL_TRUE &&
-          (sampler->filter == CL_FILTER_NEAREST || sampler->filter == CL_FILTER_LINEAR));
+  require(sampler->filter == CL_FILTER_NEAREST || sampler->filter == CL_FILTER_LINEAR);
   require(sampler->addressing >= CL_ADDRESS_NONE &&
           sampler->addressing <= CL_ADDRESS_MIRRORED_REPEAT);
   return sampler->publish();

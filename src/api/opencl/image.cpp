@@ -208,6 +208,7 @@ cl_mem create_image_2d(cl_context context, cl_mem_flags flags, const cl_image_fo
 cl_mem create_image_3d(cl_context context, cl_mem_flags flags, const cl_image_format* format,
                        size_t width, size_t height, size_t depth, size_t row_pitch,
                        size_t slice_pitch, void* host_pointer) {
+  require(depth > 1, CL_INVALID_IMAGE_SIZE);
   const cl_image_desc description{
       CL_MEM_OBJECT_IMAGE3D, width, height, depth, 1, row_pitch, slice_pitch};
   return create_image(context, flags, format, &description, host_pointer);
@@ -218,6 +219,7 @@ void list_formats(cl_context context, cl_mem_flags flags, cl_mem_object_type typ
   Context::of(context);
   require(type >= CL_MEM_OBJECT_IMAGE2D && type <= CL_MEM_OBJECT_IMAGE1D_BUFFER &&
           (list == nullptr || capacity > 0));
+  check_flags(flags & ~cl_mem_flags{CL_MEM_KERNEL_READ_AND_WRITE});
   cl_uint found = 0;
   for (const Order& order : kOrders) {
     for (const DataType& data : kDataTypes) {

@@ -91,10 +91,11 @@ std::string bytes_of(uint64_t number) {
   return {reinterpret_cast<const char*>(&number), sizeof number};
 }
 
-Argument memory_argument(const ArgumentInfo& info, cl_mem handle) {
+Argument memory_argument(const Kernel& kernel, const ArgumentInfo& info, cl_mem handle) {
   if (info.kind == ArgumentKind::Buffer && handle == nullptr) return {true, bytes_of(0)};
   Memory& memory = Memory::of(handle);
   require(memory.image.has_value() == (info.kind == ArgumentKind::Image), CL_INVALID_MEM_OBJECT);
+  require(memory.context == kernel.program->context, CL_INVALID_MEM_OBJECT);
   const bool reads = info.access == CL_KERNEL_ARG_ACCESS_READ_ONLY;
   require(!memory.image || (memory.flags & (reads ? CL_MEM_WRITE_ONLY : CL_MEM_READ_ONLY)) == 0,
           CL_INVALID_ARG_VALUE);
@@ -120,8 +121,8 @@ void set_argument(cl_kernel handle, cl_uint index, size_t size, const void* valu
   } else if (info.kind == ArgumentKind::Sampler) {
     argument = {true, bytes_of(Sampler::of(*static_cast<const cl_sampler*>(value)).bits())};
   } else {
-    argument =
-        memory_argument(info, value != nullptr ? *static_cast<const cl_mem*>(value) : nullptr);
+    argument = memory_argument(kernel, info,
+                               value != nullptr ? *static_cast<const cl_mem*>(value) : nullptr);
   }
 }
 
@@ -218,11 +219,9 @@ Triple group_for(const Kernel& kernel, const Triple& range, cl_uint dimensions,
                  const size_t* given) {
   const Triple& required = kernel.info.required_size;
   const size_t most_threads = kernel.function->max_threads();
-  Triple group = given != nullptr   ? Triple{1, 1, 1}
-                 : required[0] != 0 ? required
-                                    : choose_group(range, most_threads);
+  Triple group = given != nullptr ? Triple{1, 1, 1} : choose_group(range, most_threads);
   if (given != nullptr) std::copy_n(given, dimensions, group.begin());
-  require(required[0] == 0 || group == required, CL_INVALID_WORK_GROUP_SIZE);
+  require(required[0] == 0 || (given != nullptr && group == required), CL_INVALID_WORK_GROUP_SIZE);
   for (size_t axis = 0; axis < group.size(); ++axis) {
     require(group[axis] > 0 && group[axis] <= most_threads, CL_INVALID_WORK_GROUP_SIZE);
   }

@@ -71,6 +71,7 @@ struct Memory : Kind<Memory, cl_mem, CL_INVALID_MEM_OBJECT> {
   std::byte* host_copy();
 };
 
+void check_flags(cl_mem_flags flags);
 /// Checks a new object's flags, and adds those that it takes from `parent`, if it has one.
 cl_mem_flags complete_flags(cl_mem_flags flags, const void* host_pointer, const Memory* parent);
 std::vector<cl_mem_properties> read_memory_properties(const cl_mem_properties* properties);

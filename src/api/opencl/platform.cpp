@@ -91,7 +91,7 @@ std::optional<Info> described_info(cl_device_info name) {
     case CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: return size_t{gpu().unit.wave_width};
     case CL_DEVICE_MAX_NUM_SUB_GROUPS:
       return static_cast<cl_uint>(divide_rounding_up(threads, gpu::kWarpSize));
-    case CL_DEVICE_GLOBAL_MEM_SIZE: return cl_ulong{gpu().dram.size.count()};
+    case CL_DEVICE_GLOBAL_MEM_SIZE: return cl_ulong{global_memory().count()};
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE: return cl_ulong{max_allocation().count()};
     case CL_DEVICE_GLOBAL_MEM_CACHE_TYPE:
       return static_cast<cl_uint>(gpu().l2.size == Bytes() ? CL_NONE : CL_READ_WRITE_CACHE);

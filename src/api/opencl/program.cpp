@@ -93,7 +93,7 @@ std::vector<std::string> accept(Program& program, const Request& request, cl_int
   require(program.kernel_objects == 0 && program.status != CL_BUILD_IN_PROGRESS,
           CL_INVALID_OPERATION);
   program.options = request.options != nullptr ? request.options : "";
-  const auto flags = translate_options(program.options);
+  const auto flags = translate_options(program.options, bad_options == CL_INVALID_LINKER_OPTIONS);
   program.log =
       flags ? ""
             : fmt::format("error: not all of these are options of OpenCL's: {}\n", program.options);

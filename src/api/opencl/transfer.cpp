@@ -56,7 +56,10 @@ uint64_t offset_of(const Triple& origin, Pitches pitches) {
 Side buffer_box(cl_command_queue queue, cl_mem handle, const Triple& origin, const Extent& extent,
                 Pitches pitches = {}) {
   Memory& buffer = memory_in(queue, handle, false);
-  require(extent.width > 0);
+  if (extent.width == 0) {
+    require(origin[0] <= buffer.size);
+    return {{}, extent, buffer.share()};
+  }
   pitches = complete(pitches, extent);
   const uint64_t offset = offset_of(origin, pitches);
   require(offset <= buffer.size &&
@@ -80,12 +83,16 @@ Side image_box(cl_command_queue queue, cl_mem handle, const size_t* origin, cons
 Side host_box(const void* pointer, const Triple& origin, const Extent& extent,
               Pitches pitches = {}) {
   require(pointer != nullptr);
+  if (extent.width == 0) return {{}, extent};
   pitches = complete(pitches, extent);
   return {locate(reinterpret_cast<uint64_t>(pointer) + offset_of(origin, pitches), pitches, extent),
           extent};
 }
 
 Side host_box_for(const Side& image, const void* pointer, Pitches pitches) {
+  const cl_mem_object_type type = image.memory->type;
+  require(pitches.slice == 0 || image.memory->is_1d_array() ||
+          type == CL_MEM_OBJECT_IMAGE2D_ARRAY || type == CL_MEM_OBJECT_IMAGE3D);
   if (image.memory->is_1d_array()) pitches = {pitches.slice != 0 ? pitches.slice : pitches.row};
   return host_box(pointer, {}, image.extent, pitches);
 }
@@ -115,6 +122,7 @@ bool overlap(const Side& to, const Side& from) {
 }
 
 Command copying(cl_command_type type, const Region& to, const Region& from, const Extent& extent) {
+  if (extent.width == 0) return {type};
   return {type, [copy = device::Copy{to, from, extent}](device::Stream& stream) {
             api::the_device().copy(stream, copy);
           }};
@@ -216,6 +224,7 @@ void copy_buffer_to_image(cl_command_queue queue, cl_mem buffer, cl_mem image, s
 
 void fill(cl_command_queue queue, cl_command_type type, const Side& target, std::string pattern,
           Dependencies dependencies) {
+  if (target.extent.width == 0) return enqueue(Queue::of(queue), {type}, dependencies);
   auto submit = [fill = device::Fill{target.region, target.extent, std::move(pattern)}](
                     device::Stream& stream) { api::the_device().fill(stream, fill); };
   enqueue(Queue::of(queue), {type, std::move(submit), {target.memory}}, dependencies);
@@ -259,6 +268,7 @@ void* map(cl_command_queue queue, cl_command_type type, const Side& on_device, c
 void* map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags,
                  size_t offset, size_t size, cl_uint count, const cl_event* list, cl_event* event) {
   const Side on_device = buffer_box(queue, buffer, {offset}, {size});
+  require(size > 0);
   return map(queue, CL_COMMAND_MAP_BUFFER, on_device,
              host_box(on_device.memory->host_copy(), {offset}, {size}), blocks, flags,
              {count, list, event});

@@ -174,3 +174,36 @@ def test_built_in_functions_keep_their_bounds(queue, function, reference, ulps):
     exact = reference(values.astype(np.float64))
     result = apply(queue, build(queue, source), np.zeros_like(values), values)
     assert np.all(np.abs(result - exact) <= ulps * np.spacing(np.abs(exact).astype(np.float32)))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("uchar", np.uint8), ("half", np.float16), ("double", np.float64)]
+)
+def test_vectors_of_three_are_copied_as_vectors_of_four(queue, name, dtype):
+    source = f"""
+    #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void k(global {name}3* out, global const {name}3* in) {{
+      local {name}3 tile[8];
+      prefetch(in, 16);
+      event_t done = async_work_group_strided_copy(tile, in, 8, 2, 0);
+      wait_group_events(1, &done);
+      done = async_work_group_copy(out, tile, 8, 0);
+      wait_group_events(1, &done);
+    }}"""
+    values = np.arange(64).astype(dtype)
+    found = apply(queue, build(queue, source), np.zeros(32, dtype), values, local=(32,))
+    assert np.array_equal(found.reshape(8, 4)[:, :3], values.reshape(16, 4)[::2, :3])
+
+
+def test_smoothstep_takes_scalar_edges_for_doubles(queue):
+    source = """kernel void k(global double* out, global const double4* in) {
+      out[get_global_id(0)] = smoothstep(1.0, 3.0, *in)[get_global_id(0)];
+    }"""
+    found = apply(queue, build(queue, source), np.zeros(4), np.array([0, 1.5, 2, 4]))
+    assert list(found) == [0, 0.15625, 0.5, 1]
+
+
+def test_a_kernel_counts_its_sub_groups(queue):
+    kernel = build(queue, "kernel void k() {}").k
+    query = cl.kernel_sub_group_info.SUB_GROUP_COUNT_FOR_NDRANGE
+    assert kernel.get_sub_group_info(queue.device, query, (33, 2)) == 3

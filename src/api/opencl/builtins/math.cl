@@ -32,3 +32,7 @@ FAST_OF_ONE(rsqrt, APPROXIMATE("rsqrt.approx.f32", x))
   BUILTIN T ctz(T x) { return x == 0 ? 8 * sizeof x : __builtin_ctzl(x); } \
   EACH_VECTOR(VECTOR_OF_ONE, T, ctz, T)
 EACH_INTEGER(INTEGER_FUNCTIONS, )
+
+#define SMOOTHSTEP(N, T) \
+  BUILTIN T##N smoothstep(T low, T high, T##N x) { return smoothstep((T##N)low, (T##N)high, x); }
+EACH_VECTOR(SMOOTHSTEP, double)

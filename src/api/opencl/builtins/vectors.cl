@@ -7,3 +7,18 @@
 
 LOADS_BY_HALVES(char)
 LOADS_BY_HALVES(uchar)
+
+// The specification has vectors of three copied as vectors of four.
+#define COPIES_OF_THREE(T, to, from)                                                                                    \
+  BUILTIN event_t async_work_group_copy(to T##3* target, const from T##3* source, size_t count, event_t event) {        \
+    return async_work_group_copy((to T##4*)target, (const from T##4*)source, count, event);                             \
+  }                                                                                                                     \
+  BUILTIN event_t async_work_group_strided_copy(to T##3* target, const from T##3* source, size_t count, size_t stride, event_t event) { \
+    return async_work_group_strided_copy((to T##4*)target, (const from T##4*)source, count, stride, event);             \
+  }
+#define VECTORS_OF_THREE(T, unused) \
+  COPIES_OF_THREE(T, local, global) COPIES_OF_THREE(T, global, local) BUILTIN void prefetch(const global T##3* p, size_t count) {}
+
+EACH_INTEGER(VECTORS_OF_THREE, )
+VECTORS_OF_THREE(float, )
+VECTORS_OF_THREE(double, )
