@@ -1,6 +1,7 @@
 #include "api/entry/entry_points.h"
 
 #include <algorithm>
+#include <fstream>
 #include <mutex>
 #include <unordered_map>
 
@@ -25,6 +26,7 @@ constexpr std::string_view kDriverFunctions[] = {
 struct Body {
   void* code;
   Needs needs;
+  const char* binding = "";  ///< The first of its names.
 };
 
 std::unordered_map<std::string_view, Body>& bodies() {
@@ -42,14 +44,17 @@ const Face& face_of(std::string_view name) {
   return name.starts_with("cuda") || name.starts_with("__cuda") ? kRuntimeFace : kDriverFace;
 }
 
+Body body_of(std::string_view name, int major) {
+  auto found = bodies().find(fmt::format("{}@{}", name, major));
+  if (found == bodies().end()) found = bodies().find(name);
+  return found != bodies().end() ? found->second : Body{bind<refuse_call>().body, Needs::kNothing};
+}
+
 Call describe(std::string_view name, int major) {
   constexpr size_t kSuffixLength = 5;
   const bool per_thread = name.ends_with("_ptsz") || name.ends_with("_ptds");
   if (per_thread) name.remove_suffix(kSuffixLength);
-  auto found = bodies().find(fmt::format("{}@{}", name, major));
-  if (found == bodies().end()) found = bodies().find(name);
-  const Body body =
-      found != bodies().end() ? found->second : Body{bind<refuse_call>().body, Needs::kNothing};
+  const Body body = body_of(name, major);
   return {std::string(name), &face_of(name), body.needs, per_thread, body.code, major};
 }
 
@@ -58,7 +63,8 @@ Call describe(std::string_view name, int major) {
 Bindings::Bindings(std::initializer_list<Binding> bindings) {
   for (const Binding& binding : bindings) {
     for (const char* name : binding.names) {
-      if (name != nullptr) bodies().emplace(name, Body{binding.body, binding.needs});
+      if (name != nullptr)
+        bodies().emplace(name, Body{binding.body, binding.needs, binding.names[0]});
     }
   }
 }
@@ -70,6 +76,16 @@ void* entry_point(std::string_view name, int major) {
   void*& thunk = thunks[fmt::format("{}@{}", name, major)];
   if (thunk == nullptr) thunk = make_thunk(describe(name, major));
   return thunk;
+}
+
+void note_first_call(const Call& call) {
+  const char* path = std::getenv("WARPGLASS_CALL_LOG");
+  if (path == nullptr) return;
+  std::ofstream log(path, std::ios::app);
+  if (log.tellp() == 0) {
+    for (const auto& [name, body] : bodies()) log << "bound " << body.binding << '\n';
+  }
+  log << "called " << body_of(call.name, call.toolkit).binding << '\n';
 }
 
 bool is_implemented(std::string_view name) { return bodies().contains(name); }

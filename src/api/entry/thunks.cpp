@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "api/entry/call.h"
+#include "api/entry/entry_points.h"
 #include "support/error.h"
 
 #if !defined(__x86_64__)
@@ -53,6 +54,7 @@ namespace warpglass::api {
 namespace {
 
 std::array<const Call*, THUNK_COUNT> calls;
+std::array<std::atomic<bool>, THUNK_COUNT> was_called;
 std::atomic<unsigned> thunks_in_use;
 
 thread_local const Call* active_call = nullptr;
@@ -63,6 +65,10 @@ thread_local const void* active_caller = nullptr;
 extern "C" void* warpglass_begin_call(unsigned number, const void* caller) {
   active_call = calls[number];
   active_caller = caller;
+  if (!was_called[number].load(std::memory_order_relaxed)) {
+    was_called[number] = true;
+    note_first_call(*active_call);
+  }
   return active_call->body;
 }
 

@@ -1,0 +1,44 @@
+"""Every binding is called by a program whose answers a test checks."""
+
+import re
+import sys
+
+import pytest
+from api_programs import build_api_program, recorded_topics
+from harness import PROGRAMS, ROOT, nvcc, warpglass
+
+SCRIPTS = ["older_forms.py", "management.py"]
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_script_that_checks_its_own_answers(script):
+    assert warpglass("run", sys.executable, PROGRAMS / script).stdout == "PASS\n"
+
+
+def test_every_binding_of_cuda_cublas_and_nvml_is_called(tmp_path):
+    log = tmp_path / "calls"
+    commands = [(build_api_program(program), topic) for program, topic in recorded_topics()]
+    commands += [
+        *((sys.executable, PROGRAMS / script) for script in SCRIPTS),
+        (nvcc(PROGRAMS / "blas_cases.cu", "-arch=sm_90", "-lcublas", "-lcublasLt"),),
+        (nvcc(PROGRAMS / "round_trips.cu", "-arch=sm_90"),),
+    ]
+    for command in commands:
+        warpglass("run", *command, status=None, env={"WARPGLASS_CALL_LOG": log})
+    bound, called = (
+        set(re.findall(rf"^{kind} (.+)$", log.read_text(), re.MULTILINE))
+        for kind in ("bound", "called")
+    )
+    assert len(bound) > 300
+    assert sorted(bound - called) == []
+
+
+def test_every_function_of_opencl_is_called():
+    """Each topic is straight-line code, and its answers are compared with the card's."""
+    sources = "".join(file.read_text() for file in (ROOT / "src/api/opencl").glob("*.cpp"))
+    bound = set(re.findall(r"\btable\.(cl\w+?)(?:KHR)? =", sources))
+    programs = (PROGRAMS / "api/opencl.cu").read_text()
+    # NVIDIA's driver has no sub-groups, so these are held to the specification through PyOpenCL.
+    assert "get_sub_group_info" in (ROOT / "tests/opencl/inside/features.py").read_text()
+    assert len(bound) > 80
+    assert bound - set(re.findall(r"\bcl[A-Z]\w+", programs)) == {"clGetKernelSubGroupInfo"}
