@@ -8,6 +8,11 @@ from api_programs import build_api_program, recorded_topics
 from harness import PROGRAMS, ROOT, nvcc, warpglass
 
 SCRIPTS = ["older_forms.py", "management.py"]
+PRIVATE_TABLE = (
+    sys.executable,
+    "-c",
+    "import ctypes; ctypes.CDLL('libcuda.so.1').cuGetExportTable(0, 0)",
+)
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
@@ -15,11 +20,16 @@ def test_script_that_checks_its_own_answers(script):
     assert warpglass("run", sys.executable, PROGRAMS / script).stdout == "PASS\n"
 
 
+def test_the_drivers_private_tables_are_refused():
+    assert "CUDA runtime linked in" in warpglass("run", *PRIVATE_TABLE, status=2).stderr
+
+
 def test_every_binding_of_cuda_cublas_and_nvml_is_called(tmp_path):
     log = tmp_path / "calls"
     commands = [(build_api_program(program), topic) for program, topic in recorded_topics()]
     commands += [
         *((sys.executable, PROGRAMS / script) for script in SCRIPTS),
+        PRIVATE_TABLE,
         (nvcc(PROGRAMS / "blas_cases.cu", "-arch=sm_90", "-lcublas", "-lcublasLt"),),
         (nvcc(PROGRAMS / "round_trips.cu", "-arch=sm_90"),),
     ]

@@ -1,4 +1,4 @@
-"""What no program for CUDA 13 can call: the forms of CUDA 12."""
+"""The forms of calls that programs built with older toolkits use, held to their documentation."""
 
 import ctypes as c
 
@@ -58,4 +58,66 @@ assert runtime.cudaMemcpy3DBatchAsync(size(1), box, c.byref(failed), size(0), st
 assert runtime.cudaStreamSynchronize(stream) == 0
 assert c.string_at(managed, 6) == b"abcdab"
 
+
+def made(call, *arguments, kind=c.c_void_p):
+    """What a call leaves in its first argument."""
+    value = kind()
+    assert call(c.byref(value), *arguments) == 0
+    return value
+
+
+INVALID_VALUE, NOT_FOUND, NOT_SUPPORTED = 1, 500, 801
+assert made(runtime.cudaRuntimeGetVersion, kind=c.c_int).value // 1000 == 12
+words = c.c_char_p()
+assert (driver.cuGetErrorName(2, c.byref(words)), words.value) == (0, b"CUDA_ERROR_OUT_OF_MEMORY")
+assert (driver.cuGetErrorString(2, c.byref(words)), words.value) == (0, b"out of memory")
+assert driver.cuProfilerInitialize(b"", b"", 0) == NOT_SUPPORTED
+
+found = c.c_void_p()
+assert driver.cuGetProcAddress(b"cuAbsent", c.byref(found), 11030, size(0)) == NOT_FOUND
+assert runtime.cudaGetDriverEntryPoint(b"cuDeviceGetCount", c.byref(found), size(0), None) == 0
+assert made(c.CFUNCTYPE(c.c_int, c.c_void_p)(found.value), kind=c.c_int).value == 1
+
+# Graphs, before edges had data.
+graph = made(driver.cuGraphCreate, 0)
+empty = (c.c_int * 64)(5)
+first, second = (made(driver.cuGraphAddNode, graph, None, size(0), empty) for _ in range(2))
+count = size(1)
+assert driver.cuGraphAddDependencies(graph, c.byref(first), c.byref(second), size(1)) == 0
+for call, node, other in [
+    (driver.cuGraphNodeGetDependencies, second, first),
+    (driver.cuGraphNodeGetDependentNodes, first, second),
+]:
+    assert (call(node, c.byref(found), c.byref(count)), found.value) == (0, other.value)
+assert driver.cuGraphRemoveDependencies(graph, c.byref(first), c.byref(second), size(1)) == 0
+assert (driver.cuGraphGetEdges(graph, None, None, c.byref(count)), count.value) == (0, 0)
+assert driver.cuGraphLaunch(made(driver.cuGraphInstantiate, graph, None, None, size(0)), None) == 0
+
+stream, state, nodes = made(driver.cuStreamCreate, 1), c.c_int(), c.c_void_p()
+assert driver.cuStreamBeginCapture_v2(stream, 0) == 0
+assert runtime.cudaMemsetAsync(managed, 0, size(4), stream) == 0
+assert (driver.cuStreamGetCaptureInfo(stream, c.byref(state), None), state.value) == (0, 1)
+
+
+def frontier_size():
+    results = c.byref(state), None, None, c.byref(nodes), c.byref(count)
+    assert driver.cuStreamGetCaptureInfo_v2(stream, *results) == 0
+    return count.value
+
+
+REPLACE = 1
+assert frontier_size() == 1
+assert driver.cuStreamUpdateCaptureDependencies(stream, None, size(0), REPLACE) == 0
+assert frontier_size() == 0
+
+# Contexts, and the settings that only older GPUs had.
+EMPTY_KERNEL = b".version 8.0\n.target sm_75\n.address_size 64\n.entry k() { ret; }"
+FOUR_BYTE_BANKS = 1
+for create in [(driver.cuCtxCreate_v2, 0, 0), (driver.cuCtxCreate_v3, None, 0, 0, 0)]:
+    assert made(*create).value == made(driver.cuCtxGetCurrent).value
+kernel = made(driver.cuModuleGetFunction, made(driver.cuModuleLoadData, EMPTY_KERNEL), b"k")
+assert driver.cuFuncSetBlockShape(kernel, 32, 1, 1) == 0
+assert [driver.cuFuncSetSharedMemConfig(kernel, kind) for kind in (2, 9)] == [0, INVALID_VALUE]
+assert [driver.cuCtxSetSharedMemConfig(kind) for kind in (1, 9)] == [0, INVALID_VALUE]
+assert made(driver.cuCtxGetSharedMemConfig, kind=c.c_int).value == FOUR_BYTE_BANKS
 print("PASS")

@@ -51,8 +51,6 @@ Footprint plan_lane(const Warp& warp, const Fetch& fetch, const ImageObject& obj
   if (fetch.level_source == LevelSource::Level)
     lookup.level = fixed_level(warp.lanes<float>(fetch.level)[lane]);
   if (fetch.level_source == LevelSource::Gradients) {
-    if (object.sampler.is_anisotropic)
-      fail<Unsupported>("anisotropic filtering is not supported; set maxAnisotropy to 1");
     lookup.level = level_from_gradients(object.image, lookup,
                                         read_vector<float>(warp, fetch.gradients[0], lane),
                                         read_vector<float>(warp, fetch.gradients[1], lane));
@@ -96,6 +94,8 @@ void plan(const Warp& warp, const Fetch& fetch, const ImageObject& object, LaneM
           Footprints& footprints) {
   if (fetch.has_integer_coordinates)
     return plan_by_index(warp, fetch, object.image, lanes, footprints);
+  if (fetch.level_source == LevelSource::Gradients && object.sampler.is_anisotropic)
+    fail<Unsupported>("anisotropic filtering is not supported; set maxAnisotropy to 1");
   if (fetch.has_offset || fetch.image.geometry.is_cube || object.image.level_count > 1)
     return plan_by_lanes(warp, fetch, object, lanes, footprints);
   const auto along = [&](unsigned axis) {
