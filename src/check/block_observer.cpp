@@ -8,6 +8,18 @@ namespace {
 using exec::LaneMask;
 using ptx::Opcode;
 
+/// Those whose word is only partly there, as that of an atomic on the last byte of an object is.
+LaneMask lanes_over_the_end(exec::Warp& warp, const ValidAccess& access) {
+  if (access.shadow == nullptr && access.space != ptx::Space::Shared) return 0;
+  const uint64_t end = access.shadow != nullptr
+                           ? access.shadow->allocation.address + access.shadow->allocation.size
+                           : warp.block().shared_end();
+  LaneMask lanes = 0;
+  for (const unsigned lane : exec::each_lane(access.lanes))
+    lanes |= access.addresses[lane] + access.bytes > end ? exec::lane_bit(lane) : 0;
+  return lanes;
+}
+
 }  // namespace
 
 BlockObserver::BlockObserver(LaunchCheckers& launch)
@@ -97,8 +109,13 @@ LaneMask BlockObserver::on_access(exec::Warp& warp, const exec::Op& op,
           part.lanes &= ~exec::lane_bit(lane);
       }
     }
-    pass_on(warp, op, part);
     rest &= ~part.lanes;
+    if (const LaneMask widened = op.may_be_widened ? lanes_over_the_end(warp, part) : 0) {
+      pass_on(warp, op,
+              {{part.space, part.kind, 1, widened, part.addresses}, part.shadow, part.site});
+      part.lanes &= ~widened;
+    }
+    if (part.lanes != 0) pass_on(warp, op, part);
   }
   return valid;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "exec/address_map.h"
+#include "exec/overruns.h"
 #include "exec/vector_path.h"
 #include "exec/window.h"
 
@@ -33,6 +34,25 @@ std::string describe_bounds(Warp& warp, Space space, uint64_t address) {
                          block.launch().parameters.size());
     default: return block.launch().memory->describe(address);
   }
+}
+
+/// Where an access outside every object goes, unless it is a fault.
+std::byte* let_pass(Warp& warp, const Op& op, const Overrun& overrun) {
+  const auto describe = [&] {
+    return fmt::format("out-of-bounds {}, {}",
+                       describe_access(overrun.space, overrun.kind, overrun.address, overrun.bytes),
+                       describe_bounds(warp, overrun.space, overrun.address));
+  };
+  const Controls& controls = *warp.block().launch().controls;
+  const bool is_mistake = !only_completes_word(warp, op, overrun);
+  std::byte* const host = is_mistake && controls.strict ? nullptr : place_for(warp, op, overrun);
+  if (host == nullptr) warp.fault(FaultKind::IllegalAddress, op, overrun.lane, describe());
+  if (is_mistake && controls.warn && is_first_overrun_of_line(warp, op)) {
+    controls.warn(
+        warp.describe(op, overrun.lane, describe()) +
+        "\n  A GPU would not notice it, so the kernel goes on; --strict makes it a fault");
+  }
+  return host;
 }
 
 /// Gives every lane a place as if all were in the window, and says whether they are, aligned.
@@ -118,9 +138,7 @@ std::byte* resolve_range(Warp& warp, const Op& op, Space space, AccessKind kind,
     // A long copy may span adjacent mappings.
     if (std::byte* host = warp.block().launch().memory->host_pointer(address, bytes)) return host;
   }
-  warp.fault(FaultKind::IllegalAddress, op, lane,
-             fmt::format("out-of-bounds {}, {}", describe_access(space, kind, address, bytes),
-                         describe_bounds(warp, space, address)));
+  return let_pass(warp, op, {space, kind, lane, address, bytes});
 }
 
 void resolve_unobserved(Warp& warp, const Op& op, const Access& access, uint32_t alignment,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "exec/access.h"
 #include "exec/address_map.h"
 #include "exec/float_environment.h"
 #include "exec/kernel.h"
@@ -49,7 +50,9 @@ void Block::start(uint64_t index, uint32_t unit, uint32_t slot) {
   unit_ = unit;
   slot_ = slot;
   // Whatever a program reads by mistake must not depend on which block ran here before.
-  std::fill(shared() + kReservedSharedBytes, shared() + shared_end_, std::byte{0});
+  std::fill(shared() + (shared_end_ == kReservedSharedBytes ? kReservedSharedBytes : 0),
+            shared() + padded_shared_end(), std::byte{0});
+  beside_stacks_.clear();
   if (!warps_are_at_start_) {
     live_warps_ = UINT32_MAX >> (32 - warps_.size());
     stuck_warps_ = 0;
@@ -84,14 +87,31 @@ WarpStatus Block::advance(unsigned index) {
   return status;
 }
 
+/// Those that have given way wait until all the others have, and then the hindmost go on.
+uint32_t Block::warps_to_run() const {
+  uint32_t hindmost = 0;
+  uint8_t lowest_rank = UINT8_MAX;
+  for (const unsigned index : each_lane(live_warps_ & ~stuck_warps_)) {
+    const uint8_t rank = warps_[index].has_given_way_ ? warps_[index].catch_up_rank_ : 0;
+    if (rank < lowest_rank) hindmost = 0;
+    lowest_rank = std::min(lowest_rank, rank);
+    if (rank == lowest_rank) hindmost |= 1U << index;
+  }
+  return hindmost;
+}
+
 bool Block::run() {
   is_polling_ = false;
   bool was_interrupted = false;
   while (!finished() && !was_interrupted) {
-    for (const unsigned warp : each_lane(live_warps_ & ~stuck_warps_)) {
+    for (const unsigned warp : each_lane(warps_to_run())) {
       const WarpStatus status = advance(warp);
       was_interrupted |= status == WarpStatus::Yielded || status == WarpStatus::Paused;
     }
+  }
+  // A warp that loops for long may be waiting for one that has given way to it.
+  if (was_interrupted) {
+    for (Warp& warp : warps_) warp.has_given_way_ = false;
   }
   return finished();
 }
@@ -140,6 +160,12 @@ void Block::report_deadlock() {
   warp.fault(FaultKind::Deadlock, *path.op, first_lane(path.lanes), message);
 }
 
+std::byte* Block::beside_stack(uint32_t thread, uint32_t address) {
+  AlignedBuffer& line = beside_stacks_[{thread, address / kMaxAccessBytes}];
+  line.grow_to(2 * kMaxAccessBytes);
+  return line.data() + address % kMaxAccessBytes;
+}
+
 const Allocation* Block::find_allocation(DeviceAddress address) {
   const AllocationRef* found = remember_allocation(address);
   return found != nullptr ? found->get() : nullptr;
@@ -158,7 +184,7 @@ bool Block::move_site(const Op& op, DeviceAddress address) {
   const AllocationRef* found = remember_allocation(address);
   if (found == nullptr) return false;
   const Allocation& allocation = *(site_owners_[op.site] = *found);
-  sites_[op.site] = {allocation.address, allocation.padded_size,
+  sites_[op.site] = {allocation.address, allocation.size,
                      allocation.read_only ? 0 : allocation.size, allocation.host};
   return true;
 }

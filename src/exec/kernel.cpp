@@ -4,6 +4,7 @@
 #include <set>
 
 #include "exec/address_map.h"
+#include "exec/catch_up.h"
 #include "exec/core/core.h"
 #include "exec/loaded_module.h"
 #include "ptx/prepare.h"
@@ -78,6 +79,25 @@ void price_loops(Routine& routine, bool callees_may_wait) {
   }
 }
 
+/// There are no atomics on single bytes and few on two, so libraries use the word around them.
+void find_widened_atomics(Routine& routine) {
+  const auto is_narrow = [](const ptx::Instruction& instruction) {
+    return ptx::bits_of(instruction.type()) <= 32 && instruction.mnemonic->vector_size == 1 &&
+           !ptx::is_float(instruction.type());
+  };
+  const bool swaps = std::ranges::any_of(routine.code.body, [&](const ptx::Instruction& each) {
+    return each.has("cas") && is_narrow(each);
+  });
+  for (Op& op : routine.ops) {
+    const ptx::Instruction& each = *op.instruction;
+    const bool is_atomic = each.opcode() == Opcode::Atom || each.opcode() == Opcode::Red;
+    const bool can_mask = each.has("cas") || each.has("and") || each.has("or") || each.has("xor");
+    const bool loads =
+        each.opcode() == Opcode::Ld && (swaps || each.has("relaxed") || each.has("acquire"));
+    op.may_be_widened = ((is_atomic && can_mask) || loads) && is_narrow(each);
+  }
+}
+
 void refuse_when_reached(Warp& /*warp*/, const Op& op, LaneMask /*lanes*/) {
   throw Unsupported(op.details_as<std::string>());
 }
@@ -101,7 +121,9 @@ Kernel::Kernel(const LoadedModule& module, ptx::FunctionId entry) : module_(modu
     decode(index, index < certain_routines);
     price_loops(routines_[index], callees_may_wait);
     for (const Op& op : routines_[index].ops) has_waiting_loop_ |= op.loop_cost == kWaitingLoopCost;
+    find_widened_atomics(routines_[index]);
   }
+  if (refusal_.empty()) place_catch_ups(routines_, *this);
 }
 
 Kernel::Kernel(const Kernel& original, const std::function<void(std::deque<Routine>&)>& edit)

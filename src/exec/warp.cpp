@@ -37,6 +37,8 @@ void Warp::start() {
   turn_left_ = kTurnCost;
   resumes_pause_ = false;
   at_barrier_ = false;
+  has_given_way_ = false;
+  catch_up_rank_ = 0;
   spare_frames_.clear();
   for (size_t i = 1; i < frames_.size(); ++i) spare_frames_.push_back(frames_[i].get());
 
@@ -64,6 +66,7 @@ void Warp::add_path(Path path) {
 }
 
 WarpStatus Warp::advance() {
+  has_given_way_ = false;
   while (!at_barrier_) {
     auto chosen = paths_.end();
     for (auto path = paths_.begin(); path != paths_.end(); ++path) {
@@ -94,6 +97,7 @@ WarpStatus Warp::advance() {
     stop_if_asked(*path.op, path.lanes);
     const bool is_watched = observer_ != nullptr || block_->counts_instructions_;
     if (!(is_watched ? run<true>(path, meeting_point) : run<false>(path, meeting_point))) {
+      if (has_given_way_) return WarpStatus::GaveWay;
       return resumes_pause_ ? WarpStatus::Paused : WarpStatus::Yielded;
     }
   }
@@ -109,6 +113,12 @@ bool Warp::run(Path path, const Op* meeting_point) {
   const std::byte* const registers = registers_;
   const Op* op = path.op;
   while (op < meeting_point) {
+    if (op->catch_up_rank > catch_up_rank_ && block_->lets_warps_catch_up_) [[unlikely]] {
+      catch_up_rank_ = op->catch_up_rank;
+      has_given_way_ = true;
+      paths_.insert(paths_.begin(), {path.frame, op, lanes});
+      return false;
+    }
     const LaneMask executing =
         lanes & (*reinterpret_cast<const LaneMask*>(registers + op->guard) ^ op->guard_flip);
     if constexpr (kObserved) {
@@ -213,7 +223,7 @@ void Warp::count_instruction(const Op& op, LaneMask lanes) const {
   }
 }
 
-void Warp::fault(FaultKind kind, const Op& op, unsigned lane, const std::string& what) const {
+std::string Warp::describe(const Op& op, unsigned lane, const std::string& what) const {
   const Launch& launch = block_->launch();
   const ptx::Module& program = launch.kernel->program();
   const ptx::SourceLine source = op.instruction->source;
@@ -229,7 +239,15 @@ void Warp::fault(FaultKind kind, const Op& op, unsigned lane, const std::string&
   } else if (const auto text = read_source_line(program.files[source.file], source.line)) {
     message += ": " + *text;
   }
-  Fault fault(kind, message);
+  return message;
+}
+
+void Warp::fault(FaultKind kind, const Op& op, unsigned lane, const std::string& what) const {
+  const Launch& launch = block_->launch();
+  const ptx::Module& program = launch.kernel->program();
+  const ptx::SourceLine source = op.instruction->source;
+  const bool has_source = source.file != ptx::kNone;
+  Fault fault(kind, describe(op, lane, what));
   fault.kernel = launch.kernel->name();
   fault.file = has_source ? program.files[source.file] : "";
   fault.line = has_source ? source.line : op.instruction->ptx_line;

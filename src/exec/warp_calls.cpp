@@ -15,6 +15,15 @@ constexpr uint32_t kMaxCallDepth = 1024;
 /// The most local memory that a GPU gives a thread.
 constexpr uint64_t kMaxStackBytes = 512 * 1024;
 constexpr uint32_t kFrameAlignment = 64;
+/// A return address and a register or two.
+constexpr uint32_t kLeastSavedBytes = 16;
+
+/// The least that a frame takes of a GPU's stack: its variables, and what a call from it saves.
+uint64_t gpu_stack_bytes(const Frame& frame, uint64_t top) {
+  const ptx::Function& code = frame.routine->code;
+  const uint64_t allocated = top - frame.stack_base - code.frame_bytes;
+  return code.local_bytes + allocated + (code.is_kernel ? 0 : kLeastSavedBytes);
+}
 
 void copy(Warp& warp, Frame& to_frame, const Place& to, Frame& from_frame, const Place& from,
           LaneMask lanes) {
@@ -67,6 +76,17 @@ void Warp::set_stack_top(const Op& op, uint64_t top) {
     fault(FaultKind::StackOverflow, op, first_lane(frame_->lanes),
           fmt::format("stack overflow: a thread may use {} of local memory",
                       format_bytes(Bytes(kMaxStackBytes))));
+  }
+  // The driver enlarges the stack for all that the compiler can count.
+  const Launch& launch = block_->launch();
+  const uint64_t used = frame_->gpu_stack_base + gpu_stack_bytes(*frame_, top);
+  if (used > launch.stack_limit.count() &&
+      used > launch.kernel->local_bytes().count() +
+                 kLeastSavedBytes * (launch.kernel->routines().size() - 1)) {
+    fault(FaultKind::StackOverflow, op, first_lane(frame_->lanes),
+          fmt::format("stack overflow: the thread needs more than its {} bytes of stack, which "
+                      "cudaDeviceSetLimit(cudaLimitStackSize) can raise",
+                      launch.stack_limit.count()));
   }
   frame_->stack_top = top;
   if (top <= stack_stride_) return;
@@ -128,6 +148,7 @@ void Warp::call(const Op& op, const Routine& callee, LaneMask lanes) {
   frame.depth = caller.depth + 1;
   frame.lanes = lanes;
   frame.stack_base = round_up(caller.stack_top, kFrameAlignment);
+  frame.gpu_stack_base = caller.gpu_stack_base + gpu_stack_bytes(caller, caller.stack_top);
   enter(frame);
   set_stack_top(op, uint64_t{frame.stack_base} + callee.code.frame_bytes);
   const Kernel& kernel = *block_->launch().kernel;

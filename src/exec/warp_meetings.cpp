@@ -193,6 +193,7 @@ bool Warp::arrive_at_barrier() {
 void Warp::leave_barrier(uint32_t true_count, uint32_t thread_count) {
   using Kind = BarrierDetails::Kind;
   at_barrier_ = false;
+  catch_up_rank_ = 0;
   for (Path& path : paths_) {
     if ((path.lanes & barrier_lanes_) == 0) continue;
     const Op& op = *path.op++;

@@ -19,7 +19,8 @@ inline Window window_around(Warp& warp, const Op& op, ptx::Space space, AccessKi
   const bool loads = kind == AccessKind::Load;
   switch (space) {
     case ptx::Space::Shared:
-      return {0, loads ? block.padded_shared_end() : block.shared_end(), block.shared()};
+      return {block.shared_start(), block.shared_end() - block.shared_start(),
+              block.shared() + block.shared_start()};
     case ptx::Space::Local:
     case ptx::Space::Argument:
       return {0, warp.frame().stack_top, warp.stack(0), warp.stack_stride()};

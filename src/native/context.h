@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "exec/block.h"
+#include "exec/catch_up.h"
 
 // What compiled code and the rest of Warpglass share. The code reads the members by their offsets.
 
@@ -12,7 +13,8 @@ namespace warpglass::native {
 
 inline constexpr unsigned kMaxWarps = 32;
 
-/// Between its turns a warp is at the start, at barrier `state - 1` of the Plan, or finished.
+/// Between its turns a warp is at the start, finished, or at the stop numbered `state - 1`. The
+/// Plan's barriers are counted first, and then its catch-ups.
 inline constexpr uint32_t kAtStart = 0;
 inline constexpr uint32_t kFinished = UINT32_MAX;
 
@@ -37,8 +39,7 @@ struct Context {
   const exec::Site* sites;
   const uint32_t* thread_ids;
   std::byte* shared;
-  uint64_t shared_storable_bytes;
-  uint64_t shared_loadable_bytes;
+  uint64_t shared_bytes;  ///< From `Plan::shared_start` on.
   std::array<uint32_t, 3> block_position;
   uint32_t stack_stride;
   /// After this many rounds of loops that may be waiting, the interpreter takes over: it can let
@@ -51,7 +52,11 @@ struct Context {
 
   std::byte* saved;  ///< `Plan::saved_bytes` for each warp.
   std::array<uint32_t, kMaxWarps> states;
-  std::array<exec::LaneMask, kMaxWarps> live;  ///< Of a warp at a barrier.
+  std::array<exec::LaneMask, kMaxWarps> live;  ///< Of a warp at a stop.
+
+  // Only if the Plan has catch-ups. The masks have a bit for each warp.
+  uint32_t due;  ///< Those that have a turn in this round.
+  std::array<uint32_t, exec::kMostCatchUpRanks + 1> giving_way;  ///< At each rank.
 
   // Where the code was, if it did not finish.
   uint32_t warp;

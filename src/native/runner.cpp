@@ -75,8 +75,7 @@ void Runner::attach(exec::Block& block) {
   sites = block.sites();
   thread_ids = block.thread_ids(0, 0);
   shared = block.shared();
-  shared_storable_bytes = block.shared_end();
-  shared_loadable_bytes = block.padded_shared_end();
+  shared_bytes = block.shared_end() - block.shared_start();
   // Calls may have left some warps with larger stacks than others.
   stack_stride = 0;
   for (unsigned index = 0; index < block.warp_count(); ++index) {
@@ -94,6 +93,8 @@ bool Runner::run(exec::Block& block) {
   if (block_ != &block) attach(block);
   block_position = {block.position().x, block.position().y, block.position().z};
   states.fill(kAtStart);
+  due = UINT32_MAX;
+  giving_way.fill(0);
   Outcome outcome;
   {
     const exec::DefaultFloatEnvironment ieee;
@@ -159,11 +160,18 @@ void Runner::hand_over() {
         paths.push_back(restore(index, other, arrivals[other]));
     } else if (states[index] == kAtStart) {
       continue;
+    } else if (states[index] != kFinished && states[index] > plan_.barriers.size()) {
+      const ptx::BlockId stop = plan_.catch_ups[states[index] - 1 - plan_.barriers.size()];
+      const auto* lanes = reinterpret_cast<const exec::LaneMask*>(
+          saved + size_t{index} * plan_.saved_bytes + plan_.saved_masks_offset);
+      paths.push_back(restore(index, stop, *lanes));
+      for (const ptx::BlockId other : plan_.stages[stop].waiting_within())
+        paths.push_back(restore(index, other, *++lanes));
     } else if (states[index] != kFinished) {
-      // Warps that have had their turn are yet to pass their barrier; the others have passed
-      // theirs.
+      // Only the warps whose turn is still to come have passed their barrier.
       const ptx::BlockId barrier = plan_.barriers[states[index] - 1];
-      paths.push_back(restore(index, index < warp ? barrier : barrier + 1, live[index]));
+      const bool has_passed = index > warp && exec::has_lane(due, index);
+      paths.push_back(restore(index, has_passed ? barrier + 1 : barrier, live[index]));
     }
     block_->resume(index, paths);
   }

@@ -19,8 +19,8 @@ bool may_fuse(const Instruction& instruction) {
   const auto is_harmless = [&](const std::string& modifier) {
     return modifier == "ftz" || (modifier == "sat" && instruction.opcode() != Opcode::Mul);
   };
-  return is_float(instruction.type()) && instruction.operands.size() == 3 &&
-         instruction.operands[0].is(Kind::Register) &&
+  return is_float(instruction.type()) && instruction.type(1) == Type::None &&
+         instruction.operands.size() == 3 && instruction.operands[0].is(Kind::Register) &&
          std::ranges::all_of(instruction.mnemonic->modifiers, is_harmless);
 }
 

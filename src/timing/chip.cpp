@@ -15,6 +15,7 @@ constexpr int64_t kParallelInstructions = 500;
 constexpr uint64_t kParallelBlocks = 32;
 constexpr int64_t kInstructionsWorthSharing = 50'000;
 constexpr int64_t kInstructionsBetweenReports = 1 << 18;
+constexpr Cycle kCyclesBetweenReports = 250'000;
 constexpr Cycle kShortestBlockQuantum = 64;
 
 TracedRequest traced(const Request& request) {
@@ -64,6 +65,7 @@ Measurement Chip::run(BlockSource& source) {
   const Cycle quantum = std::min(
       memory_.least_latency(), std::max(gpu_.launch.block_latency.count(), kShortestBlockQuantum));
   int64_t next_report = kInstructionsBetweenReports;
+  Cycle latest_report = kCyclesBetweenReports;
   for (Cycle start = 0, answered_until = 0; start != kNever;) {
     const Cycle end = start + quantum;
     const uint64_t running = running_blocks_;
@@ -73,7 +75,8 @@ Measurement Chip::run(BlockSource& source) {
     collect_vacancies(source);
     answered_until = end;
     start = requests_.empty() ? std::max(end, next_event()) : end;
-    if (options_.on_progress && instructions_ >= next_report) {
+    if (options_.on_progress && (instructions_ >= next_report || end >= latest_report)) {
+      latest_report = end + kCyclesBetweenReports;
       next_report = instructions_ + kInstructionsBetweenReports;
       options_.on_progress(static_cast<double>(finished_blocks_) /
                            static_cast<double>(context_.launch.grid.count()));

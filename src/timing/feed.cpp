@@ -13,6 +13,8 @@ using exec::LaneMask;
 
 /// A warp runs ahead by about this many machine operations.
 constexpr size_t kRunAhead = 128;
+/// A warp that catches up with another runs at most this far.
+constexpr size_t kLongestCatchUp = 4096;
 constexpr size_t kUsualLength = 8;  ///< Of a stream's lists.
 /// Visits that a narrow wave may lag behind the others of its warp before they wait for it.
 constexpr size_t kLongestBacklog = 256;
@@ -57,7 +59,8 @@ Feed::Feed(const FeedContext& context, uint32_t slot)
       program_(context.program),
       block_(context.launch, this),
       slot_(slot),
-      streams_per_warp_(std::max(kWarpSize / context.gpu.unit.wave_width, 1U)) {
+      streams_per_warp_(std::max(kWarpSize / context.gpu.unit.wave_width, 1U)),
+      progress_(block_.warp_count()) {
   const unsigned width = kWarpSize / streams_per_warp_;
   streams_.resize(divide_rounding_up(context.launch.block.count(), width));
   for (size_t index = 0; index < streams_.size(); ++index) {
@@ -72,6 +75,7 @@ void Feed::start(uint64_t block, uint32_t unit) {
   open_meetings_.fill(ptx::kNone);
   meetings_.clear();
   spare_meetings_.clear();
+  std::ranges::fill(progress_, Progress{});
   for (Stream& stream : streams_) {
     stream.released_at = 0;
     stream.last_active = stream.lanes;
@@ -92,10 +96,11 @@ Feed::Supply Feed::supply(size_t index, Cycle now, UnitCounts& counts) {
   Stream& stream = streams_[index];
   counts_ = &counts;
   now_ = now;
+  const unsigned warp = index >> std::countr_zero(streams_per_warp_);
   while (!stream.is_held) {
+    if (progress_[warp].rank != 0 && stream.next + 1 == stream.visits.size()) advance(index);
     compact(stream);
     if (!stream.has_visit()) {
-      const unsigned warp = index >> std::countr_zero(streams_per_warp_);
       if ((block_.warp(warp).live_lanes() & stream.lanes) == 0) return Supply::kFinished;
       for (const Stream& sibling : streams_of(warp)) {
         if (sibling.visits.size() - sibling.next > kLongestBacklog) return Supply::kLater;
@@ -113,24 +118,62 @@ Feed::Supply Feed::supply(size_t index, Cycle now, UnitCounts& counts) {
 
 exec::WarpStatus Feed::advance(size_t index) {
   const unsigned warp = index >> std::countr_zero(streams_per_warp_);
-  wanted_ = &streams_[index];
-  region_ = ptx::kNone;
+  exec::WarpStatus status = run_warp(warp, &streams_[index]);
+  while (status == exec::WarpStatus::GaveWay) {
+    let_others_catch_up(warp);
+    status = run_warp(warp, &streams_[index]);
+  }
+  return status;
+}
+
+exec::WarpStatus Feed::run_warp(unsigned warp, Stream* wanted) {
+  Progress& progress = progress_[warp];
+  wanted_ = wanted;
+  region_ = std::exchange(progress, {}).region;
   recorded_ = 0;
   allocation_ = nullptr;
   const exec::WarpStatus status = block_.advance(warp);
   finish_gathering();
+  if (status == exec::WarpStatus::GaveWay) {
+    const uint8_t rank = block_.warp(warp).paths().front().op->catch_up_rank;
+    progress = {.rank = rank, .region = region_};
+    return status;
+  }
   for (Stream& stream : streams_of(warp)) stream.is_open = false;
   return status;
 }
 
-bool Feed::pause_before(exec::Warp& /*warp*/, const exec::Op& op) {
+/// They only execute early: their visits are timed when they would have been anyway.
+void Feed::let_others_catch_up(unsigned leader) {
+  for (unsigned warp = 0; warp < progress_.size(); ++warp) {
+    const auto is_behind = [&] {
+      const Progress& progress = progress_[warp];
+      return !progress.awaits_its_time && progress.rank < progress_[leader].rank;
+    };
+    const Stream& first = streams_of(warp).front();
+    if (first.visits.size() - first.next > kLongestBacklog) continue;
+    while (is_behind() && run_warp(warp, nullptr) == exec::WarpStatus::GaveWay) {
+    }
+  }
+}
+
+bool Feed::pause_before(exec::Warp& warp, const exec::Op& op) {
   const lower::Site& site = site_of(op);
   if (!site.starts_region) return false;
-  if (!wanted_->has_visit()) return recorded_ > kRunAhead * kLongestBacklog;
   const lower::Region& region = program_.regions[site.region];
+  const Stream& stream = wanted_ != nullptr ? *wanted_ : streams_of(warp.index()).front();
   const bool fills_group =
-      site.region == region_ && wanted_->is_open && wanted_->visits.back().copies < region.copies;
-  return !fills_group && (recorded_ >= kRunAhead || region.just_in_time);
+      site.region == region_ && stream.is_open && stream.visits.back().copies < region.copies;
+  const bool must_wait =
+      region.just_in_time && (program_.reads_clock || program_.depends_on_order ||
+                              context_.launch.kernel->has_waiting_loop());
+  bool pauses = !fills_group && (recorded_ >= kLongestCatchUp || must_wait);
+  if (wanted_ != nullptr) {
+    pauses = wanted_->has_visit() ? !fills_group && (recorded_ >= kRunAhead || region.just_in_time)
+                                  : recorded_ > kRunAhead * kLongestBacklog;
+  }
+  progress_[warp.index()].awaits_its_time = pauses && must_wait;
+  return pauses;
 }
 
 void Feed::before_instruction(exec::Warp& warp, const exec::Op& op, LaneMask active,

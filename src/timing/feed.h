@@ -83,6 +83,15 @@ class Feed final : private exec::Observer {
     std::vector<uint32_t> waiting;
   };
 
+  /// Where a warp's recording stands between two calls of the executor.
+  struct Progress {
+    /// Not 0 if it has given way. Its last visit may then be incomplete, and cannot be timed yet.
+    uint8_t rank = 0;
+    uint32_t region = ptx::kNone;  ///< That it gave way in.
+    bool awaits_its_time = false;  ///< It has paused before a region that must not run early.
+  };
+
+  bool lets_warps_catch_up() const override { return true; }
   bool pause_before(exec::Warp& warp, const exec::Op& op) override;
   void before_instruction(exec::Warp& warp, const exec::Op& op, exec::LaneMask active,
                           exec::LaneMask executing) override;
@@ -96,6 +105,8 @@ class Feed final : private exec::Observer {
   const lower::Site& site_of(const exec::Op& op) const;
   std::span<Stream> streams_of(unsigned warp);
   exec::WarpStatus advance(size_t index);
+  exec::WarpStatus run_warp(unsigned warp, Stream* wanted);
+  void let_others_catch_up(unsigned leader);
   void begin_visit(unsigned warp, uint32_t region, exec::LaneMask active);
   void record_shared(const lower::Site& site, const Lanes& lanes, exec::AccessKind kind,
                      Footprint& footprint);
@@ -113,10 +124,11 @@ class Feed final : private exec::Observer {
   uint32_t slot_;
   unsigned streams_per_warp_;
   std::vector<Stream> streams_;
+  std::vector<Progress> progress_;  ///< For each warp.
 
   // While a warp advances.
   UnitCounts* counts_ = nullptr;
-  Stream* wanted_ = nullptr;
+  Stream* wanted_ = nullptr;  ///< Null if it only catches up with another.
   Cycle now_ = 0;
   uint32_t region_ = ptx::kNone;
   size_t recorded_ = 0;  ///< Machine operations.

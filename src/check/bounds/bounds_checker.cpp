@@ -66,8 +66,10 @@ BoundsChecker::Range BoundsChecker::range_around(exec::Warp& warp, const exec::A
   const exec::SharedVariable* variable = context_.shared_variable_at(address);
   if (variable != nullptr) return {variable->address, context_.size_of(*variable)};
   // The toolkit's own code uses the reserved start; a kernel with no variables may use the rest.
-  return {0, context_.kernel().shared_variables().empty() ? warp.block().shared_end()
-                                                          : exec::kReservedSharedBytes};
+  const exec::Block& block = warp.block();
+  const uint32_t end = context_.kernel().shared_variables().empty() ? block.shared_end()
+                                                                    : exec::kReservedSharedBytes;
+  return {block.shared_start(), end - block.shared_start()};
 }
 
 Finding BoundsChecker::describe_stray(exec::Warp& warp, const exec::Access& access,
@@ -123,7 +125,7 @@ LaneMask BoundsChecker::check(exec::Warp& warp, const exec::Op& op, const exec::
       range_around(warp, access, object, access.addresses[exec::first_lane(access.lanes)]);
   const auto is_inside = [&](uint64_t address) {
     return address - range.start < range.bytes &&
-           access.bytes <= range.bytes - (address - range.start);
+           (op.may_be_widened || access.bytes <= range.bytes - (address - range.start));
   };
   LaneMask valid = access.lanes;
   for (const unsigned lane : exec::each_lane(access.lanes)) {

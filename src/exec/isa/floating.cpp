@@ -74,8 +74,33 @@ Handler decode_rounded(Decoder& decoder) {
   }
 }
 
+/// A sum, difference or multiply-add whose last operand is a float, and whose others are halves.
+Handler decode_mixed(Decoder& decoder) {
+  const FloatFormat format = format_of(decoder.type(1));
+  const bool is_half = decoder.type(1) == Type::F16 || decoder.type(1) == Type::BF16;
+  const Opcode opcode = decoder.opcode();
+  if (!is_half || (opcode != Opcode::Add && opcode != Opcode::Sub && opcode != Opcode::Fma))
+    decoder.refuse("it has no form for these types");
+  // Widening is exact, but its arithmetic gives a zero the wrong sign when rounding downwards.
+  const auto read = [format](uint32_t half) {
+    return std::copysign(widen(format, half), (half & format.sign()) != 0 ? -1.0F : 1.0F);
+  };
+  if (opcode == Opcode::Fma) {
+    return lanewise(decoder, [read](uint32_t a, uint32_t b, float c) {
+      return canonical(std::fma(read(a), read(b), c));
+    });
+  }
+  return lanewise(decoder, [read, opcode](uint32_t a, float c) {
+    return canonical(opcode == Opcode::Add ? read(a) + c : read(a) - c);
+  });
+}
+
 Handler decode_rounded(Decoder& decoder) {
   const Rounding rounding = take_rounding(decoder).value_or(Rounding::Nearest);
+  if (decoder.type() == Type::F32 && decoder.type(1) != Type::None) {
+    const Handler handler = with_rounding(decoder, rounding, decode_mixed(decoder));
+    return decoder.take("sat") ? with_saturation(decoder, handler) : handler;
+  }
   const bool flushes = decoder.take("ftz");
   if (decoder.type() == Type::F64) {
     return with_rounding(decoder, rounding, decode_rounded<double, KeepSubnormals>(decoder));

@@ -1,5 +1,6 @@
 // The control flow of compiled code. Warps take turns, each running from where it was to its next
-// barrier. Within a warp, basic blocks come up in order and run for the lanes that have arrived.
+// barrier or catch-up. Within a warp, basic blocks come up in order and run for the lanes that have
+// arrived.
 
 #include "native/jit/block_function.h"
 
@@ -28,6 +29,9 @@ class Generator {
     someone_waits_ = shop_.new_variable(builder_.getInt1Ty());
     patience_ = shop_.new_variable(builder_.getInt32Ty());
     live_ = shop_.new_variable(mask_type_);
+    rank_ = shop_.new_variable(builder_.getInt32Ty());
+    ranks_giving_way_ = shop_.new_variable(builder_.getInt32Ty());
+    builder_.CreateStore(builder_.getInt32(0), ranks_giving_way_);
     for (const Stage& stage : plan_.stages) {
       gates_.push_back(stage.is_reached ? shop_.new_block("gate") : nullptr);
       arrivals_.push_back(stage.is_reached ? shop_.new_variable(mask_type_) : nullptr);
@@ -60,13 +64,36 @@ class Generator {
     return shop_.member_for_warp(offsetof(Context, live), builder_.getInt32Ty());
   }
 
-  llvm::Value* saved_register(ptx::RegisterId id) {
-    llvm::Value* const offset =
+  llvm::Value* saved_at(uint32_t offset) {
+    llvm::Value* const own =
         builder_.CreateMul(builder_.CreateZExt(shop_.warp, builder_.getInt64Ty()),
                            builder_.getInt64(plan_.saved_bytes));
-    return shop_.advance(
-        builder_.CreatePtrAdd(shop_.pointer_member(offsetof(Context, saved)), offset),
-        plan_.registers[id].saved_offset);
+    return shop_.advance(builder_.CreatePtrAdd(shop_.pointer_member(offsetof(Context, saved)), own),
+                         offset);
+  }
+  llvm::Value* saved_register(ptx::RegisterId id) {
+    return saved_at(plan_.registers[id].saved_offset);
+  }
+  llvm::Value* saved_mask(size_t index) {
+    return saved_at(plan_.saved_masks_offset + index * sizeof(exec::LaneMask));
+  }
+  llvm::Value* load_mask(llvm::Value* place) {
+    return builder_.CreateAlignedLoad(mask_type_, place, llvm::Align(4));
+  }
+  llvm::Value* giving_way_at(llvm::Value* rank) {
+    return builder_.CreateGEP(builder_.getInt32Ty(), shop_.member(offsetof(Context, giving_way)),
+                              rank);
+  }
+  uint8_t rank_of(BlockId id) const {
+    return plan_.steps[plan_.graph.blocks[id].begin].catch_up_rank;
+  }
+
+  void restore(std::span<const ptx::RegisterId> registers) {
+    for (const ptx::RegisterId id : registers) {
+      const Register& reg = plan_.registers[id];
+      if (!reg.stays_in_frame())
+        shop_.write_register(id, values_.load(saved_register(id), reg.shape, reg.width));
+    }
   }
 
   void save(ptx::RegisterId id) {
@@ -80,15 +107,13 @@ class Generator {
     std::vector<llvm::BasicBlock*> resumptions;
     for (const BlockId barrier : plan_.barriers) {
       builder_.SetInsertPoint(resumptions.emplace_back(shop_.new_block("resume")));
-      for (const ptx::RegisterId id : plan_.liveness.live_in[barrier + 1]) {
-        const Register& reg = plan_.registers[id];
-        if (!reg.stays_in_frame())
-          shop_.write_register(id, values_.load(saved_register(id), reg.shape, reg.width));
-      }
+      restore(plan_.liveness.live_in[barrier + 1]);
       enter(barrier + 1,
-            plan_.stages[barrier].may_lack_lanes
-                ? builder_.CreateAlignedLoad(mask_type_, saved_live_lanes(), llvm::Align(4))
-                : all_lanes_);
+            plan_.stages[barrier].may_lack_lanes ? load_mask(saved_live_lanes()) : all_lanes_);
+    }
+    for (const BlockId stop : plan_.catch_ups) {
+      builder_.SetInsertPoint(resumptions.emplace_back(shop_.new_block("caught_up")));
+      resume_after_giving_way(stop);
     }
     builder_.SetInsertPoint(start);
     const unsigned stragglers = plan_.block.count() % exec::kWarpSize;
@@ -107,8 +132,16 @@ class Generator {
       builder_.CreateBr(start);
       return;
     }
-    llvm::SwitchInst* const choice =
-        builder_.CreateSwitch(builder_.CreateLoad(builder_.getInt32Ty(), state()), next_warp_);
+    llvm::Value* own_state = builder_.CreateLoad(builder_.getInt32Ty(), state());
+    if (!plan_.catch_ups.empty()) {
+      builder_.CreateStore(builder_.getInt32(0), rank_);
+      llvm::Value* const due =
+          builder_.CreateLoad(builder_.getInt32Ty(), shop_.member(offsetof(Context, due)));
+      own_state = builder_.CreateSelect(
+          builder_.CreateTrunc(builder_.CreateLShr(due, shop_.warp), builder_.getInt1Ty()),
+          own_state, builder_.getInt32(kFinished));
+    }
+    llvm::SwitchInst* const choice = builder_.CreateSwitch(own_state, next_warp_);
     choice->addCase(builder_.getInt32(kAtStart), start);
     for (size_t i = 0; i < resumptions.size(); ++i)
       choice->addCase(builder_.getInt32(i + 1), resumptions[i]);
@@ -134,12 +167,64 @@ class Generator {
     builder_.CreateCondBr(builder_.CreateICmpULT(next, builder_.getInt32(plan_.warp_count())), turn,
                           round_over);
     builder_.SetInsertPoint(round_over);
-    llvm::Value* const goes_on = shop_.read(someone_waits_);
     builder_.CreateStore(builder_.getInt32(0), warp_);
+    if (!plan_.catch_ups.empty()) choose_warps_due(turn);
+    llvm::Value* const goes_on = shop_.read(someone_waits_);
     builder_.CreateStore(builder_.getFalse(), someone_waits_);
     builder_.CreateCondBr(goes_on, turn, finished);
     builder_.SetInsertPoint(finished);
     shop_.return_outcome(Outcome::Finished);
+  }
+
+  /// The next round is for the warps that gave way at the lowest rank. If none has, it is for all,
+  /// and the builder is left where they leave their barrier.
+  void choose_warps_due(llvm::BasicBlock* turn) {
+    llvm::Value* const due = shop_.member(offsetof(Context, due));
+    llvm::Value* const ranks = shop_.read(ranks_giving_way_);
+    require(builder_.CreateIsNull(ranks), false, [&] {
+      llvm::Value* const hindmost = giving_way_at(
+          builder_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, ranks, builder_.getTrue()));
+      builder_.CreateStore(builder_.CreateLoad(builder_.getInt32Ty(), hindmost), due);
+      builder_.CreateStore(builder_.getInt32(0), hindmost);
+      builder_.CreateStore(
+          builder_.CreateAnd(ranks, builder_.CreateSub(ranks, builder_.getInt32(1))),
+          ranks_giving_way_);
+      builder_.CreateBr(turn);
+    });
+    builder_.CreateStore(builder_.getInt32(UINT32_MAX), due);
+  }
+
+  void give_way(BlockId id, llvm::Value* mask) {
+    const Stage& stage = plan_.stages[id];
+    for (const ptx::RegisterId reg : stage.changed) save(reg);
+    size_t index = 0;
+    builder_.CreateStore(values_.bits_of(mask), saved_mask(index));
+    for (const BlockId other : stage.waiting_within())
+      builder_.CreateStore(values_.bits_of(shop_.read(arrivals_[other])), saved_mask(++index));
+    builder_.CreateStore(values_.bits_of(live_lanes(id)), saved_live_lanes());
+    const size_t number = std::ranges::find(plan_.catch_ups, id) - plan_.catch_ups.begin();
+    builder_.CreateStore(builder_.getInt32(plan_.barriers.size() + number + 1), state());
+
+    const auto add_bit = [&](llvm::Value* place, llvm::Value* bit) {
+      llvm::Value* const bits = builder_.CreateLoad(builder_.getInt32Ty(), place);
+      builder_.CreateStore(builder_.CreateOr(bits, builder_.CreateShl(builder_.getInt32(1), bit)),
+                           place);
+    };
+    llvm::Value* const rank = builder_.getInt32(rank_of(id));
+    add_bit(giving_way_at(rank), shop_.warp);
+    add_bit(ranks_giving_way_, rank);
+    builder_.CreateBr(next_warp_);
+  }
+
+  void resume_after_giving_way(BlockId id) {
+    restore(plan_.live_around(id));
+    size_t index = 0;
+    builder_.CreateStore(load_mask(saved_mask(index)), arrivals_[id]);
+    for (const BlockId other : plan_.stages[id].waiting_within())
+      builder_.CreateStore(load_mask(saved_mask(++index)), arrivals_[other]);
+    builder_.CreateStore(load_mask(saved_live_lanes()), live_);
+    builder_.CreateStore(builder_.getInt32(rank_of(id)), rank_);
+    builder_.CreateBr(gates_[id]);
   }
 
   /// Continues in a new block if the condition holds, and has `otherwise` fill the other way.
@@ -219,7 +304,12 @@ class Generator {
     if (meets && !stage.waiting.empty())
       may_run = builder_.CreateAnd(may_run, has_all_members(id, mask));
     if (may_run != builder_.getTrue()) require(may_run, true, [&] { hand_over(id, mask); });
-    return stage.needs_whole_warp ? live_lanes(id) : mask;
+    llvm::Value* const running = stage.needs_whole_warp ? live_lanes(id) : mask;
+    if (rank_of(id) != 0) {
+      require(builder_.CreateICmpUGE(shop_.read(rank_), builder_.getInt32(rank_of(id))), false,
+              [&] { give_way(id, running); });
+    }
+    return running;
   }
 
   void generate_block(BlockId id) {
@@ -308,6 +398,8 @@ class Generator {
   llvm::AllocaInst* someone_waits_ = nullptr;
   llvm::AllocaInst* patience_ = nullptr;
   llvm::AllocaInst* live_ = nullptr;
+  llvm::AllocaInst* rank_ = nullptr;  ///< At which the warp gave way before this turn, or 0.
+  llvm::AllocaInst* ranks_giving_way_ = nullptr;  ///< A bit for each at which some warp waits.
   std::vector<llvm::BasicBlock*> gates_;
   std::vector<llvm::AllocaInst*> arrivals_;
   llvm::BasicBlock* warp_finished_ = nullptr;

@@ -54,10 +54,9 @@ Segment::Window Segment::window(bool loads) {
             shop_.pointer_member(offsetof(Context, parameters))};
   }
   if (step().space == Space::Shared) {
-    const size_t limit =
-        loads ? offsetof(Context, shared_loadable_bytes) : offsetof(Context, shared_storable_bytes);
-    return {zero, shop_.load_fixed(number, shop_.member(limit)),
-            shop_.pointer_member(offsetof(Context, shared))};
+    return {builder_.getInt64(plan_.shared_start),
+            shop_.load_fixed(number, shop_.member(offsetof(Context, shared_bytes))),
+            shop_.advance(shop_.pointer_member(offsetof(Context, shared)), plan_.shared_start)};
   }
   const auto field = [&](llvm::Type* type, size_t offset) {
     return builder_.CreateLoad(type, shop_.advance(shop_.pointer_member(offsetof(Context, sites)),

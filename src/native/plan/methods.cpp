@@ -25,7 +25,9 @@ bool is_function_of_one_lane(const ptx::Instruction& instruction) {
       Cvta, Div,  Dp2a,  Dp4a, Ex2, Fma,   Fns,  Lg2,  Lop3, Mad,   Mad24,    Max,   Min,
       Mov,  Mul,  Mul24, Neg,  Not, Or,    Popc, Prmt, Rcp,  Rem,   Rsqrt,    Sad,   Selp,
       Set,  Setp, Shf,   Shl,  Shr, Sin,   Slct, Sqrt, Sub,  Szext, Tanh,     Testp, Xor};
-  return std::ranges::find(kOpcodes, instruction.opcode()) != kOpcodes.end() &&
+  const bool mixes_precisions =
+      is_single_arithmetic(instruction) && instruction.type(1) != ptx::Type::None;
+  return std::ranges::find(kOpcodes, instruction.opcode()) != kOpcodes.end() && !mixes_precisions &&
          !instruction.has("cc");
 }
 
@@ -68,6 +70,7 @@ class MethodChooser {
   Step choose(const exec::Op& op) {
     step_ = {.is_collective = op.flow == exec::Flow::Collective,
              .closes_waiting_loop = op.loop_cost == exec::kWaitingLoopCost,
+             .catch_up_rank = plan_.warp_count() > 1 ? op.catch_up_rank : uint8_t{0},
              .site = op.site};
     step_.method = method_of(op, *op.instruction);
     return step_;

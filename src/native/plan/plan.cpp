@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
+
+#include "exec/address_map.h"
 
 namespace warpglass::native {
 namespace {
@@ -72,7 +75,8 @@ std::vector<uint32_t> stopping_points(const std::vector<Step>& steps) {
   for (uint32_t position = 0; position < steps.size(); ++position) {
     const Step& step = steps[position];
     const bool stands_alone = step.method == Method::Barrier || step.method == Method::HandOver;
-    if (stands_alone || step.is_collective) positions.push_back(position);
+    if (stands_alone || step.is_collective || step.catch_up_rank != 0)
+      positions.push_back(position);
     if (stands_alone) positions.push_back(position + 1);
   }
   return positions;
@@ -93,15 +97,23 @@ void lay_out_saved_registers(Plan& plan) {
                                     : 2 * kSavedPartBytes * reg.shape.base_count(plan.rows);
     }
   }
-  plan.saved_bytes = round_up(plan.saved_bytes, 64);
+  size_t masks = 0;
+  for (const ptx::BlockId id : plan.catch_ups)
+    masks = std::max(masks, 1 + plan.stages[id].waiting.size());
+  plan.saved_masks_offset = plan.saved_bytes;
+  plan.saved_bytes = round_up(plan.saved_bytes + masks * sizeof(exec::LaneMask), 64);
 }
 
 /// What has not changed since the last barrier is still saved from then.
-void find_changed_registers(Plan& plan, ptx::BlockId barrier) {
+void find_changed_registers(Plan& plan, ptx::BlockId stop) {
   std::vector<bool> is_written(plan.registers.size());
   std::vector<bool> is_visited(plan.stages.size());
-  std::vector<ptx::BlockId> pending = plan.graph.blocks[barrier].predecessors;
-  bool follows_start = barrier == 0;
+  std::vector<ptx::BlockId> pending = plan.graph.blocks[stop].predecessors;
+  for (const ptx::BlockId other : plan.stages[stop].waiting_within()) {
+    const std::vector<ptx::BlockId>& before = plan.graph.blocks[other].predecessors;
+    pending.insert(pending.end(), before.begin(), before.end());
+  }
+  bool follows_start = stop == 0;
   while (!pending.empty()) {
     const ptx::BlockId id = pending.back();
     pending.pop_back();
@@ -115,8 +127,8 @@ void find_changed_registers(Plan& plan, ptx::BlockId barrier) {
     }
     pending.insert(pending.end(), block.predecessors.begin(), block.predecessors.end());
   }
-  for (const ptx::RegisterId reg : plan.liveness.live_in[barrier]) {
-    if (is_written[reg] || follows_start) plan.stages[barrier].changed.push_back(reg);
+  for (const ptx::RegisterId reg : plan.live_around(stop)) {
+    if (is_written[reg] || follows_start) plan.stages[stop].changed.push_back(reg);
   }
 }
 
@@ -138,31 +150,41 @@ Plan::Plan(const exec::Kernel& kernel, exec::Dim3 block)
       steps(choose_methods(kernel, *this)),
       graph(code, stopping_points(steps)),
       liveness(code, graph),
-      stages(graph.blocks.size()) {
+      stages(graph.blocks.size()),
+      shared_start(kernel.uses_reserved_shared() ? 0 : exec::kReservedSharedBytes) {
   find_shapes_with_best_rows(*this);
   find_nan_uses(*this);
   if (!kernel.has_waiting_loop()) find_deferrable_sums(*this);
-  lay_out_saved_registers(*this);
   for (ptx::BlockId id = 0; id < stages.size(); ++id) {
-    if (!stages[id].is_reached || steps[graph.blocks[id].begin].method != Method::Barrier) continue;
-    barriers.push_back(id);
+    const Step& first = steps[graph.blocks[id].begin];
+    if (!stages[id].is_reached || (first.method != Method::Barrier && first.catch_up_rank == 0))
+      continue;
+    (first.method == Method::Barrier ? barriers : catch_ups).push_back(id);
     find_changed_registers(*this, id);
   }
+  lay_out_saved_registers(*this);
+}
+
+std::vector<ptx::RegisterId> Plan::live_around(ptx::BlockId block) const {
+  std::set<ptx::RegisterId> live(liveness.live_in[block].begin(), liveness.live_in[block].end());
+  for (const ptx::BlockId other : stages[block].waiting_within())
+    live.insert(liveness.live_in[other].begin(), liveness.live_in[other].end());
+  return {live.begin(), live.end()};
 }
 
 std::string Plan::fingerprint() const {
-  std::string text = fmt::format("{} {} {} {} {} {}\n", defers_sums, block.x, block.y, block.z,
-                                 code.parameter_bytes, code.frame_bytes);
+  std::string text = fmt::format("{} {} {} {} {} {} {}\n", defers_sums, shared_start, block.x,
+                                 block.y, block.z, code.parameter_bytes, code.frame_bytes);
   const auto out = std::back_inserter(text);
   for (const Register& reg : registers)
     fmt::format_to(out, "{} {},", static_cast<int>(reg.width), reg.slot);
   for (size_t position = 0; position < steps.size(); ++position) {
     const ptx::Instruction& instruction = code.body[position];
     const Step& step = steps[position];
-    fmt::format_to(out, "\n{} {} {} {} {} {} {} {}", instruction.guard, instruction.guard_negated,
-                   instruction.mnemonic->text, static_cast<int>(step.method),
-                   static_cast<int>(step.space), step.site, step.closes_waiting_loop,
-                   step.immediate.value);
+    fmt::format_to(out, "\n{} {} {} {} {} {} {} {} {}", step.catch_up_rank, instruction.guard,
+                   instruction.guard_negated, instruction.mnemonic->text,
+                   static_cast<int>(step.method), static_cast<int>(step.space), step.site,
+                   step.closes_waiting_loop, step.immediate.value);
     for (const ptx::Operand& operand : instruction.operands) describe(text, operand);
   }
   return text;

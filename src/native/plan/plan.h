@@ -43,6 +43,7 @@ struct Step {
   Shape result;  ///< Before it is put into its register's shape.
   bool is_collective = false;
   bool closes_waiting_loop = false;
+  uint8_t catch_up_rank = 0;
   /// An AtomicAdd that nothing in the launch can observe, so that a thread may save up its sums.
   bool may_be_deferred = false;
   ptx::Space space = ptx::Space::Generic;  ///< Of an access.
@@ -80,8 +81,9 @@ struct Stage {
   bool may_lack_lanes = false;    ///< Some of the warp's 32 may have exited, or never existed.
   bool needs_whole_warp = false;  ///< It starts with a barrier or a collective of all lanes.
   bool heads_waiting_loop = false;
-  std::vector<ptx::BlockId> waiting;     ///< The later blocks at which lanes may be, in order.
-  std::vector<ptx::RegisterId> changed;  ///< For a barrier: the live ones written since the last.
+  std::vector<ptx::BlockId> waiting;  ///< The later blocks at which lanes may be, in order.
+  /// For a barrier or a catch-up: the live ones written since the last barrier.
+  std::vector<ptx::RegisterId> changed;
 
   /// The blocks at which lanes may be while this one runs.
   std::span<const ptx::BlockId> waiting_within() const {
@@ -100,6 +102,8 @@ struct Plan {
   Shape guard_shape(const ptx::Instruction& instruction) const;
   /// Whether lanes that wait elsewhere may need the value that a write in this block replaces.
   bool is_needed_elsewhere(ptx::BlockId block, ptx::RegisterId id) const;
+  /// The registers that lanes need at a block, or at those where others may be waiting meanwhile.
+  std::vector<ptx::RegisterId> live_around(ptx::BlockId block) const;
   unsigned warp_count() const { return divide_rounding_up(block.count(), exec::kWarpSize); }
 
   ptx::Function code;
@@ -115,8 +119,13 @@ struct Plan {
   ptx::Liveness liveness;
   std::vector<Stage> stages;
   std::vector<ptx::BlockId> barriers;
+  std::vector<ptx::BlockId> catch_ups;
+  uint32_t shared_start;
   bool defers_sums = false;
   uint32_t saved_bytes = 0;  ///< For each warp.
+  /// Where a warp that has given way keeps the masks of its lanes: those at the catch-up, then
+  /// those at each of the stage's `waiting`.
+  uint32_t saved_masks_offset = 0;
 };
 
 /// A register that is not spread over lanes is saved as its bases, then their rooms, 8 bytes each.
