@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "device/sparse_pages.h"
+
 namespace warpglass::device {
 
 bool Region::is_on_device() const {
@@ -29,7 +31,15 @@ bool Region::locate(const exec::Memory& memory, const Extent& extent) {
   return host != nullptr;
 }
 
+/// Whether the host's pages there are private ones, which nothing else refers to.
+static bool has_own_pages(const Region& region) {
+  return region.allocation != nullptr && region.allocation->kind == exec::MemoryKind::Device;
+}
+
 void Copy::perform() const {
+  const bool is_one_row = extent.height == 1 && extent.depth == 1;
+  if (is_one_row && has_own_pages(destination) && source.allocation != destination.allocation)
+    return copy_sparsely({destination.host, extent.width}, source.host);
   for_each_row(extent, [&](size_t row, size_t slice) {
     std::memmove(destination.host + destination.offset_of(row, slice),
                  source.host + source.offset_of(row, slice), extent.width);
@@ -58,17 +68,11 @@ static bool store_as_word(const Fill& fill) {
 
 void Fill::perform() const {
   if (store_as_word<uint32_t>(*this) || store_as_word<uint64_t>(*this)) return;
-  const bool is_one_byte = pattern.find_first_not_of(pattern[0]) == std::string::npos;
+  const auto fill = has_own_pages(destination) ? fill_sparsely : fill_densely;
+  if (destination.span(extent) == extent.bytes().count())
+    return fill({destination.host, extent.bytes().count()}, pattern);
   for_each_row(extent, [&](size_t row, size_t slice) {
-    std::byte* start = destination.host + destination.offset_of(row, slice);
-    if (is_one_byte) {
-      std::memset(start, pattern[0], extent.width);
-      return;
-    }
-    std::memcpy(start, pattern.data(), pattern.size());
-    for (size_t filled = pattern.size(); filled < extent.width; filled *= 2) {
-      std::memcpy(start + filled, start, std::min(filled, extent.width - filled));
-    }
+    fill({destination.host + destination.offset_of(row, slice), extent.width}, pattern);
   });
 }
 
