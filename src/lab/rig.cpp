@@ -36,9 +36,12 @@ mad.lo.u32 %thread, %block, %size, %lane;
 }
 
 timing::LaunchProfile Rig::run(const Kernel& kernel) {
-  const exec::LoadedModule module(ptx::parse(text_of(kernel)), memory_);
+  if (std::string text = text_of(kernel); text != text_) {
+    module_ = std::make_shared<exec::LoadedModule>(ptx::parse(text), memory_);
+    text_ = std::move(text);
+  }
   exec::Controls controls;
-  exec::Launch launch{.kernel = module.find_kernel("experiment"),
+  exec::Launch launch{.kernel = module_->find_kernel("experiment"),
                       .memory = &memory_,
                       .controls = &controls,
                       .machine = {.units = gpu_.units, .clock = gpu_.clock},

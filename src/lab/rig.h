@@ -6,6 +6,10 @@
 #include "exec/memory.h"
 #include "timing/simulator.h"
 
+namespace warpglass::exec {
+class LoadedModule;
+}
+
 namespace warpglass::lab {
 
 /// A kernel given as the PTX of its body. It starts with its number in the grid in %thread, its
@@ -41,6 +45,8 @@ class Rig {
   exec::Memory memory_;
   exec::AllocationRef buffer_;
   timing::Simulator simulator_;
+  std::string text_;  ///< Of the last kernel, which stays loaded in case it is run again.
+  std::shared_ptr<const exec::LoadedModule> module_;
 };
 
 /// `text` `count` times over, with each `$` replaced by the number of the copy.

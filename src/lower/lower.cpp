@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "lower/data_dependence.h"
 #include "lower/encoder.h"
 
 namespace warpglass::lower {
@@ -47,8 +46,6 @@ class RoutineLowerer {
     find_crossing_registers(spans);
     for (const Span& span : spans) lower_region(span);
     encoder_.finish();
-    find_uneven_loops();
-    program_.follows_data |= work_follows_data(context_.routine);
   }
 
  private:
@@ -140,19 +137,6 @@ class RoutineLowerer {
         !ptx::is_float(instruction.type()) && !instruction.has("exch") && !instruction.has("cas");
     program_.depends_on_order |= listens || (is_atomic && !commutes);
     program_.polls |= listens && (!is_atomic || instruction.has("cas") || instruction.has("exch"));
-  }
-
-  void find_uneven_loops() {
-    const ptx::FlowGraph& graph = context_.routine.graph;
-    for (const ptx::BasicBlock& block : graph.blocks) {
-      const ptx::Instruction& last = context_.at(block.end - 1);
-      if (block.loop == ptx::kNone || last.opcode() != Opcode::Bra) continue;
-      const ptx::Loop& loop = graph.loops[block.loop];
-      const bool leaves = std::ranges::any_of(block.successors, [&](ptx::BlockId next) {
-        return next < loop.header || next > loop.latch;
-      });
-      program_.is_uneven |= leaves && context_.facts.scope(last) != Scope::kLaunch;
-    }
   }
 
   const Context& context_;

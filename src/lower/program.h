@@ -121,8 +121,6 @@ struct Program {
   bool reads_clock = false;
   bool polls = false;             ///< Blocks may wait for each other.
   bool depends_on_order = false;  ///< Its results depend on the order in which blocks run.
-  bool is_uneven = false;         ///< Loops may run longer in some blocks than in others.
-  bool follows_data = false;      ///< What it loads decides how much work it does.
 };
 
 }  // namespace warpglass::lower

@@ -1,5 +1,6 @@
 #include "timing/simulator.h"
 
+#include <bit>
 #include <cmath>
 #include <map>
 
@@ -9,7 +10,7 @@
 #include "support/error.h"
 #include "support/text.h"
 #include "timing/findings.h"
-#include "timing/sampler.h"
+#include "timing/sampling/sampler.h"
 
 namespace warpglass::timing {
 namespace {
@@ -19,20 +20,43 @@ constexpr unsigned kRepeatsBeforeReuse = 8;
 constexpr unsigned kReusesBetweenChecks = 32;
 constexpr double kSameTime = 0.01;
 constexpr size_t kMostRemembered = 1024;
+constexpr uint64_t kLeastBlocksToShare = 64;
 
 struct History {
   LaunchProfile profile;
   unsigned repeats = 0;
   unsigned reuses = 0;
   bool depends_on_order = false;
+  std::optional<uint64_t> steering;  ///< What `digest_steering` gave for the launch of `profile`.
 };
+
+/// Tells kernels apart even if one is loaded where another was.
+struct Serial {
+  static inline std::atomic<uint64_t> next = 0;
+  uint64_t number = next++;
+};
+
+/// Equal for two launches with the same arguments if their data sends them the same ways, to the
+/// same addresses.
+std::optional<uint64_t> digest_steering(const exec::Launch& launch, const gpu::Description& gpu,
+                                        unsigned threads) {
+  const Steering& steering = steering_of(*launch.kernel);
+  if (!steering.follows_data) return 0;
+  if (steering.follows_atomics) return std::nullopt;
+  const uint64_t blocks = launch.grid.count();
+  const auto efforts =
+      survey(launch, gpu, {blocks, std::max(blocks / 64, kLeastBlocksToShare)}, threads);
+  if (!efforts) return std::nullopt;
+  uint64_t digest = 0;
+  for (const Effort& effort : *efforts) digest = std::rotl(digest, 1) + effort.digest;
+  return digest;
+}
 
 std::string identity_of(const exec::Launch& launch, unsigned registers) {
   const auto& [grid, block] = std::tie(launch.grid, launch.block);
-  std::string identity =
-      fmt::format("{} {} {} {} {} {} {} {} {} {} ", static_cast<const void*>(launch.kernel),
-                  launch.kernel->name(), grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                  launch.dynamic_shared.count(), registers);
+  std::string identity = fmt::format(
+      "{} {} {} {} {} {} {} {} {} ", launch.kernel->attachment<Serial>().number, grid.x, grid.y,
+      grid.z, block.x, block.y, block.z, launch.dynamic_shared.count(), registers);
   identity.append(reinterpret_cast<const char*>(launch.parameters.data()),
                   launch.parameters.size());
   return identity;
@@ -45,6 +69,7 @@ struct Simulator::State {
       : gpu(std::move(description)), options(std::move(given)), memory(gpu) {}
 
   LaunchProfile simulate(const exec::Launch& launch, unsigned registers, History& history);
+  bool may_reuse(const exec::Launch& launch, History& history) const;
 
   gpu::Description gpu;
   Options options;
@@ -78,13 +103,24 @@ LaunchProfile Simulator::State::simulate(const exec::Launch& launch, unsigned re
   advise(findings, profile);
   elapsed += profile.cycles.count();
 
-  // A kernel that reads the clock must see simulated time on every launch.
+  // A kernel that reads the clock must see simulated time on every launch, and one that waits may
+  // do so for longer.
   const bool repeats = std::abs(history.profile.time / profile.time - 1) <= kSameTime;
-  history.repeats =
-      repeats && !program.reads_clock && !program.follows_data ? history.repeats + 1 : 0;
+  const bool may_wait = program.polls && kernel.has_waiting_loop();
+  history.repeats = repeats && !program.reads_clock && !may_wait ? history.repeats + 1 : 0;
   history.depends_on_order = program.depends_on_order;
   history.profile = profile;
   return profile;
+}
+
+bool Simulator::State::may_reuse(const exec::Launch& launch, History& history) const {
+  // The last launch to be timed is the one that later ones are held against.
+  if (!options.sample || history.repeats + 1 < kRepeatsBeforeReuse) return false;
+  const std::optional<uint64_t> steering = digest_steering(launch, gpu, options.threads);
+  const bool is_same = std::exchange(history.steering, steering) == steering && steering;
+  if (history.repeats < kRepeatsBeforeReuse) return false;
+  if (!is_same) history.repeats = 0;
+  return is_same && ++history.reuses % kReusesBetweenChecks != 0;
 }
 
 Simulator::Simulator(gpu::Description gpu, Options options)
@@ -106,8 +142,7 @@ LaunchProfile Simulator::time_launch(const exec::Launch& launch, unsigned regist
   }
   if (state_->histories.size() > kMostRemembered) state_->histories.clear();
   History& history = state_->histories[identity_of(launch, registers)];
-  if (state_->options.sample && history.repeats >= kRepeatsBeforeReuse &&
-      ++history.reuses % kReusesBetweenChecks != 0) {
+  if (state_->may_reuse(launch, history)) {
     native::run_grid(launch, {.in_order = history.depends_on_order});
     state_->elapsed += history.profile.cycles.count();
     LaunchProfile profile = history.profile;

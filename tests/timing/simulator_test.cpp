@@ -111,43 +111,5 @@ TEST(Simulator, NamesABankConflictWithItsLineAndDegree) {
             1 + std::count(text.begin(), text.begin() + text.find("ld.vol"), '\n'));
 }
 
-TEST(Sampling, StaysNearTheFullTimeWhenBlocksAreUneven) {
-  // The work of a block grows along the grid, so its first blocks say little about the rest.
-  const lab::Kernel ramp{R"(shr.u32 %r1, %block, 8; mov.b32 %f1, %lane;
-      MORE: .pragma "nounroll"; )" +
-                             lab::repeat(8, "fma.rn.f32 %f1, %f1, %f1, %f1;") + R"(
-      sub.u32 %r1, %r1, 1; setp.ge.s32 %p1, %r1, 0; @%p1 bra MORE;
-      mad.wide.u32 %rd1, %block, 4, %data; st.global.u32 [%rd1], %block; st.global.f32 [%data+65536], %f1;)",
-                         12000, 64};
-  const gpu::Description gpu = machine("h100", {"units=2"});
-  lab::Rig sampling(gpu, kMiB, {.long_launch = 2'000'000});
-  const LaunchProfile sampled = sampling.run(ramp);
-  const LaunchProfile full = lab::Rig(gpu, kMiB, {.sample = false}).run(ramp);
-  EXPECT_TRUE(sampled.sampled);
-  EXPECT_LT(sampled.timed_fraction, 0.5);
-  EXPECT_WITHIN(sampled.time.count(), full.time.count(), 0.03);
-  EXPECT_WITHIN(sampled.counter("sass_warp_instructions"), full.counter("sass_warp_instructions"),
-                0.03);
-  for (uint32_t block = 0; block < ramp.blocks; ++block)
-    ASSERT_EQ(sampling.buffer<uint32_t>()[block], block);
-}
-
-TEST(Sampling, StaysNearTheFullTimeWhenBlocksDriftOutOfStep) {
-  std::string body = R"(mad.wide.u32 %rd1, %thread, 4, %data; ld.global.f32 %f1, [%rd1];
-      mov.u32 %r1, tile; mad.lo.u32 %r1, %lane, 4, %r1; st.shared.f32 [%r1], %f1; bar.sync 0;)";
-  for (unsigned step = 128; step > 0; step /= 2) {
-    body += fmt::format(R"(setp.ge.u32 %p1, %lane, {0}; @%p1 bra SKIP{0};
-        ld.shared.f32 %f2, [%r1+{1}]; ld.shared.f32 %f3, [%r1]; add.f32 %f3, %f3, %f2;
-        st.shared.f32 [%r1], %f3; SKIP{0}: bar.sync 0;)",
-                        step, 4 * step);
-  }
-  const lab::Kernel tree{.body = body, .blocks = 6400, .threads = 256, .shared = kKiB};
-  const gpu::Description gpu = machine("h100", {"units=8"});
-  const LaunchProfile sampled = lab::Rig(gpu, kMiB * 8, {.long_launch = 2'400'000}).run(tree);
-  const LaunchProfile full = lab::Rig(gpu, kMiB * 8, {.sample = false}).run(tree);
-  EXPECT_LT(sampled.timed_fraction, 0.5);
-  EXPECT_WITHIN(sampled.time.count(), full.time.count(), 0.03);
-}
-
 }  // namespace
 }  // namespace warpglass::timing

@@ -1,0 +1,192 @@
+#include "timing/sampling/sampler.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "native/native.h"
+
+namespace warpglass::timing {
+namespace {
+
+/// A warm-up, and then each window, take at least this part of a long launch.
+constexpr int64_t kWindowsInLongLaunch = 20;
+/// Uneven blocks may hide a long launch behind a light start, so this part is worth a survey.
+constexpr int64_t kPartWorthASurvey = 4;
+constexpr uint64_t kFillingsToDriftApart = 16;
+constexpr uint64_t kMostSlices = 1 << 14;
+
+/// What timing a window instead of a gap adds, even if all blocks are alike.
+constexpr double kWindowError = 0.02;
+/// If nothing is known of the blocks in a gap.
+constexpr double kBlindError = 0.05;
+
+}  // namespace
+
+Sampler::Sampler(const FeedContext& context, const Options& options)
+    : context_(context),
+      options_(options),
+      window_instructions_(options.long_launch / kWindowsInLongLaunch),
+      slices_{context.launch.grid.count()},
+      is_decided_(!options.sample || context.launch.cooperative) {}
+
+std::optional<uint64_t> Sampler::next(const Chip& chip, Cycle moment) {
+  const uint64_t total = slices_.total_blocks;
+  if (!is_decided_) {
+    // Slices are whole fillings of the chip, so that the last, partial one is the launch's own.
+    const uint64_t resident = chip.resident_blocks();
+    slices_.blocks_each = resident * divide_rounding_up(total, resident * kMostSlices);
+  }
+  if ((total - next_block_) % slices_.blocks_each == 0) {
+    if (!is_decided_ && finished_ != 0 && next_block_ != total) review(chip, moment);
+    if (!gaps_.empty()) start_slice(chip, moment);
+  }
+  if (next_block_ == total) return std::nullopt;
+  return next_block_++;
+}
+
+void Sampler::start_slice(const Chip& chip, Cycle moment) {
+  const size_t slice = slices_.count() - (slices_.total_blocks - next_block_) / slices_.blocks_each;
+  if (const auto mark = marks_.find(slice); mark != marks_.end())
+    mark->second = {chip.instructions(), moment, chip.memory().counts()};
+  if (next_gap_ < gaps_.size() && gaps_[next_gap_].slices.begin == slice)
+    next_block_ = slices_.start_of(gaps_[next_gap_++].slices.end);
+}
+
+/// A launch that streams through memory is warm once it has filled the caches, and one of many
+/// fillings once its blocks, which start in step, have drifted apart.
+bool Sampler::is_warm(const Chip& chip, Cycle moment) const {
+  if (chip.instructions() < window_instructions_) return false;
+  const gpu::Description& gpu = context_.gpu;
+  const MemoryCounts memory = chip.memory().counts();
+  const double traffic = memory.dram_read_bytes + memory.dram_write_bytes;
+  const bool streams =
+      std::max(memory.dram_busy, memory.l2_busy) > 0.5 * static_cast<double>(moment);
+  const bool has_filled_caches =
+      !streams || traffic > static_cast<double>((gpu.l2.size + gpu.l3.size).count());
+  const uint64_t drift_blocks = kFillingsToDriftApart * chip.resident_blocks();
+  const bool has_drifted = next_block_ >= drift_blocks || slices_.total_blocks < 4 * drift_blocks;
+  return (has_filled_caches && has_drifted) || chip.instructions() > 4 * window_instructions_;
+}
+
+std::optional<std::vector<Effort>> Sampler::find_efforts() {
+  // A survey makes no atomics, so it cannot tell how long the loops are that follow them.
+  const Steering& steering = steering_of(*context_.launch.kernel);
+  const bool polls = context_.program.polls;
+  if (steering.retries_atomics || (steering.loops_follow_atomics && !polls)) return std::nullopt;
+  auto efforts = survey(context_.launch, context_.gpu, slices_, options_.threads);
+  if (!polls) return efforts;
+  // Blocks that wait for each other do so in a survey for ever, and are taken to be alike.
+  doubt_ = kBlindError;
+  Effort each;
+  each[Effort::kInstructions] = 1;
+  return efforts.value_or(std::vector(slices_.count(), each));
+}
+
+void Sampler::review(const Chip& chip, Cycle moment) {
+  if (next_block_ < chip.resident_blocks() || !is_warm(chip, moment)) return;
+  const auto total = static_cast<double>(slices_.total_blocks);
+  const auto long_launch = static_cast<double>(options_.long_launch);
+  const double each = static_cast<double>(finished_instructions_) / static_cast<double>(finished_);
+  const bool seems_long = each * total >= long_launch;
+  const bool may_be_long = 2 * next_block_ < slices_.total_blocks &&
+                           chip.instructions() * kPartWorthASurvey >= options_.long_launch;
+  if (!seems_long && !may_be_long) return;  // Later blocks may yet show that it is.
+
+  is_decided_ = true;
+  const SampleRules rules{.first = slices_.holding(next_block_),
+                          .least_window = static_cast<size_t>(std::ceil(
+                              static_cast<double>(window_instructions_) /
+                              std::max(each * static_cast<double>(slices_.blocks_each), 1.0))),
+                          .resident_blocks = chip.resident_blocks(),
+                          .may_jump = !context_.program.polls};
+  if (rules.first + 2 * (rules.least_window + 1) > slices_.count()) return;
+  const std::optional<std::vector<Effort>> efforts = find_efforts();
+  if (!efforts) return;
+  const auto effort_before = [&](size_t end) {
+    Effort sum;
+    for (const Effort& effort : std::span(*efforts).first(end)) sum.add(effort);
+    return sum[Effort::kInstructions];
+  };
+  const double foreseen = each * static_cast<double>(next_block_) * effort_before(slices_.count()) /
+                          effort_before(rules.first);
+  if (!seems_long && foreseen < long_launch) return;
+
+  gaps_ = plan_gaps(*efforts, rules);
+  instructions_.resize(slices_.count());
+  for (const Gap& gap : gaps_) {
+    for (const SliceRange& window : {gap.before.window, gap.after.window})
+      marks_[window.begin] = marks_[window.end] = {};
+  }
+}
+
+void Sampler::on_finish(uint64_t block, int64_t instructions) {
+  ++finished_;
+  last_finished_ = block;
+  finished_instructions_ += instructions;
+  if (!gaps_.empty()) instructions_[slices_.holding(block)] += instructions;
+}
+
+Sampler::Rate Sampler::rate_of(const SliceRange& window) const {
+  const Mark& first = marks_.at(window.begin);
+  const Mark& last = marks_.at(window.end);
+  const auto own = std::span(instructions_).subspan(window.begin, window.size());
+  Rate rate{static_cast<double>(std::reduce(own.begin(), own.end())) /
+            static_cast<double>(own.size())};
+  // By instructions, not by blocks: those start in bursts at first, which then drift apart.
+  const double share = rate.instructions /
+                       std::max(static_cast<double>(last.instructions - first.instructions), 1.0);
+  rate.cycles = static_cast<double>(last.moment - first.moment) * share;
+  rate.memory.add(last.memory, share);
+  rate.memory.add(first.memory, -share);
+  return rate;
+}
+
+void Sampler::complete(Measurement& measurement) const {
+  if (gaps_.empty()) return;
+  double instructions = 0;
+  double cycles = 0;
+  double doubtful_cycles = 0;
+  for (const Gap& gap : gaps_) {
+    const Rate before = rate_of(gap.before.window);
+    const Rate after = rate_of(gap.after.window);
+    double own_cycles = 0;
+    for (const auto& [rate, slices] :
+         {std::pair(before, gap.before.slices), std::pair(after, gap.after.slices)}) {
+      instructions += rate.instructions * slices;
+      own_cycles += rate.cycles * slices;
+      measurement.memory.add(rate.memory, slices);
+    }
+    // Where the windows' rates differ, the change may have come anywhere between them.
+    const double change =
+        std::abs(before.cycles * after.instructions - after.cycles * before.instructions) /
+        std::max(before.cycles * after.instructions + after.cycles * before.instructions, 1.0);
+    cycles += own_cycles;
+    doubtful_cycles += own_cycles * (std::hypot(kWindowError, gap.misfit, change) + doubt_);
+  }
+  // A block from before a gap that finished last would really have had the gap's time as well.
+  const SliceRange& last_gap = gaps_.back().slices;
+  if (last_gap.end != slices_.count() && last_finished_ < slices_.start_of(last_gap.begin))
+    doubtful_cycles = cycles;
+
+  measurement.cycles += cycles;
+  measurement.timed_fraction =
+      static_cast<double>(finished_) / static_cast<double>(slices_.total_blocks);
+  measurement.sampling_error = doubtful_cycles / measurement.cycles;
+  measurement.scale = 1 + instructions / static_cast<double>(finished_instructions_);
+  run_gaps();
+}
+
+void Sampler::run_gaps() const {
+  uint64_t done = finished_;
+  for (const Gap& gap : gaps_) {
+    const exec::RunOptions run{.first_block = slices_.start_of(gap.slices.begin),
+                               .end_block = slices_.start_of(gap.slices.end),
+                               .in_order = context_.program.depends_on_order};
+    native::run_grid(context_.launch, run);
+    done += run.end_block - run.first_block;
+    if (options_.on_progress)
+      options_.on_progress(static_cast<double>(done) / static_cast<double>(slices_.total_blocks));
+  }
+}
+
+}  // namespace warpglass::timing

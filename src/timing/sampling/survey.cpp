@@ -1,0 +1,265 @@
+#include "timing/sampling/survey.h"
+
+#include <algorithm>
+#include <bit>
+#include <mutex>
+#include <random>
+
+#include "exec/block.h"
+#include "support/workers.h"
+#include "timing/coalescer.h"
+
+namespace warpglass::timing {
+namespace {
+
+using exec::LaneMask;
+using ptx::Space;
+
+// Rough costs in cycles: of a unit's time, and for a span of one warp's.
+constexpr double kInstructionCycles = 0.25;
+constexpr double kSlowCycles = 2;
+constexpr double kSectorCycles = 2;
+constexpr double kContendedCycles = 2;  ///< During which every unit waits.
+constexpr double kInstructionSpan = 4;
+constexpr double kSlowSpan = 30;
+constexpr double kSharedSpan = 20;
+constexpr double kLoadSpan = 200;
+
+/// A warp that goes on for longer is taken to be waiting for a store that was dropped.
+constexpr double kLongestSpan = 1 << 28;
+constexpr double kLongestWaitingSpan = 1 << 24;
+
+/// Addresses that differ in no higher bit are as good as neighbours; each further one adds this.
+constexpr int kNearBits = 14;
+constexpr double kSpreadPerBit = 1.0 / 8;
+
+uint64_t scramble(uint64_t value) { return (value ^ value >> 29) * 0x9e37'79b9'7f4a'7c15; }
+
+/// What one execution of an op of an Outline stands for.
+struct Cost {
+  double instructions = 0;
+  double span = 0;
+  double sectors = 0;  ///< For each lane, taking their addresses to be consecutive.
+  double passes = 0;
+  std::array<double, 2> mixes{};
+};
+
+void add_cost(Cost& cost, const ptx::Instruction& instruction, bool is_watched,
+              std::minstd_rand& chance) {
+  cost.instructions += kInstructionCycles;
+  cost.span += is_slow(instruction) ? kSlowSpan : kInstructionSpan;
+  double weight = is_slow(instruction) ? kSlowCycles : 0;
+  if (accesses_memory(instruction)) {
+    const Space space = instruction.mnemonic->space;
+    const bool is_near = space == Space::Shared || space == Space::Const;
+    const double bytes =
+        std::max(ptx::bytes_of(instruction.type()), 1U) * instruction.mnemonic->vector_size;
+    if (instruction.has_destination()) cost.span += is_near ? kSharedSpan : kLoadSpan;
+    if (!is_watched) cost.passes += 1;
+    if (!is_watched && !is_near) cost.sectors += kSectorCycles * bytes / kPieceBytes;
+    weight = is_near ? 1 : kSectorCycles;
+  }
+  for (double& mix : cost.mixes) mix += 2 * weight * chance() / std::minstd_rand::max();
+}
+
+/// A copy of a kernel in which each run of instructions that do not steer is a jump over them.
+struct Outline {
+  explicit Outline(const exec::Kernel& original, const Steering& steering)
+      : kernel(original, [&](std::deque<exec::Routine>& routines) {
+          for (size_t index = 0; index < routines.size(); ++index)
+            reduce(routines[index], steering.roles[index]);
+        }) {}
+
+  void reduce(exec::Routine& routine, const std::vector<Steering::Role>& roles) {
+    std::minstd_rand chance(costs.size() + 1);
+    std::vector<Cost>& own = costs.emplace_back(routine.ops.size());
+    for (const ptx::BasicBlock& block : routine.graph.blocks) {
+      exec::Op* jump = nullptr;
+      for (uint32_t position = block.begin; position < block.end; ++position) {
+        exec::Op& op = routine.ops[position];
+        const Steering::Role role = roles[position];
+        if (role.is_needed || role.is_watched) {
+          jump = nullptr;
+        } else if (jump != nullptr) {
+          ++jump->offset;
+        } else {
+          op = {.flow = exec::Flow::Branch,
+                .offset = 1,
+                .instruction = op.instruction,
+                .routine = op.routine,
+                .position = position};
+          jump = &op;
+        }
+        add_cost(own[jump != nullptr ? jump->position : position], *op.instruction, role.is_watched,
+                 chance);
+      }
+    }
+  }
+
+  std::vector<std::vector<Cost>> costs;  ///< For each op of each routine.
+  exec::Kernel kernel;
+};
+
+struct Studies {
+  std::once_flag has_steering;
+  std::once_flag has_outline;
+  std::optional<Steering> steering;
+  std::optional<Outline> outline;
+};
+
+const Outline& outline_of(const exec::Kernel& kernel) {
+  auto& studies = kernel.attachment<Studies>();
+  std::call_once(studies.has_outline,
+                 [&] { studies.outline.emplace(kernel, steering_of(kernel)); });
+  return *studies.outline;
+}
+
+/// Runs slices of an Outline on one thread, and adds up their effort.
+class Surveyor final : private exec::Observer {
+ public:
+  Surveyor(const exec::Launch& real, const gpu::Description& gpu)
+      : real_(real),
+        gpu_(gpu),
+        coalescer_(gpu),
+        steering_(steering_of(*real.kernel)),
+        outline_(outline_of(*real.kernel)),
+        longest_span_(real.kernel->has_waiting_loop() ? kLongestWaitingSpan : kLongestSpan),
+        launch_(outlined(real)),
+        block_(launch_, this),
+        spans_(block_.warp_count()) {}
+
+  Effort survey(uint64_t first_block, uint64_t end_block) {
+    effort_ = {};
+    recent_sectors_.fill(0);
+    atomics_.fill(0);
+    last_sectors_.assign(outline_.kernel.memory_sites(), 0);
+    for (uint64_t index = first_block; index < end_block; ++index) {
+      std::ranges::fill(spans_, 0);
+      block_.start(index, index % gpu_.units);
+      do {
+        if (real_.controls->stop.load(std::memory_order_relaxed)) fail("stopped");
+      } while (!block_.run());
+      const double span = std::ranges::max(spans_);
+      effort_[Effort::kSpan] += span;
+      effort_.longest_span = std::max(effort_.longest_span, span);
+    }
+    effort_[Effort::kHottest] = kContendedCycles * gpu_.units * std::ranges::max(atomics_);
+    return effort_;
+  }
+
+ private:
+  exec::Launch outlined(exec::Launch launch) {
+    controls_.strict = false;
+    launch.kernel = &outline_.kernel;
+    launch.controls = &controls_;
+    return launch;
+  }
+
+  void before_instruction(exec::Warp& warp, const exec::Op& op, LaneMask active,
+                          LaneMask executing) override {
+    const Cost& cost = outline_.costs[op.routine][op.position];
+    effort_[Effort::kInstructions] += cost.instructions;
+    if (cost.mixes[0] != 0) {
+      effort_[Effort::kSectors] += cost.sectors * std::popcount(executing);
+      effort_[Effort::kPasses] += cost.passes;
+      effort_[Effort::kMix] += cost.mixes[0];
+      effort_[Effort::kOtherMix] += cost.mixes[1];
+    }
+    if (op.flow != exec::Flow::Next)
+      effort_.digest =
+          scramble(effort_.digest + op.position) + (uint64_t{active} << 32 | executing);
+    if ((spans_[warp.index()] += cost.span) > longest_span_) fail("a warp does not end");
+  }
+
+  LaneMask on_access(exec::Warp& /*warp*/, const exec::Op& op,
+                     const exec::Access& access) override {
+    const Steering::Role role = steering_.roles[op.routine][op.position];
+    if (role.is_watched && access.lanes != 0) watch(op, access);
+    const bool changes_global = access.kind != exec::AccessKind::Load &&
+                                (access.space == Space::Global || access.space == Space::Const);
+    return role.is_needed && !changes_global ? access.lanes : 0;
+  }
+
+  void watch(const exec::Op& op, const exec::Access& access) {
+    for (const unsigned lane : exec::each_lane(access.lanes))
+      effort_.digest = scramble(effort_.digest) + access.addresses[lane] + lane;
+    if (access.space == Space::Shared) {
+      const Lanes lanes{access.addresses, access.lanes, access.bytes};
+      const bool serialises = access.kind == exec::AccessKind::Atomic;
+      effort_[Effort::kPasses] += coalescer_.shared_passes(lanes, serialises).passes;
+      return;
+    }
+    const uint64_t unit = access.space == Space::Global ? kWindowBytes : sizeof(uint32_t);
+    uint64_t previous = UINT64_MAX;
+    const exec::Allocation* allocation = nullptr;
+    for (const unsigned lane : exec::each_lane(access.lanes)) {
+      const uint64_t address = access.addresses[lane];
+      effort_[Effort::kPasses] += std::exchange(previous, address & -unit) != (address & -unit);
+      if (access.space != Space::Global) continue;
+      if (allocation == nullptr || !allocation->contains(address, 1))
+        allocation = block_.find_allocation(address);
+      // Only physical addresses are the same on every run.
+      if (allocation != nullptr)
+        touch(op, access.kind,
+              (address - allocation->address + allocation->physical) / kPieceBytes);
+    }
+  }
+
+  void touch(const exec::Op& op, exec::AccessKind kind, uint64_t sector) {
+    const uint64_t hash = scramble(sector) >> 32;
+    if (kind == exec::AccessKind::Atomic) ++atomics_[hash % atomics_.size()];
+    const uint64_t last = std::exchange(last_sectors_[op.site], sector);
+    const bool is_recent =
+        std::exchange(recent_sectors_[hash % recent_sectors_.size()], sector) == sector;
+    // Only loads are served by the first cache.
+    if (kind == exec::AccessKind::Load ? is_recent : last == sector) return;
+    const int bits =
+        std::bit_width((std::max(last, sector) - std::min(last, sector)) * kPieceBytes);
+    effort_[Effort::kSectors] += kSectorCycles;
+    effort_[Effort::kSpread] += kSectorCycles * kSpreadPerBit * std::max(bits - kNearBits, 0);
+  }
+
+  const exec::Launch& real_;
+  const gpu::Description& gpu_;
+  const Coalescer coalescer_;
+  const Steering& steering_;
+  const Outline& outline_;
+  const double longest_span_;
+  exec::Controls controls_;
+  const exec::Launch launch_;
+  exec::Block block_;
+
+  Effort effort_;
+  std::vector<double> spans_;           ///< For each warp of the block.
+  std::vector<uint64_t> last_sectors_;  ///< For each memory instruction.
+  std::array<uint64_t, 2048> recent_sectors_{};
+  std::array<uint32_t, 4096> atomics_{};  ///< How many there were, by a hash of their sector.
+};
+
+}  // namespace
+
+const Steering& steering_of(const exec::Kernel& kernel) {
+  auto& studies = kernel.attachment<Studies>();
+  std::call_once(studies.has_steering, [&] { studies.steering.emplace(kernel); });
+  return *studies.steering;
+}
+
+std::optional<std::vector<Effort>> survey(const exec::Launch& launch, const gpu::Description& gpu,
+                                          const Slices& slices, unsigned threads) {
+  std::vector<Effort> efforts(slices.count());
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> has_failed = false;
+  run_on_workers(std::clamp<size_t>(threads, 1, efforts.size()), [&](unsigned) {
+    try {
+      const auto surveyor = std::make_unique<Surveyor>(launch, gpu);
+      for (size_t slice = next++; slice < efforts.size() && !has_failed; slice = next++)
+        efforts[slice] = surveyor->survey(slices.start_of(slice), slices.start_of(slice + 1));
+    } catch (const Error&) {
+      has_failed = true;
+    }
+  });
+  if (has_failed) return std::nullopt;
+  return efforts;
+}
+
+}  // namespace warpglass::timing

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "exec/launch.h"
+#include "gpu/description.h"
+#include "timing/sampling/effort.h"
+#include "timing/sampling/steering.h"
+
+namespace warpglass::timing {
+
+/// A grid cut into runs of blocks. The first takes the remainder, so that the others are equal.
+struct Slices {
+  uint64_t total_blocks = 0;
+  uint64_t blocks_each = 1;
+
+  size_t count() const { return divide_rounding_up(total_blocks, blocks_each); }
+  /// The first block of a slice, or with `count()` the end of the grid.
+  uint64_t start_of(size_t slice) const {
+    return slice == 0 ? 0 : total_blocks - (count() - slice) * blocks_each;
+  }
+  size_t holding(uint64_t block) const {
+    return count() - 1 - (total_blocks - 1 - block) / blocks_each;
+  }
+};
+
+const Steering& steering_of(const exec::Kernel& kernel);
+
+/// Finds the effort of each slice of a launch that is yet to run, and changes nothing. It executes
+/// only the instructions that steer, and drops stores to global memory, so a kernel that steers by
+/// its own stores may fault or never end; there is no answer then.
+std::optional<std::vector<Effort>> survey(const exec::Launch& launch, const gpu::Description& gpu,
+                                          const Slices& slices, unsigned threads);
+
+}  // namespace warpglass::timing
