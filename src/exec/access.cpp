@@ -46,7 +46,13 @@ std::byte* let_pass(Warp& warp, const Op& op, const Overrun& overrun) {
   const Controls& controls = *warp.block().launch().controls;
   const bool is_mistake = !only_completes_word(warp, op, overrun);
   std::byte* const host = is_mistake && controls.strict ? nullptr : place_for(warp, op, overrun);
-  if (host == nullptr) warp.fault(FaultKind::IllegalAddress, op, overrun.lane, describe());
+  if (host == nullptr) {
+    // That is what a GPU reports for a negative shared address.
+    const bool is_negative =
+        overrun.space == Space::Shared && overrun.address > INT32_MAX && !controls.strict;
+    warp.fault(is_negative ? FaultKind::IllegalInstruction : FaultKind::IllegalAddress, op,
+               overrun.lane, describe());
+  }
   if (is_mistake && controls.warn && is_first_overrun_of_line(warp, op)) {
     controls.warn(
         warp.describe(op, overrun.lane, describe()) +

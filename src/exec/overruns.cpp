@@ -20,14 +20,32 @@ constexpr uint64_t kHostPageBytes = 4096;
 constexpr uint64_t kPackingBytes = 512;
 /// Even after an allocation that fills its last page there is nearly always another page.
 constexpr uint64_t kLeastReachAfter = 64ULL << 10;
+/// An allocation of this size has addresses of its own, below those of earlier ones.
+constexpr uint64_t kRangeBytes = 32ULL << 20;
 /// What the driver keeps above a thread's first frame.
 constexpr int64_t kBytesAboveStack = 1104;
 
 bool is_variable(const Allocation& allocation) { return allocation.label.starts_with("variable "); }
 
+bool has_other(const Memory& memory, const Allocation& allocation, bool is_later) {
+  return std::ranges::any_of(memory.allocations(), [&](const AllocationRef& other) {
+    return other->kind == allocation.kind && !is_variable(*other) &&
+           (is_later ? other->id > allocation.id : other->id < allocation.id);
+  });
+}
+
+/// Whether mapped memory goes on to this offset from an allocation's start.
+bool is_followed_to(const Memory& memory, const Allocation& allocation, uint64_t offset) {
+  const uint64_t pages = round_up(allocation.size, kPageBytes);
+  if (offset < pages) return true;
+  const bool ends_range = pages % kRangeBytes == 0 && !has_other(memory, allocation, false);
+  return !ends_range && offset < allocation.size + kLeastReachAfter;
+}
+
 /// Whether as much mapped memory as this lies before the allocation. The first of a kind starts a
 /// page with none before it, and later ones follow. A module's variables lie in any order.
 bool is_preceded_by(const Memory& memory, const Allocation& allocation, uint64_t bytes) {
+  if (allocation.size >= kRangeBytes) return has_other(memory, allocation, true);
   if (allocation.kind == MemoryKind::Heap || allocation.size > kPageBytes) return true;
   const bool starts_page = allocation.size > kPageBytes / 2;
   uint64_t preceding = 0;
@@ -73,10 +91,8 @@ std::byte* place_beside_allocation(Memory& memory, const Overrun& overrun) {
     return offset + overrun.bytes <= owner->padded_size ? owner->host + offset
                                                         : scratch_for(overrun.kind);
   }
-  const bool is_mapped =
-      overrun.address < owner->address
-          ? is_preceded_by(memory, *owner, -offset)
-          : offset < std::max(round_up(owner->size, kPageBytes), owner->size + kLeastReachAfter);
+  const bool is_mapped = overrun.address < owner->address ? is_preceded_by(memory, *owner, -offset)
+                                                          : is_followed_to(memory, *owner, offset);
   return is_mapped ? memory.guard_bytes(*owner, overrun.address) : nullptr;
 }
 
