@@ -72,6 +72,19 @@ TEST(Sampling, FindsALongBlockThatNoDataPointsTo) {
   EXPECT_EQ(std::ranges::count(sampling.buffer<uint32_t>().first(20'000 * 32), 1), 20'000 * 32);
 }
 
+TEST(Sampling, FindsBlocksThatStrideDifferently) {
+  const lab::Kernel kernel{R"(setp.lt.u32 %p1, %block, 14000; selp.u32 %r1, 4, 128, %p1;
+      mad.wide.u32 %rd1, %thread, %r1, %data; ld.global.f32 %f1, [%rd1];)" +
+                               lab::repeat(20, "fma.rn.f32 %f1, %f1, %f1, %f1;") +
+                               "st.global.f32 [%rd1], %f1;",
+                           20'000, 32};
+  const LaunchProfile sampled =
+      lab::Rig(small_gpu(), kMiB * 80, {.long_launch = kLongLaunch}).run(kernel);
+  EXPECT_TRUE(sampled.sampled);
+  EXPECT_WITHIN(sampled.time.count(), lab::Rig(small_gpu(), kMiB * 80).run(kernel).time.count(),
+                0.05);
+}
+
 TEST(Sampling, TimesEveryBlockIfLoopsFollowAtomics) {
   // The last block to take a ticket has all the work.
   const lab::Kernel kernel{"mov.b32 %f1, %lane;" +

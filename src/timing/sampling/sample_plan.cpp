@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 namespace warpglass::timing {
 namespace {
@@ -11,7 +12,8 @@ namespace {
 constexpr double kAlike = 0.01;    ///< From a window, for it alone to stand for them.
 constexpr double kFitting = 0.05;  ///< From a blend of two windows.
 constexpr double kSettled = 0.12;  ///< From the slices before it, for a window to time only itself.
-constexpr double kBlendable = 0.3;  ///< From each other, for time to be linear between two windows.
+constexpr double kBlendable =
+    0.25;  ///< From each other, for time to be linear between two windows.
 
 /// A figure that is small beside the largest hardly affects the time, so it is measured by that.
 constexpr double kLeastScale = 0.25;
@@ -78,17 +80,26 @@ class Lifetimes {
   std::vector<double> starts_;
 };
 
-/// Plans with windows of one length.
+/// Plans with windows that are `stretch` times as long as they have to be.
 class Planner {
  public:
   Planner(std::span<const Effort> efforts, const SampleRules& rules, const Lifetimes& lifetimes,
-          size_t length)
+          size_t stretch)
       : efforts_(efforts), rules_(rules), lifetimes_(lifetimes) {
+    const size_t least_slices = stretch * (2 * lifetimes.usual_reach - 1);
+    SliceRange open{rules.first, rules.first};
+    for (double instructions = 0; open.end < efforts.size();) {
+      instructions += efforts[open.end++][Effort::kInstructions];
+      if (open.size() < least_slices ||
+          instructions < rules.least_window * static_cast<double>(stretch))
+        continue;
+      windows_.push_back(std::exchange(open, {open.end, open.end}));
+      instructions = 0;
+    }
+    if (windows_.empty()) return;
     // The first entry is the end of the warm-up, and the last takes the remainder.
-    windows_.push_back(
-        {rules.first - std::min(length, std::max<size_t>(rules.first - 1, 1)), rules.first});
-    for (size_t begin = rules.first; begin + length <= efforts.size(); begin += length)
-      windows_.push_back({begin, begin + length});
+    const size_t warm = std::min(windows_.front().size(), std::max<size_t>(rules.first - 1, 1));
+    windows_.insert(windows_.begin(), {rules.first - warm, rules.first});
     windows_.back().end = efforts.size();
     for (const SliceRange& window : windows_) {
       Effort& mean = means_.emplace_back();
@@ -213,9 +224,8 @@ std::vector<Gap> plan_gaps(std::span<const Effort> efforts, const SampleRules& r
   std::vector<Gap> best;
   double most_saved = kLeastSaving * instructions_in({0, efforts.size()});
   // Longer windows average out more of what is random.
-  for (size_t length = std::max(rules.least_window, 2 * lifetimes.usual_reach - 1);
-       rules.first + 2 * length <= efforts.size(); length *= 2) {
-    std::vector<Gap> gaps = Planner(efforts, rules, lifetimes, length).plan();
+  for (size_t stretch = 1; rules.first + 2 * stretch <= efforts.size(); stretch *= 2) {
+    std::vector<Gap> gaps = Planner(efforts, rules, lifetimes, stretch).plan();
     double saved = 0;
     for (const Gap& gap : gaps) saved += instructions_in(gap.slices);
     if (saved <= most_saved) continue;

@@ -11,14 +11,25 @@ namespace {
 /// A warm-up, and then each window, take at least this part of a long launch.
 constexpr int64_t kWindowsInLongLaunch = 20;
 /// Uneven blocks may hide a long launch behind a light start, so this part is worth a survey.
-constexpr int64_t kPartWorthASurvey = 4;
+constexpr int64_t kPartWorthASurvey = 8;
 constexpr uint64_t kFillingsToDriftApart = 16;
+/// The rate of a shorter window depends on where DRAM's refreshes and bursts of blocks fall.
+constexpr double kLeastWindowCycles = 10'000;
 constexpr uint64_t kMostSlices = 1 << 14;
 
 /// What timing a window instead of a gap adds, even if all blocks are alike.
-constexpr double kWindowError = 0.02;
+constexpr double kWindowError = 0.025;
+/// The same again if the window came before the caches were full, as the gap may not.
+constexpr double kEmptyCacheError = 0.025;
+/// Blocks from either side of a gap meet, which costs or saves up to this much of a slice's time.
+constexpr double kSeamSlices = 0.25;
 /// If nothing is known of the blocks in a gap.
 constexpr double kBlindError = 0.05;
+
+bool has_filled_caches(const MemoryCounts& memory, const gpu::Description& gpu) {
+  return memory.dram_read_bytes + memory.dram_write_bytes >
+         static_cast<double>((gpu.l2.size + gpu.l3.size).count());
+}
 
 }  // namespace
 
@@ -46,8 +57,7 @@ std::optional<uint64_t> Sampler::next(const Chip& chip, Cycle moment) {
 
 void Sampler::start_slice(const Chip& chip, Cycle moment) {
   const size_t slice = slices_.count() - (slices_.total_blocks - next_block_) / slices_.blocks_each;
-  if (const auto mark = marks_.find(slice); mark != marks_.end())
-    mark->second = {chip.instructions(), moment, chip.memory().counts()};
+  marks_[slice] = {chip.instructions(), moment, chip.memory().counts()};
   if (next_gap_ < gaps_.size() && gaps_[next_gap_].slices.begin == slice)
     next_block_ = slices_.start_of(gaps_[next_gap_++].slices.end);
 }
@@ -56,16 +66,13 @@ void Sampler::start_slice(const Chip& chip, Cycle moment) {
 /// fillings once its blocks, which start in step, have drifted apart.
 bool Sampler::is_warm(const Chip& chip, Cycle moment) const {
   if (chip.instructions() < window_instructions_) return false;
-  const gpu::Description& gpu = context_.gpu;
   const MemoryCounts memory = chip.memory().counts();
-  const double traffic = memory.dram_read_bytes + memory.dram_write_bytes;
   const bool streams =
       std::max(memory.dram_busy, memory.l2_busy) > 0.5 * static_cast<double>(moment);
-  const bool has_filled_caches =
-      !streams || traffic > static_cast<double>((gpu.l2.size + gpu.l3.size).count());
+  const bool has_settled = !streams || has_filled_caches(memory, context_.gpu);
   const uint64_t drift_blocks = kFillingsToDriftApart * chip.resident_blocks();
   const bool has_drifted = next_block_ >= drift_blocks || slices_.total_blocks < 4 * drift_blocks;
-  return (has_filled_caches && has_drifted) || chip.instructions() > 4 * window_instructions_;
+  return (has_settled && has_drifted) || chip.instructions() > 4 * window_instructions_;
 }
 
 std::optional<std::vector<Effort>> Sampler::find_efforts() {
@@ -93,13 +100,9 @@ void Sampler::review(const Chip& chip, Cycle moment) {
   if (!seems_long && !may_be_long) return;  // Later blocks may yet show that it is.
 
   is_decided_ = true;
-  const SampleRules rules{.first = slices_.holding(next_block_),
-                          .least_window = static_cast<size_t>(std::ceil(
-                              static_cast<double>(window_instructions_) /
-                              std::max(each * static_cast<double>(slices_.blocks_each), 1.0))),
-                          .resident_blocks = chip.resident_blocks(),
-                          .may_jump = !context_.program.polls};
-  if (rules.first + 2 * (rules.least_window + 1) > slices_.count()) return;
+  const size_t first = slices_.holding(next_block_);
+  constexpr size_t kLeastSlicesLeft = 4;
+  if (first + kLeastSlicesLeft > slices_.count()) return;
   const std::optional<std::vector<Effort>> efforts = find_efforts();
   if (!efforts) return;
   const auto effort_before = [&](size_t end) {
@@ -107,16 +110,18 @@ void Sampler::review(const Chip& chip, Cycle moment) {
     for (const Effort& effort : std::span(*efforts).first(end)) sum.add(effort);
     return sum[Effort::kInstructions];
   };
-  const double foreseen = each * static_cast<double>(next_block_) * effort_before(slices_.count()) /
-                          effort_before(rules.first);
-  if (!seems_long && foreseen < long_launch) return;
+  const double effort_of_instruction =
+      effort_before(first) / (each * static_cast<double>(next_block_));
+  if (!seems_long && effort_before(slices_.count()) < long_launch * effort_of_instruction) return;
 
-  gaps_ = plan_gaps(*efforts, rules);
+  const double window = std::max(
+      static_cast<double>(window_instructions_),
+      kLeastWindowCycles * static_cast<double>(chip.instructions()) / static_cast<double>(moment));
+  gaps_ = plan_gaps(*efforts, {.first = first,
+                               .least_window = window * effort_of_instruction,
+                               .resident_blocks = chip.resident_blocks(),
+                               .may_jump = !context_.program.polls});
   instructions_.resize(slices_.count());
-  for (const Gap& gap : gaps_) {
-    for (const SliceRange& window : {gap.before.window, gap.after.window})
-      marks_[window.begin] = marks_[window.end] = {};
-  }
 }
 
 void Sampler::on_finish(uint64_t block, int64_t instructions) {
@@ -138,6 +143,16 @@ Sampler::Rate Sampler::rate_of(const SliceRange& window) const {
   rate.cycles = static_cast<double>(last.moment - first.moment) * share;
   rate.memory.add(last.memory, share);
   rate.memory.add(first.memory, -share);
+
+  double squares = 0;
+  for (size_t slice = window.begin; slice < window.end; ++slice) {
+    const Mark& start = marks_.at(slice);
+    const Mark& end = marks_.at(slice + 1);
+    const double expected = static_cast<double>(end.instructions - start.instructions) *
+                            rate.cycles / std::max(rate.instructions, 1.0);
+    squares += std::pow(static_cast<double>(end.moment - start.moment) - expected, 2);
+  }
+  rate.noise = std::sqrt(squares) / std::max(static_cast<double>(last.moment - first.moment), 1.0);
   return rate;
 }
 
@@ -161,7 +176,12 @@ void Sampler::complete(Measurement& measurement) const {
         std::abs(before.cycles * after.instructions - after.cycles * before.instructions) /
         std::max(before.cycles * after.instructions + after.cycles * before.instructions, 1.0);
     cycles += own_cycles;
-    doubtful_cycles += own_cycles * (std::hypot(kWindowError, gap.misfit, change) + doubt_);
+    const bool was_empty =
+        !has_filled_caches(marks_.at(gap.before.window.begin).memory, context_.gpu);
+    const double error = std::hypot(kWindowError, gap.misfit, change) +
+                         std::max(before.noise, after.noise) / 2 +
+                         (was_empty ? kEmptyCacheError : 0) + doubt_;
+    doubtful_cycles += own_cycles * error + kSeamSlices * before.cycles;
   }
   // A block from before a gap that finished last would really have had the gap's time as well.
   const SliceRange& last_gap = gaps_.back().slices;

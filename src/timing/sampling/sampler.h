@@ -36,6 +36,7 @@ class Sampler final : public BlockSource {
   struct Rate {
     double instructions = 0;
     double cycles = 0;
+    double noise = 0;  ///< The standard error of `cycles`, as a share, from how the slices differ.
     MemoryCounts memory;
   };
 
@@ -59,7 +60,7 @@ class Sampler final : public BlockSource {
   uint64_t last_finished_ = 0;
   int64_t finished_instructions_ = 0;
   std::vector<int64_t> instructions_;  ///< Of each slice, once there is a plan.
-  std::map<size_t, Mark> marks_;       ///< By slice, at the ends of the windows.
+  std::map<size_t, Mark> marks_;       ///< By slice, for those timed since then.
 };
 
 }  // namespace warpglass::timing

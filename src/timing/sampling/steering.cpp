@@ -17,6 +17,10 @@ constexpr uint32_t kShortArm = 8;
 using Sources = uint8_t;
 constexpr Sources kData = 1;
 constexpr Sources kAtomics = 2;
+constexpr Sources kThread = 4;
+constexpr Sources kBlock = 8;
+/// How it steps from thread to thread depends on the block.
+constexpr Sources kIrregular = 16;
 
 /// The memories of a block, through which one of its instructions may feed another.
 using Memories = uint8_t;
@@ -117,9 +121,38 @@ class Analysis {
     return sources;
   }
 
+  Sources sources_of(const exec::Op& op, size_t index) const {
+    const ptx::Operand& operand = op.instruction->operands[index];
+    if (operand.is(Kind::Register)) return sources_[op.routine][operand.index];
+    if (!operand.is(Kind::Special)) return 0;
+    const auto special = static_cast<ptx::Special>(operand.index);
+    if (special == ptx::Special::Tid || special == ptx::Special::Laneid) return kThread;
+    return special == ptx::Special::Ctaid ? kBlock : 0;
+  }
+
+  /// What an instruction adds to the sources of its operands.
+  Sources arising_in(const exec::Op& op) const {
+    const auto meet = [&](size_t thread, size_t block) {
+      return (sources_of(op, thread) & kThread) != 0 && (sources_of(op, block) & kBlock) != 0;
+    };
+    switch (op.instruction->opcode()) {
+      case Opcode::Mov: return sources_of(op, 1);
+      case Opcode::Mul:
+      case Opcode::Mad: return meet(1, 2) || meet(2, 1) ? kIrregular : 0;
+      case Opcode::Shl:
+      case Opcode::Shr:
+      case Opcode::And:
+      case Opcode::Rem: return meet(1, 2) ? kIrregular : 0;
+      // A choice that threads make one by one is most often a clamp at the edge.
+      case Opcode::Selp:
+        return (meet(1, 3) || meet(2, 3)) && (sources_of(op, 3) & kThread) == 0 ? kIrregular : 0;
+      default: return 0;
+    }
+  }
+
   void follow_sources(const exec::Routine& routine, const exec::Op& op) {
     const ptx::Instruction& instruction = *op.instruction;
-    Sources sources = read_by(op);
+    Sources sources = read_by(op) | arising_in(op);
     const Memories memories = memories_of(routine, instruction);
     if (writes_memory(instruction) && (sources & kAtomics) != 0) add(holding_atomics_, memories);
     if (memories != 0 || accesses_memory(instruction)) sources |= kData;
@@ -159,11 +192,12 @@ class Analysis {
     Steering::Role& role = steering_.roles[op.routine][op.position];
     const auto need = [&](ptx::RegisterId id) { add(is_needed_[op.routine][id], true); };
     if (accesses_memory(instruction)) {
-      for_each_placing(instruction, [&](ptx::RegisterId id) {
-        role.is_watched |= sources_[op.routine][id] != 0;
-      });
+      Sources sources = 0;
+      for_each_placing(instruction,
+                       [&](ptx::RegisterId id) { sources |= sources_[op.routine][id]; });
+      role.is_watched = (sources & (kData | kIrregular)) != 0;
       if (role.is_watched) for_each_placing(instruction, need);
-      steering_.follows_data |= role.is_watched;
+      steering_.follows_data |= (sources & kData) != 0;
     }
     const bool is_in_loop =
         routine.graph.blocks[routine.graph.block_of[op.position]].loop != ptx::kNone;
@@ -190,7 +224,7 @@ class Analysis {
     const Opcode opcode = instruction.opcode();
     needs_carry_ |= opcode == Opcode::Addc || opcode == Opcode::Subc || opcode == Opcode::Madc;
     if (!steers) return;
-    steering_.follows_data |= read_by(op) != 0;
+    steering_.follows_data |= (read_by(op) & kData) != 0;
     if ((read_by(op) & kAtomics) == 0) return;
     steering_.follows_atomics = true;
     steering_.loops_follow_atomics |= decides_on_loop(routine, op);

@@ -13,7 +13,7 @@ struct Steering {
 
   struct Role {
     bool is_needed = false;   ///< What it does matters to a branch or to a watched access.
-    bool is_watched = false;  ///< An access whose addresses or guard come from data.
+    bool is_watched = false;  ///< An access whose pattern may differ from block to block.
   };
   std::vector<std::vector<Role>> roles;  ///< For each instruction of each routine.
 
