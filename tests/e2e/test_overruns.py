@@ -72,8 +72,8 @@ def test_shared_memory_is_reused_as_on_the_card(command):
 
 def test_check_still_names_those_races():
     findings = report("check", build("reuse_tile"), status=1)["findings"]
-    assert len(findings) >= 3
-    assert all("race" in finding["kind"] for finding in findings)
+    named = {(finding["kind"], finding["kernel"]) for finding in findings}
+    assert named == {("race", "transpose_several"), ("race", "sum_twice")}
 
 
 @pytest.mark.parametrize("command", ["run", "profile"])

@@ -89,11 +89,17 @@ def test_the_program_marks_what_to_time(options, grids):
     assert [launch["nvtx_ranges"] for launch in launches] == [ranges[grid] for grid in grids]
 
 
-def test_timing_is_reused_only_where_data_cannot_change_it():
+def test_timing_is_reused_only_while_data_does_not_change_it():
     result = warpglass("profile", "--json", "-", PROGRAMS / "repeated.cu")
     reusing = json.loads(result.stdout)
     exact = report("profile", "--sample", "off", PROGRAMS / "repeated.cu")
-    assert {launch["kernel"] for launch in reusing["launches"] if launch["reused"]} == {"steady"}
+    reused = {
+        kernel: [launch["reused"] for launch in reusing["launches"] if launch["kernel"] == kernel]
+        for kernel in ("steady", "growing")
+    }
+    assert reused["steady"] == [False] * 9 + [True] * 16
+    # Its loop grows at the 15th launch.
+    assert reused["growing"] == [False] * 9 + [True] * 5 + [False] * 9 + [True] * 2
     assert reusing["kernel_time_ns"] == pytest.approx(exact["kernel_time_ns"], rel=0.01)
     assert "reused an earlier timing" in result.stderr
 

@@ -20,7 +20,7 @@ constexpr double kLeastScale = 0.25;
 /// A block this much longer than its neighbours may outlast them, by up to this much more than its
 /// span says.
 constexpr double kLongBlock = 1.25;
-constexpr double kSpanMargin = 2;
+constexpr double kSpanMargin = 3;
 /// It is not worth any error to save less than this share.
 constexpr double kLeastSaving = 0.2;
 

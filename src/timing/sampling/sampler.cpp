@@ -19,16 +19,17 @@ constexpr uint64_t kMostSlices = 1 << 14;
 
 /// What timing a window instead of a gap adds, even if all blocks are alike.
 constexpr double kWindowError = 0.025;
-/// The same again if the window came before the caches were full, as the gap may not.
+/// The same again if the caches had yet to settle in the window, as they may have in the gap.
 constexpr double kEmptyCacheError = 0.025;
 /// Blocks from either side of a gap meet, which costs or saves up to this much of a slice's time.
 constexpr double kSeamSlices = 0.25;
 /// If nothing is known of the blocks in a gap.
 constexpr double kBlindError = 0.05;
 
-bool has_filled_caches(const MemoryCounts& memory, const gpu::Description& gpu) {
-  return memory.dram_read_bytes + memory.dram_write_bytes >
-         static_cast<double>((gpu.l2.size + gpu.l3.size).count());
+/// How many times the traffic to DRAM would have filled the caches.
+double cache_fillings(const MemoryCounts& memory, const gpu::Description& gpu) {
+  return (memory.dram_read_bytes + memory.dram_write_bytes) /
+         std::max(static_cast<double>((gpu.l2.size + gpu.l3.size).count()), 1.0);
 }
 
 }  // namespace
@@ -69,7 +70,7 @@ bool Sampler::is_warm(const Chip& chip, Cycle moment) const {
   const MemoryCounts memory = chip.memory().counts();
   const bool streams =
       std::max(memory.dram_busy, memory.l2_busy) > 0.5 * static_cast<double>(moment);
-  const bool has_settled = !streams || has_filled_caches(memory, context_.gpu);
+  const bool has_settled = !streams || cache_fillings(memory, context_.gpu) > 1;
   const uint64_t drift_blocks = kFillingsToDriftApart * chip.resident_blocks();
   const bool has_drifted = next_block_ >= drift_blocks || slices_.total_blocks < 4 * drift_blocks;
   return (has_settled && has_drifted) || chip.instructions() > 4 * window_instructions_;
@@ -177,7 +178,7 @@ void Sampler::complete(Measurement& measurement) const {
         std::max(before.cycles * after.instructions + after.cycles * before.instructions, 1.0);
     cycles += own_cycles;
     const bool was_empty =
-        !has_filled_caches(marks_.at(gap.before.window.begin).memory, context_.gpu);
+        cache_fillings(marks_.at(gap.before.window.begin).memory, context_.gpu) < 2;
     const double error = std::hypot(kWindowError, gap.misfit, change) +
                          std::max(before.noise, after.noise) / 2 +
                          (was_empty ? kEmptyCacheError : 0) + doubt_;

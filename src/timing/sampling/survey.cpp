@@ -23,7 +23,7 @@ constexpr double kContendedCycles = 2;  ///< During which every unit waits.
 constexpr double kInstructionSpan = 4;
 constexpr double kSlowSpan = 30;
 constexpr double kSharedSpan = 20;
-constexpr double kLoadSpan = 200;
+constexpr double kGlobalSpan = 200;
 
 /// A warp that goes on for longer is taken to be waiting for a store that was dropped.
 constexpr double kLongestSpan = 1 << 28;
@@ -54,7 +54,8 @@ void add_cost(Cost& cost, const ptx::Instruction& instruction, bool is_watched,
     const bool is_near = space == Space::Shared || space == Space::Const;
     const double bytes =
         std::max(ptx::bytes_of(instruction.type()), 1U) * instruction.mnemonic->vector_size;
-    if (instruction.has_destination()) cost.span += is_near ? kSharedSpan : kLoadSpan;
+    // Even a store holds its warp up once the queues are full.
+    cost.span += is_near ? kSharedSpan : kGlobalSpan;
     if (!is_watched) cost.passes += 1;
     if (!is_watched && !is_near) cost.sectors += kSectorCycles * bytes / kPieceBytes;
     weight = is_near ? 1 : kSectorCycles;
@@ -130,7 +131,7 @@ class Surveyor final : private exec::Observer {
 
   Effort survey(uint64_t first_block, uint64_t end_block) {
     effort_ = {};
-    recent_sectors_.fill(0);
+    recent_.fill({});
     atomics_.fill(0);
     last_sectors_.assign(outline_.kernel.memory_sites(), 0);
     for (uint64_t index = first_block; index < end_block; ++index) {
@@ -148,6 +149,11 @@ class Surveyor final : private exec::Observer {
   }
 
  private:
+  struct Touch {
+    uint64_t sector = UINT64_MAX;
+    uint64_t access = 0;
+  };
+
   exec::Launch outlined(exec::Launch launch) {
     controls_.strict = false;
     launch.kernel = &outline_.kernel;
@@ -192,6 +198,7 @@ class Surveyor final : private exec::Observer {
     const uint64_t unit = access.space == Space::Global ? kWindowBytes : sizeof(uint32_t);
     uint64_t previous = UINT64_MAX;
     const exec::Allocation* allocation = nullptr;
+    ++accesses_;
     for (const unsigned lane : exec::each_lane(access.lanes)) {
       const uint64_t address = access.addresses[lane];
       effort_[Effort::kPasses] += std::exchange(previous, address & -unit) != (address & -unit);
@@ -209,10 +216,10 @@ class Surveyor final : private exec::Observer {
     const uint64_t hash = scramble(sector) >> 32;
     if (kind == exec::AccessKind::Atomic) ++atomics_[hash % atomics_.size()];
     const uint64_t last = std::exchange(last_sectors_[op.site], sector);
-    const bool is_recent =
-        std::exchange(recent_sectors_[hash % recent_sectors_.size()], sector) == sector;
-    // Only loads are served by the first cache.
-    if (kind == exec::AccessKind::Load ? is_recent : last == sector) return;
+    const Touch before = std::exchange(recent_[hash % recent_.size()], {sector, accesses_});
+    // Only loads are served by the first cache; the lanes of other accesses are merely merged.
+    if (before.sector == sector && (kind == exec::AccessKind::Load || before.access == accesses_))
+      return;
     const int bits =
         std::bit_width((std::max(last, sector) - std::min(last, sector)) * kPieceBytes);
     effort_[Effort::kSectors] += kSectorCycles;
@@ -232,7 +239,8 @@ class Surveyor final : private exec::Observer {
   Effort effort_;
   std::vector<double> spans_;           ///< For each warp of the block.
   std::vector<uint64_t> last_sectors_;  ///< For each memory instruction.
-  std::array<uint64_t, 2048> recent_sectors_{};
+  uint64_t accesses_ = 0;
+  std::array<Touch, 2048> recent_{};
   std::array<uint32_t, 4096> atomics_{};  ///< How many there were, by a hash of their sector.
 };
 
