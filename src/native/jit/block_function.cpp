@@ -132,16 +132,9 @@ class Generator {
       builder_.CreateBr(start);
       return;
     }
-    llvm::Value* own_state = builder_.CreateLoad(builder_.getInt32Ty(), state());
-    if (!plan_.catch_ups.empty()) {
-      builder_.CreateStore(builder_.getInt32(0), rank_);
-      llvm::Value* const due =
-          builder_.CreateLoad(builder_.getInt32Ty(), shop_.member(offsetof(Context, due)));
-      own_state = builder_.CreateSelect(
-          builder_.CreateTrunc(builder_.CreateLShr(due, shop_.warp), builder_.getInt1Ty()),
-          own_state, builder_.getInt32(kFinished));
-    }
-    llvm::SwitchInst* const choice = builder_.CreateSwitch(own_state, next_warp_);
+    if (!plan_.catch_ups.empty()) builder_.CreateStore(builder_.getInt32(0), rank_);
+    llvm::SwitchInst* const choice =
+        builder_.CreateSwitch(builder_.CreateLoad(builder_.getInt32Ty(), state()), next_warp_);
     choice->addCase(builder_.getInt32(kAtStart), start);
     for (size_t i = 0; i < resumptions.size(); ++i)
       choice->addCase(builder_.getInt32(i + 1), resumptions[i]);
@@ -162,7 +155,7 @@ class Generator {
     llvm::BasicBlock* const round_over = shop_.new_block("round_over");
     llvm::BasicBlock* const finished = shop_.new_block("finished");
     builder_.SetInsertPoint(next_warp_);
-    llvm::Value* const next = builder_.CreateAdd(shop_.read(warp_), builder_.getInt32(1));
+    llvm::Value* const next = next_warp_due();
     builder_.CreateStore(next, warp_);
     builder_.CreateCondBr(builder_.CreateICmpULT(next, builder_.getInt32(plan_.warp_count())), turn,
                           round_over);
@@ -176,15 +169,29 @@ class Generator {
     shop_.return_outcome(Outcome::Finished);
   }
 
+  llvm::Value* lowest_bit(llvm::Value* bits) {
+    return builder_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits, builder_.getFalse());
+  }
+
+  /// A number beyond the block's warps if the round is over.
+  llvm::Value* next_warp_due() {
+    if (plan_.catch_ups.empty()) return builder_.CreateAdd(shop_.read(warp_), builder_.getInt32(1));
+    llvm::Value* const due =
+        builder_.CreateLoad(builder_.getInt32Ty(), shop_.member(offsetof(Context, due)));
+    llvm::Value* const later = builder_.CreateShl(builder_.getInt32(~1U), shop_.read(warp_));
+    return lowest_bit(builder_.CreateAnd(due, later));
+  }
+
   /// The next round is for the warps that gave way at the lowest rank. If none has, it is for all,
   /// and the builder is left where they leave their barrier.
   void choose_warps_due(llvm::BasicBlock* turn) {
     llvm::Value* const due = shop_.member(offsetof(Context, due));
     llvm::Value* const ranks = shop_.read(ranks_giving_way_);
     require(builder_.CreateIsNull(ranks), false, [&] {
-      llvm::Value* const hindmost = giving_way_at(
-          builder_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, ranks, builder_.getTrue()));
-      builder_.CreateStore(builder_.CreateLoad(builder_.getInt32Ty(), hindmost), due);
+      llvm::Value* const hindmost = giving_way_at(lowest_bit(ranks));
+      llvm::Value* const warps = builder_.CreateLoad(builder_.getInt32Ty(), hindmost);
+      builder_.CreateStore(warps, due);
+      builder_.CreateStore(lowest_bit(warps), warp_);
       builder_.CreateStore(builder_.getInt32(0), hindmost);
       builder_.CreateStore(
           builder_.CreateAnd(ranks, builder_.CreateSub(ranks, builder_.getInt32(1))),

@@ -19,7 +19,7 @@ constexpr uint64_t kMostSlices = 1 << 14;
 
 /// What timing a window instead of a gap adds, even if all blocks are alike.
 constexpr double kWindowError = 0.025;
-/// The same again if the caches had yet to settle in the window, as they may have in the gap.
+/// The same again if the caches fill only after the window.
 constexpr double kEmptyCacheError = 0.025;
 /// Blocks from either side of a gap meet, which costs or saves up to this much of a slice's time.
 constexpr double kSeamSlices = 0.25;
@@ -178,7 +178,8 @@ void Sampler::complete(Measurement& measurement) const {
         std::max(before.cycles * after.instructions + after.cycles * before.instructions, 1.0);
     cycles += own_cycles;
     const bool was_empty =
-        cache_fillings(marks_.at(gap.before.window.begin).memory, context_.gpu) < 2;
+        cache_fillings(marks_.at(gap.before.window.begin).memory, context_.gpu) < 1 &&
+        cache_fillings(measurement.memory, context_.gpu) > 1;
     const double error = std::hypot(kWindowError, gap.misfit, change) +
                          std::max(before.noise, after.noise) / 2 +
                          (was_empty ? kEmptyCacheError : 0) + doubt_;
