@@ -97,7 +97,8 @@ void Sampler::review(const Chip& chip, Cycle moment) {
   const double each = static_cast<double>(finished_instructions_) / static_cast<double>(finished_);
   const bool seems_long = each * total >= long_launch;
   const bool may_be_long = 2 * next_block_ < slices_.total_blocks &&
-                           chip.instructions() * kPartWorthASurvey >= options_.long_launch;
+                           chip.instructions() * kPartWorthASurvey >= options_.long_launch &&
+ steering_of(*context_.launch.kernel).has_uneven_loops;
   if (!seems_long && !may_be_long) return;  // Later blocks may yet show that it is.
 
   is_decided_ = true;

@@ -225,6 +225,7 @@ class Analysis {
     needs_carry_ |= opcode == Opcode::Addc || opcode == Opcode::Subc || opcode == Opcode::Madc;
     if (!steers) return;
     steering_.follows_data |= (read_by(op) & kData) != 0;
+    steering_.has_uneven_loops |= is_in_loop && (read_by(op) & (kData | kBlock)) != 0;
     if ((read_by(op) & kAtomics) == 0) return;
     steering_.follows_atomics = true;
     steering_.loops_follow_atomics |= decides_on_loop(routine, op);
