@@ -20,7 +20,7 @@ void on_segmentation_fault(int signal, siginfo_t* info, void* context) {
     // The fault is in the program's own code, not within the allocator, so allocating is safe.
     const std::string place = device::place_in_host_code();
     the_session().report_problem(
-        device::Outcome::kFault,
+        device::Outcome::Fault,
         fmt::format("host code dereferenced the device pointer {:#x}, {}{}\n  Copy the data "
                     "with cudaMemcpy, or allocate it with cudaMallocManaged.",
                     address, guarded_memory->describe(address),

@@ -51,7 +51,7 @@ void BlockObserver::after_instruction(exec::Warp& warp, const exec::Op& op, Lane
   switch (op.instruction->opcode()) {
     case Opcode::Call: return values_.on_library_call(warp, op, executing);
     case Opcode::Mov:
-      if (reads_time(*op.instruction)) launch_.spins.on_clock_read(op);
+      if (op.instruction->reads_clock()) launch_.spins.on_clock_read(op);
       return;
     case Opcode::Cp:
     case Opcode::Fence:

@@ -48,7 +48,7 @@ Environment simulation_environment(const device::Settings& settings,
     environment["PATH"] += ":" + nvcc->substr(0, nvcc->rfind('/'));
   // The program is to see one OpenCL platform. Some loaders need the final slash.
   environment["OCL_ICD_VENDORS"] = libraries + "/vendors/";
-  if (settings.mode == device::Mode::kProfile)
+  if (settings.mode == device::Mode::Profile)
     environment["NVTX_INJECTION64_PATH"] = libraries + "/libwarpglass.so";
   // AddressSanitizer otherwise insists on being loaded first.
   prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");

@@ -36,7 +36,7 @@ std::optional<Json> probe_device(unsigned number, const std::string& parts) {
 
 std::optional<Json> probe_description(const gpu::Description& gpu, const std::string& parts,
                                       unsigned threads) {
-  const device::Settings settings{.mode = device::Mode::kProfile,
+  const device::Settings settings{.mode = device::Mode::Profile,
                                   .gpu = gpu::to_text(gpu),
                                   .threads = threads,
                                   .cold_caches = false,

@@ -23,8 +23,8 @@ void SceneChoice::declare(Options& options) {
 rt::Scene SceneChoice::load() const {
   if (path && !builtin.empty()) fail("give a scene's file or --builtin, not both");
   if (path) return rt::load_gltf(*path);
-  if (builtin.empty()) return rt::builtin_scene(rt::Builtin::kTreeAndFence);
-  return rt::builtin_scene(builtin == "tree" ? rt::Builtin::kTree : rt::Builtin::kFence);
+  if (builtin.empty()) return rt::builtin_scene(rt::Builtin::TreeAndFence);
+  return rt::builtin_scene(builtin == "tree" ? rt::Builtin::Tree : rt::Builtin::Fence);
 }
 
 void protect_inputs(const std::vector<std::string>& inputs,

@@ -45,7 +45,7 @@ bool leaves_work_out(const records::Run& run) {
 /// Records a stop that no kernel has spoken for.
 void add_stop(records::Run& run, const JobEnd& end, std::string_view where) {
   const std::string cause = cause_of_stop(end);
-  const Outcome outcome = end.limit.empty() ? Outcome::kIncomplete : Outcome::kLimit;
+  const Outcome outcome = end.limit.empty() ? Outcome::Incomplete : Outcome::Limit;
   if (!cause.empty() && !has_problem(run, outcome))
     run.problems.push_back({outcome, fmt::format("{}{}", cause, where)});
 }
@@ -129,15 +129,15 @@ void Simulation::execute(records::Run& run, const std::function<void(records::En
   add_stop(run, end_, has_unfinished_work || loss ? "" : ", in host code");
   if (has_unfinished_work && !leaves_work_out(run)) {
     run.problems.push_back(
-        {Outcome::kIncomplete, "the program ended with launches or copies unfinished"});
+        {Outcome::Incomplete, "the program ended with launches or copies unfinished"});
   }
-  if (loss) run.problems.push_back({Outcome::kIncomplete, "records were lost: " + *loss});
+  if (loss) run.problems.push_back({Outcome::Incomplete, "records were lost: " + *loss});
   for (const auto& [position, finding] : unread.all()) {
-    if (settings.mode == device::Mode::kCheck) {
+    if (settings.mode == device::Mode::Check) {
       records::Entry entry = finding;
       take(entry);
     } else {
-      run.problems.push_back({Outcome::kIncomplete, finding.message});
+      run.problems.push_back({Outcome::Incomplete, finding.message});
     }
   }
 }
@@ -160,9 +160,9 @@ void Simulation::run(records::Run& run, const std::function<void(records::Entry&
   }
 
   run.exit_status = end_.exit_status;
-  run.outcome = end_.exit_status == 0 ? Outcome::kOk : Outcome::kFailed;
+  run.outcome = end_.exit_status == 0 ? Outcome::Ok : Outcome::Failed;
   for (const records::Problem& problem : run.problems) {
-    if (problem.outcome != Outcome::kFailed) run.outcome = graver(run.outcome, problem.outcome);
+    if (problem.outcome != Outcome::Failed) run.outcome = graver(run.outcome, problem.outcome);
   }
   show_unheard(run.warnings, "warning: ");
   show_unheard(run.problems, "");
@@ -170,9 +170,9 @@ void Simulation::run(records::Run& run, const std::function<void(records::Entry&
 
 int Simulation::finish(const records::Run& run, bool has_objection) const {
   outputs.write();
-  if (run.outcome == Outcome::kLimit) return device::kLimitExitStatus;
+  if (run.outcome == Outcome::Limit) return device::kLimitExitStatus;
   if (end_.interrupt != 0 && end_.signal != 0) throw Interrupted{end_.signal};
-  if (run.outcome == Outcome::kUnsupported || has_lost_records_) return exit_statuses().own_failure;
+  if (run.outcome == Outcome::Unsupported || has_lost_records_) return exit_statuses().own_failure;
   if (has_objection) return exit_statuses().findings;
   if (end_.signal != 0) throw Interrupted{end_.signal};
   return end_.exit_status;

@@ -51,7 +51,7 @@ void Simulation::declare_execution(Options& options) {
               });
   options.add("--capability", "X.Y", "The compute capability that the program sees",
               [this](const std::string& text) { settings.capability = parse_capability(text); });
-  if (settings.mode != device::Mode::kCheck) {
+  if (settings.mode != device::Mode::Check) {
     options.flag("--strict", "Fault on any overrun, even one that the GPU would let pass",
                  settings.strict);
   }

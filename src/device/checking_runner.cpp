@@ -66,34 +66,36 @@ class CheckingRunner : public Runner {
           session.append(record_of(finding));
         }) {}
 
-  Nanoseconds launch(const exec::Launch& launch, unsigned /*registers*/, const Slot& slot,
+  Nanoseconds launch(const exec::Launch& launch, unsigned /*registers*/, const Occasion& occasion,
                      const Progress& progress) override {
     ++session().ledger().launches_checked;
     const auto blocks = static_cast<double>(launch.grid.count());
     checker_.launch(
-        launch, *slot.order, [&](uint64_t started) { progress(started / blocks); }, slot.yield);
+        launch, *occasion.order, [&](uint64_t started) { progress(started / blocks); },
+        occasion.yield);
     return {};
   }
 
-  Nanoseconds copy(const Copy& copy, const Slot& slot) override {
+  Nanoseconds copy(const Copy& copy, const Occasion& occasion) override {
     checker_.copy(box_of(copy.destination, copy.extent), box_of(copy.source, copy.extent),
-                  *slot.order);
-    return Runner::copy(copy, slot);
+                  *occasion.order);
+    return Runner::copy(copy, occasion);
   }
 
-  Nanoseconds fill(const Fill& fill, const Slot& slot) override {
-    checker_.access(box_of(fill.destination, fill.extent), true, "fill", *slot.order);
-    return Runner::fill(fill, slot);
+  Nanoseconds fill(const Fill& fill, const Occasion& occasion) override {
+    checker_.access(box_of(fill.destination, fill.extent), true, "fill", *occasion.order);
+    return Runner::fill(fill, occasion);
   }
 
-  Nanoseconds call_library(const LibraryCall& call, const Slot& slot) override {
+  Nanoseconds call_library(const LibraryCall& call, const Occasion& occasion) override {
     for (const auto& [region, extent] : call.reads) {
-      checker_.access(box_of(region, extent), false, "read by " + call.name, *slot.order);
-      if (call.computes) checker_.require_written(box_of(region, extent), call.name, *slot.order);
+      checker_.access(box_of(region, extent), false, "read by " + call.name, *occasion.order);
+      if (call.computes)
+        checker_.require_written(box_of(region, extent), call.name, *occasion.order);
     }
     for (const auto& [region, extent] : call.writes)
-      checker_.access(box_of(region, extent), true, "write by " + call.name, *slot.order);
-    checker_.perform(call.perform, call.name, *slot.order);
+      checker_.access(box_of(region, extent), true, "write by " + call.name, *occasion.order);
+    checker_.perform(call.perform, call.name, *occasion.order);
     return {};
   }
 

@@ -25,8 +25,8 @@ exec::Engine engine_named(const std::string& name) {
 std::unique_ptr<Runner> make_runner(System& system, unsigned threads, exec::Memory& memory) {
   Session& session = system.session();
   switch (session.settings().mode) {
-    case Mode::kCheck: return make_checking_runner(session, system.timed_gpu(), memory);
-    case Mode::kProfile: return make_profiler(session, system.timed_gpu(), threads);
+    case Mode::Check: return make_checking_runner(session, system.timed_gpu(), memory);
+    case Mode::Profile: return make_profiler(session, system.timed_gpu(), threads);
     default: return std::make_unique<Runner>(session);
   }
 }
@@ -46,11 +46,11 @@ class GridWorkspace {
     if (storage_) memory_.free(storage_->address);
   }
 
-  void zero_through(Runner& runner, const Slot& slot) const {
+  void zero_through(Runner& runner, const Occasion& occasion) const {
     if (storage_ == nullptr) return;
     const Region region{
         .address = storage_->address, .host = storage_->host, .allocation = storage_};
-    runner.fill({region, {kGridWorkspace.count()}, std::string(1, '\0')}, slot);
+    runner.fill({region, {kGridWorkspace.count()}, std::string(1, '\0')}, occasion);
   }
 
  private:
@@ -70,19 +70,19 @@ Device::Device(System& system)
         std::min<uint64_t>(settings.max_instructions, exec::Controls::kUnlimited - 1);
   }
   controls_.print = [this](std::string_view text) { print(text); };
-  controls_.strict = settings.strict || settings.mode == Mode::kCheck;
+  controls_.strict = settings.strict || settings.mode == Mode::Check;
   controls_.warn = [&system](std::string_view text) { system.session().warn(std::string(text)); };
   runner_ = make_runner(system, controls_.usable_threads(), memory_);
   make_lines();
 }
 
 void Device::make_lines() {
-  if (system_.session().settings().mode == Mode::kRun && !controls_.counts_instructions()) return;
+  if (system_.session().settings().mode == Mode::Run && !controls_.counts_instructions()) return;
   for (Engine* engine : {&compute_, &upload_, &download_})
     engine->line = &system_.tasks().add_line();
 }
 
-bool Device::is_timed() const { return system_.session().settings().mode == Mode::kProfile; }
+bool Device::is_timed() const { return system_.session().settings().mode == Mode::Profile; }
 
 TaskRef Device::submit(Stream& stream, Work work) {
   // Registered this late, it runs before the destructors of whatever the work uses.
@@ -108,28 +108,28 @@ TaskRef Device::submit(Stream& stream, Work work) {
 }
 
 Nanoseconds Device::run_on(Engine& engine, const Task& task,
-                           const std::function<Nanoseconds(const Slot&)>& run) {
-  Slot slot{.start = task.begin,
-            .stream = task.work.stream,
-            .order = task.order.get(),
-            .marks = &task.origin->marks};
-  if (engine.line != nullptr && task.work.waits == Work::Waits::kPerhapsForEver) {
-    slot.yield = [&] { system_.tasks().yield(task); };
-    slot.step_aside = [&](const auto& meanwhile) { system_.tasks().yield(task, meanwhile); };
+                           const std::function<Nanoseconds(const Occasion&)>& run) {
+  Occasion occasion{.start = task.begin,
+                    .stream = task.work.stream,
+                    .order = task.order.get(),
+                    .marks = &task.origin->marks};
+  if (engine.line != nullptr && task.work.waits == Work::Waits::PerhapsForEver) {
+    occasion.yield = [&] { system_.tasks().yield(task); };
+    occasion.step_aside = [&](const auto& meanwhile) { system_.tasks().yield(task, meanwhile); };
   }
-  if (!is_timed()) return run(slot);
+  if (!is_timed()) return run(occasion);
 
   // Work that leaves part of its engine idle lets the next begin that much sooner.
   double share = 1;
-  slot.engine_share = &share;
-  slot.start = std::max(task.begin, engine.free_at);
-  const Nanoseconds duration = run(slot);
-  engine.free_at = std::max(slot.start, engine.free_at) + duration * share;
-  return slot.start - task.begin + duration;
+  occasion.engine_share = &share;
+  occasion.start = std::max(task.begin, engine.free_at);
+  const Nanoseconds duration = run(occasion);
+  engine.free_at = std::max(occasion.start, engine.free_at) + duration * share;
+  return occasion.start - task.begin + duration;
 }
 
 TaskRef Device::submit_to(Engine& engine, Stream& stream, Work::Waits waits,
-                          std::function<Nanoseconds(const Slot&)> run) {
+                          std::function<Nanoseconds(const Occasion&)> run) {
   auto unless_faulted = [this, &engine, run = std::move(run)](const Task& task) {
     Nanoseconds duration;
     try {
@@ -139,7 +139,7 @@ TaskRef Device::submit_to(Engine& engine, Stream& stream, Work::Waits waits,
     } catch (const exec::Fault& fault) {
       handle(fault);
     } catch (const std::exception& error) {
-      system_.session().report_problem(Outcome::kUnsupported, error.what());
+      system_.session().report_problem(Outcome::Unsupported, error.what());
       fault_ = exec::FaultKind::IllegalInstruction;
     }
     system_.session().end_work();
@@ -173,19 +173,17 @@ TaskRef Device::launch(Stream& stream, KernelCall call) {
   const auto function = call.function;
   const unsigned registers = is_timed() ? function->registers_for_block(call.block.count()) : 0;
   auto run = [this, function, registers,
-              launch = describe_launch(std::move(call), registers)](Slot slot) mutable {
-    slot.function = function.get();
+              launch = describe_launch(std::move(call), registers)](Occasion occasion) mutable {
+    occasion.function = function.get();
     const GridWorkspace workspace(launch);
-    workspace.zero_through(*runner_, slot);
+    workspace.zero_through(*runner_, occasion);
     Watchdog::Launch watched(system_.watchdog(), launch.kernel->name(), controls_);
-    return runner_->launch(launch, registers, slot, [&](double share) {
+    return runner_->launch(launch, registers, occasion, [&](double share) {
       if (watched.share_done.exchange(share) != share) system_.tasks().note_progress();
     });
   };
   using enum Work::Waits;
-  const auto waits = function->may_spin()   ? kPerhapsForEver
-                     : function->may_wait() ? kBriefly
-                                            : kNever;
+  const auto waits = function->may_spin() ? PerhapsForEver : function->may_wait() ? Briefly : Never;
   return submit_to(compute_, stream, waits, std::move(run));
 }
 
@@ -193,15 +191,17 @@ TaskRef Device::copy(Stream& stream, Copy copy) {
   Engine& engine = !copy.source.is_on_device()       ? upload_
                    : copy.destination.is_on_device() ? compute_
                                                      : download_;
-  return submit_to(
-      engine, stream, Work::Waits::kNever,
-      [this, copy = std::move(copy)](const Slot& slot) { return runner_->copy(copy, slot); });
+  return submit_to(engine, stream, Work::Waits::Never,
+                   [this, copy = std::move(copy)](const Occasion& occasion) {
+                     return runner_->copy(copy, occasion);
+                   });
 }
 
 TaskRef Device::fill(Stream& stream, Fill fill) {
-  return submit_to(
-      upload_, stream, Work::Waits::kNever,
-      [this, fill = std::move(fill)](const Slot& slot) { return runner_->fill(fill, slot); });
+  return submit_to(upload_, stream, Work::Waits::Never,
+                   [this, fill = std::move(fill)](const Occasion& occasion) {
+                     return runner_->fill(fill, occasion);
+                   });
 }
 
 TaskRef Device::write_value(Stream& stream, Fill word) {
@@ -227,14 +227,14 @@ TaskRef Device::wait_for_value(Stream& stream, exec::DeviceAddress address,
 }
 
 TaskRef Device::call_library(Stream& stream, LibraryCall call) {
-  return submit_to(compute_, stream, Work::Waits::kNever,
-                   [this, call = std::move(call)](const Slot& slot) {
-                     return runner_->call_library(call, slot);
+  return submit_to(compute_, stream, Work::Waits::Never,
+                   [this, call = std::move(call)](const Occasion& occasion) {
+                     return runner_->call_library(call, occasion);
                    });
 }
 
 void Device::discard(Stream& stream, const exec::AllocationRef& allocation) {
-  if (system_.session().settings().mode != Mode::kCheck) return;
+  if (system_.session().settings().mode != Mode::Check) return;
   // Whatever would race with a write to all of it may come after the free.
   const Region whole{.address = allocation->address, .allocation = allocation};
   call_library(
@@ -253,7 +253,7 @@ TaskRef Device::call_host(Stream& stream, std::function<void()> function) {
     function();
     return Nanoseconds();
   };
-  return submit(stream, {.run = std::move(run), .waits = Work::Waits::kPerhapsForEver});
+  return submit(stream, {.run = std::move(run), .waits = Work::Waits::PerhapsForEver});
 }
 
 TaskRef Device::unfold(Stream& stream, std::function<TaskRef()> submit_more) {

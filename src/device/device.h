@@ -88,9 +88,9 @@ class Device {
   void make_lines();
   TaskRef submit(Stream& stream, Work work);
   TaskRef submit_to(Engine& engine, Stream& stream, Work::Waits waits,
-                    std::function<Nanoseconds(const Slot&)> run);
+                    std::function<Nanoseconds(const Occasion&)> run);
   Nanoseconds run_on(Engine& engine, const Task& task,
-                     const std::function<Nanoseconds(const Slot&)>& run);
+                     const std::function<Nanoseconds(const Occasion&)>& run);
   exec::Launch describe_launch(KernelCall call, unsigned registers);
   void handle(const exec::Fault& fault);
   void print(std::string_view text);

@@ -22,7 +22,7 @@ void report_stop(Session& session, const exec::Fault& fault) {
   const std::optional<StopRequest> request = session.ledger().stop_request();
   const bool is_limit = request && request->exit_status == kLimitExitStatus;
   if (is_limit) std::fflush(stdout);
-  session.report_problem(is_limit ? Outcome::kLimit : Outcome::kIncomplete,
+  session.report_problem(is_limit ? Outcome::Limit : Outcome::Incomplete,
                          (is_limit ? request->reason : "interrupted") + place_of(fault));
   session.ledger().is_stop_answered = true;
   if (is_limit) ::_exit(kLimitExitStatus);
@@ -48,10 +48,10 @@ void report_fault(Session& session, const exec::Fault& fault) {
     report_stop(session, fault);
   } else if (fault.kind == exec::FaultKind::Stopped) {
     report_stop(session, fault);
-  } else if (session.settings().mode == Mode::kCheck) {
+  } else if (session.settings().mode == Mode::Check) {
     session.append(finding_of(fault));
   } else {
-    session.report_problem(Outcome::kFault, fault.what());
+    session.report_problem(Outcome::Fault, fault.what());
   }
 }
 

@@ -20,21 +20,13 @@ unsigned product_of(const std::optional<std::array<uint32_t, 3>>& size) {
   return size ? (*size)[0] * (*size)[1] * (*size)[2] : 0;
 }
 
-bool is_clock(const ptx::Operand& operand) {
-  const auto special = static_cast<ptx::Special>(operand.index);
-  return operand.is(ptx::Operand::Kind::Special) && special >= ptx::Special::Clock &&
-         special <= ptx::Special::GlobaltimerHi;
-}
-
 bool reads_clock(const exec::Routine& routine) {
-  return std::ranges::any_of(routine.code.body, [](const ptx::Instruction& instruction) {
-    return std::ranges::any_of(instruction.operands, is_clock);
-  });
+  return std::ranges::any_of(routine.code.body, &ptx::Instruction::reads_clock);
 }
 
 bool polls_outside_block(const exec::Routine& routine) {
   return std::ranges::any_of(routine.code.body, [](const ptx::Instruction& instruction) {
-    return instruction.polls_memory() && instruction.mnemonic->space != ptx::Space::Shared;
+    return instruction.effects().polls() && instruction.mnemonic->space != ptx::Space::Shared;
   });
 }
 

@@ -23,8 +23,8 @@ constexpr size_t kMostDetailedKernels = 32;
 /// A launch that may wait, and that ends no block over this many reports, lets other work run.
 constexpr unsigned kIdleReportsBeforeYield = 4;
 
-records::Placement placement_of(const Slot& slot) {
-  return {.process = ::getpid(), .stream = slot.stream, .start = slot.start};
+records::Placement placement_of(const Occasion& occasion) {
+  return {.process = ::getpid(), .stream = occasion.stream, .start = occasion.start};
 }
 
 void add_findings(records::Launch& record, const timing::LaunchProfile& profile) {
@@ -33,7 +33,7 @@ void add_findings(records::Launch& record, const timing::LaunchProfile& profile)
   for (size_t index = 0; index < timing::kStallKinds; ++index) {
     const auto stall = static_cast<timing::Stall>(index);
     const bool is_of_some_machines =
-        stall == timing::Stall::kClause || stall == timing::Stall::kTokens;
+        stall == timing::Stall::Clause || stall == timing::Stall::Tokens;
     if (!is_of_some_machines || profile.stalls[index] != 0)
       record.stalls.add(name_of(stall), profile.stalls[index]);
   }
@@ -59,7 +59,7 @@ void add_counters(records::Launch& record, const timing::LaunchProfile& profile)
   }
 }
 
-records::Launch launch_record(const exec::Launch& launch, const Slot& slot,
+records::Launch launch_record(const exec::Launch& launch, const Occasion& occasion,
                               const timing::LaunchProfile& profile) {
   const std::string& symbol = launch.kernel->name();
   records::Launch record{
@@ -85,10 +85,10 @@ records::Launch launch_record(const exec::Launch& launch, const Slot& slot,
       .requested = profile.requested_bytes,
       .flops = profile.flops,
       .main_pipe = gpu::kPipeNames[static_cast<size_t>(profile.main_pipe)],
-      .placement = placement_of(slot),
-      .nvtx_ranges = fmt::to_string(fmt::join(slot.marks->ranges, "/")),
+      .placement = placement_of(occasion),
+      .nvtx_ranges = fmt::to_string(fmt::join(occasion.marks->ranges, "/")),
       .ptx_target = launch.kernel->program().target,
-      .is_other_target = slot.function->module().code().is_other_target};
+      .is_other_target = occasion.function->module().code().is_other_target};
   add_findings(record, profile);
   add_counters(record, profile);
   return record;
@@ -102,48 +102,46 @@ class Profiler : public Runner {
     transfers_ = &*add_model().simulator;
   }
 
-  Nanoseconds launch(const exec::Launch& launch, unsigned registers, const Slot& slot,
+  Nanoseconds launch(const exec::Launch& launch, unsigned registers, const Occasion& occasion,
                      const Progress& progress) override {
-    if (!filter_.selects(launch.kernel->name(), *slot.marks)) {
-      return Runner::launch(launch, registers, slot, progress);
+    if (!filter_.selects(launch.kernel->name(), *occasion.marks)) {
+      return Runner::launch(launch, registers, occasion, progress);
     }
-    const timing::LaunchProfile profile = time_launch(launch, registers, slot, progress);
-    session().append(launch_record(launch, slot, profile));
+    const timing::LaunchProfile profile = time_launch(launch, registers, occasion, progress);
+    session().append(launch_record(launch, occasion, profile));
     ++launches_timed_;
     if (trace_.is_open() && !trace_.flush()) fail("cannot write {}", settings().memory_trace);
     if (wants_details(launch.kernel->name(), profile.time)) {
       const gpu::BlockNeeds needs{static_cast<unsigned>(launch.block.count()), registers,
                                   launch.kernel->static_shared() + launch.dynamic_shared};
-      session().append(details_of(gpu_, *slot.function, needs, profile));
+      session().append(details_of(gpu_, *occasion.function, needs, profile));
     }
-    if (slot.engine_share != nullptr) *slot.engine_share = profile.gpu_share;
+    if (occasion.engine_share != nullptr) *occasion.engine_share = profile.gpu_share;
     return profile.time;
   }
 
-  Nanoseconds copy(const Copy& copy, const Slot& slot) override {
+  Nanoseconds copy(const Copy& copy, const Occasion& occasion) override {
     copy.perform();
     const bool from_device = copy.source.is_on_device();
     const bool to_device = copy.destination.is_on_device();
     if (!from_device && !to_device) return {};
     using enum timing::Direction;
-    const auto direction = !from_device ? kHostToDevice
-                           : to_device  ? kDeviceToDevice
-                                        : kDeviceToHost;
+    const auto direction = !from_device ? HostToDevice : to_device ? DeviceToDevice : DeviceToHost;
     const bool pinned = copy.source.allocation && copy.destination.allocation;
     const Nanoseconds time = transfers_->time_transfer(direction, copy.extent.bytes(), pinned);
     session().append(records::Transfer{fmt::format("{}_to_{}", side(from_device), side(to_device)),
-                                       copy.extent.bytes(), time, pinned, placement_of(slot)});
+                                       copy.extent.bytes(), time, pinned, placement_of(occasion)});
     return time;
   }
 
-  Nanoseconds fill(const Fill& fill, const Slot& /*slot*/) override {
+  Nanoseconds fill(const Fill& fill, const Occasion& /*occasion*/) override {
     fill.perform();
     // A fill moves as much through memory as a copy of half its size.
-    return transfers_->time_transfer(timing::Direction::kDeviceToDevice, fill.extent.bytes() / 2,
+    return transfers_->time_transfer(timing::Direction::DeviceToDevice, fill.extent.bytes() / 2,
                                      true);
   }
 
-  Nanoseconds call_library(const LibraryCall& call, const Slot& /*slot*/) override {
+  Nanoseconds call_library(const LibraryCall& call, const Occasion& /*occasion*/) override {
     call.perform();
     session().append(records::UntimedCall{call.name});
     return {};
@@ -171,13 +169,13 @@ class Profiler : public Runner {
   }
 
   timing::LaunchProfile time_launch(const exec::Launch& launch, unsigned registers,
-                                    const Slot& slot, const Progress& progress) {
+                                    const Occasion& occasion, const Progress& progress) {
     const auto idle = std::ranges::find_if(models_, [](const Model& m) { return !m.progress; });
     Model& model = idle != models_.end() ? *idle : add_model();
     model.progress = [&, last_share = 0.0, idle_reports = 0U](double share) mutable {
       progress(share);
       idle_reports = std::exchange(last_share, share) == share ? idle_reports + 1 : 0;
-      if (slot.yield && idle_reports >= kIdleReportsBeforeYield) slot.yield();
+      if (occasion.yield && idle_reports >= kIdleReportsBeforeYield) occasion.yield();
     };
     const auto make_idle = [](Model* used) { used->progress = nullptr; };
     const std::unique_ptr<Model, decltype(make_idle)> in_use(&model, make_idle);

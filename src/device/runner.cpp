@@ -6,8 +6,8 @@
 
 namespace warpglass::device {
 
-Nanoseconds Runner::launch(const exec::Launch& launch, unsigned /*registers*/, const Slot& slot,
-                           const Progress& progress) {
+Nanoseconds Runner::launch(const exec::Launch& launch, unsigned /*registers*/,
+                           const Occasion& occasion, const Progress& progress) {
   const auto blocks = static_cast<double>(launch.grid.count());
   native::prepare(launch);
   const Nanoseconds start = real_time();
@@ -15,13 +15,13 @@ Nanoseconds Runner::launch(const exec::Launch& launch, unsigned /*registers*/, c
     native::run_grid(launch,
                      {.on_progress = [&](uint64_t started) { progress(started / blocks); }});
   };
-  slot.step_aside ? slot.step_aside(run) : run();
+  occasion.step_aside ? occasion.step_aside(run) : run();
   host_nanoseconds_ += (real_time() - start).count();
   return {};
 }
 
 void Runner::finish() {
-  if (session_.settings().mode == Mode::kRun)
+  if (session_.settings().mode == Mode::Run)
     session_.append(records::Process{Nanoseconds(host_nanoseconds_)});
 }
 
@@ -30,17 +30,17 @@ bool Runner::report_bad_pointer(uint64_t /*address*/, const std::string& /*actio
   return false;
 }
 
-Nanoseconds Runner::copy(const Copy& copy, const Slot& /*slot*/) {
+Nanoseconds Runner::copy(const Copy& copy, const Occasion& /*occasion*/) {
   copy.perform();
   return {};
 }
 
-Nanoseconds Runner::fill(const Fill& fill, const Slot& /*slot*/) {
+Nanoseconds Runner::fill(const Fill& fill, const Occasion& /*occasion*/) {
   fill.perform();
   return {};
 }
 
-Nanoseconds Runner::call_library(const LibraryCall& call, const Slot& /*slot*/) {
+Nanoseconds Runner::call_library(const LibraryCall& call, const Occasion& /*occasion*/) {
   call.perform();
   return {};
 }

@@ -18,7 +18,7 @@ class Function;
 struct Marks;
 
 /// When and where a piece of work runs.
-struct Slot {
+struct Occasion {
   Nanoseconds start;  ///< On the simulated clock.
   uint64_t stream = 0;
   const Function* function = nullptr;  ///< If the work is a launch.
@@ -57,11 +57,11 @@ class Runner {
   virtual ~Runner() = default;
 
   /// `registers` is for each thread, or 0 unless profiling. Throws what the executor throws.
-  virtual Nanoseconds launch(const exec::Launch& launch, unsigned registers, const Slot& slot,
-                             const Progress& progress);
-  virtual Nanoseconds copy(const Copy& copy, const Slot& slot);
-  virtual Nanoseconds fill(const Fill& fill, const Slot& slot);
-  virtual Nanoseconds call_library(const LibraryCall& call, const Slot& slot);
+  virtual Nanoseconds launch(const exec::Launch& launch, unsigned registers,
+                             const Occasion& occasion, const Progress& progress);
+  virtual Nanoseconds copy(const Copy& copy, const Occasion& occasion);
+  virtual Nanoseconds fill(const Fill& fill, const Occasion& occasion);
+  virtual Nanoseconds call_library(const LibraryCall& call, const Occasion& occasion);
   /// The process is about to exit, and all its work is done.
   virtual void finish();
   /// The program's exit handlers and destructors have run too.

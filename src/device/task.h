@@ -30,7 +30,7 @@ struct Origin {
 /// none may throw.
 struct Work {
   /// Whether `run` may wait for the host or for other work. One that may gets a thread of its own.
-  enum class Waits { kNever, kBriefly, kPerhapsForEver };
+  enum class Waits { Never, Briefly, PerhapsForEver };
 
   /// Called without the mutex. Returns the simulated time from the task's `begin` to its end.
   std::function<Nanoseconds(Task& task)> run;
@@ -44,10 +44,10 @@ struct Work {
   uint64_t stream = 0;
   /// If set, `run` takes its turn there.
   Line* line = nullptr;
-  Waits waits = Waits::kNever;
+  Waits waits = Waits::Never;
   std::shared_ptr<const void> kept;  ///< Let go of when the task is done.
 
-  bool may_wait() const { return waits != Waits::kNever; }
+  bool may_wait() const { return waits != Waits::Never; }
 };
 
 struct Task : std::enable_shared_from_this<Task> {

@@ -39,7 +39,7 @@ void inherit(Task& task, const Task& done) {
 
 TaskGraph::TaskGraph(std::mutex& mutex, Mode mode, const Markers& markers, HostClock& clock)
     : mutex_(mutex), mode_(mode), markers_(markers), clock_(clock), patience_(kFirstPatience) {
-  if (mode == Mode::kCheck) awaited_by_host_ = std::make_shared<check::Precedence>();
+  if (mode == Mode::Check) awaited_by_host_ = std::make_shared<check::Precedence>();
 }
 
 template <class Condition>
@@ -57,8 +57,8 @@ const std::shared_ptr<Origin>& TaskGraph::origin_for(const Work& work) {
   }
   // These are slow to find, and a task that only marks a place has no use for them.
   if ((work.run || work.unfold) && !std::exchange(origin_is_complete_, true)) {
-    if (mode_ == Mode::kProfile) origin_->marks = markers_.current();
-    if (mode_ == Mode::kCheck) origin_->calls = exec::current_call_stack();
+    if (mode_ == Mode::Profile) origin_->marks = markers_.current();
+    if (mode_ == Mode::Check) origin_->calls = exec::current_call_stack();
   }
   return origin_;
 }
@@ -68,7 +68,7 @@ TaskRef TaskGraph::add(Work work, std::span<const TaskRef> dependencies) {
   task->number = tasks_added_++;
   task->origin = origin_for(work);
   task->begin = task->origin->host_time;
-  if (mode_ == Mode::kCheck) {
+  if (mode_ == Mode::Check) {
     task->order = std::make_unique<check::WorkOrder>();
     task->order->after = *task->origin->awaited_by_host;
   }
@@ -206,7 +206,7 @@ void TaskGraph::serve_lines() {
 void TaskGraph::make_runnable(TaskRef task) {
   ++running_;
   note_progress();
-  if (task->work.waits == Work::Waits::kPerhapsForEver) ++running_perhaps_for_ever_;
+  if (task->work.waits == Work::Waits::PerhapsForEver) ++running_perhaps_for_ever_;
   if (const auto& order = task->order) {
     order->id = {task->work.stream, tasks_run_};
     // The host had waited for this much before it submitted any work that is still to run.
@@ -230,7 +230,7 @@ void TaskGraph::run(const TaskRef& task) {
 
 void TaskGraph::conclude(const TaskRef& task) {
   --running_;
-  if (task->work.waits == Work::Waits::kPerhapsForEver) --running_perhaps_for_ever_;
+  if (task->work.waits == Work::Waits::PerhapsForEver) --running_perhaps_for_ever_;
   if (task->work.line != nullptr) task->work.line->release();
   brief_tasks_.erase(task->number);
   if (task->order) {
@@ -353,7 +353,7 @@ void TaskGraph::wait_for_all() {
   all_that_began.add_all_before(tasks_run_);
   for (const TaskRef& task : submitted | std::views::values) wait_for(task);
   advance_host_to(latest_end_);
-  if (mode_ == Mode::kCheck) learn(all_that_began);
+  if (mode_ == Mode::Check) learn(all_that_began);
 }
 
 bool TaskGraph::drain() {

@@ -14,7 +14,7 @@ struct BarrierDetails {
   Slot number;
   Slot threads;  ///< Zero for the whole block.
 
-  bool reduces() const { return kind >= Kind::Count; }
+  bool reduces() const { return is_among(kind, Kind::Count, Kind::All, Kind::Any); }
 };
 
 }  // namespace warpglass::exec

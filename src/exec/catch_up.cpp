@@ -18,7 +18,9 @@ constexpr Variables kAnyVariable = ~Variables{0};
 /// How far back from a store a better place for its catch-up is looked for, in instructions.
 constexpr uint32_t kFurthestHoist = 256;
 
-bool is_barrier(const Op& op) { return op.flow == Flow::Barrier && !op.instruction->has("arrive"); }
+bool is_barrier(const Op& op) {
+  return op.flow == Flow::Barrier && op.instruction->effects().signal != ptx::Signal::Arrive;
+}
 
 bool names_shared(const ptx::Instruction& instruction) {
   return instruction.mnemonic->space == Space::Shared;
@@ -43,22 +45,17 @@ class SharedAccesses {
 
   Variables loaded_by(const Op& op) const {
     const ptx::Instruction& instruction = *op.instruction;
-    const Opcode opcode = instruction.opcode();
+    const ptx::Effects& effects = instruction.effects();
     if (op.flow == Flow::Call) return kAnyVariable;
-    const bool loads = opcode == Opcode::Ld || opcode == Opcode::Ldmatrix ||
-                       (opcode == Opcode::Wmma && instruction.has("load"));
-    return loads ? reached_by(instruction, instruction.operands[1]) : 0;
+    if (effects.kind != ptx::Class::Load || effects.proxy != ptx::Proxy::Generic) return 0;
+    return reached_by(instruction, instruction.operands[*effects.addresses.read]);
   }
 
   Variables stored_by(const Op& op) const {
     const ptx::Instruction& instruction = *op.instruction;
-    const Opcode opcode = instruction.opcode();
-    if (opcode == Opcode::Atom) return reached_by(instruction, instruction.operands[1]);
-    const bool stores = opcode == Opcode::St || opcode == Opcode::Red ||
-                        opcode == Opcode::Stmatrix ||
-                        (opcode == Opcode::Wmma && instruction.has("store")) ||
-                        (opcode == Opcode::Cp && instruction.operands.size() > 2);
-    return stores ? reached_by(instruction, instruction.operands[0]) : 0;
+    const ptx::Effects& effects = instruction.effects();
+    if (!effects.writes_memory() || effects.proxy == ptx::Proxy::Texture) return 0;
+    return reached_by(instruction, instruction.operands[*effects.addresses.written]);
   }
 
  private:

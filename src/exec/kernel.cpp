@@ -5,8 +5,8 @@
 
 #include "exec/address_map.h"
 #include "exec/catch_up.h"
-#include "exec/core/core.h"
 #include "exec/loaded_module.h"
+#include "exec/movement/movement.h"
 #include "ptx/prepare.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -45,11 +45,9 @@ std::set<ptx::FunctionId> functions_with_address_taken(const ptx::Module& progra
 /// Whether a loop around this instruction may be waiting for another thread.
 bool may_wait(const Routine& routine, uint32_t position) {
   const ptx::Instruction& instruction = routine.code.body[position];
-  const Opcode opcode = instruction.opcode();
-  if (opcode == Opcode::Nanosleep || opcode == Opcode::Membar || opcode == Opcode::Fence)
-    return true;
+  if (is_among(instruction.kind(), ptx::Class::Sleep, ptx::Class::Fence)) return true;
   bool result_is_used = false;
-  if (instruction.polls_memory()) {
+  if (instruction.effects().polls()) {
     instruction.for_each_written([&](ptx::RegisterId id) {
       const ptx::Liveness::Range& range = routine.liveness.ranges[id];
       result_is_used |= range.first != range.last;
@@ -86,15 +84,16 @@ void find_widened_atomics(Routine& routine) {
            !ptx::is_float(instruction.type());
   };
   const bool swaps = std::ranges::any_of(routine.code.body, [&](const ptx::Instruction& each) {
-    return each.has("cas") && is_narrow(each);
+    return each.effects().update == ptx::Update::CompareAndSwap && is_narrow(each);
   });
   for (Op& op : routine.ops) {
     const ptx::Instruction& each = *op.instruction;
-    const bool is_atomic = each.opcode() == Opcode::Atom || each.opcode() == Opcode::Red;
-    const bool can_mask = each.has("cas") || each.has("and") || each.has("or") || each.has("xor");
-    const bool loads =
-        each.opcode() == Opcode::Ld && (swaps || each.has("relaxed") || each.has("acquire"));
-    op.may_be_widened = ((is_atomic && can_mask) || loads) && is_narrow(each);
+    const ptx::Effects& effects = each.effects();
+    const bool masks = ptx::family_of(each.opcode()) == ptx::Family::Atomic &&
+                       is_among(effects.update, ptx::Update::CompareAndSwap, ptx::Update::Bitwise);
+    const bool loads = each.opcode() == Opcode::Ld &&
+                       (swaps || is_among(effects.order, ptx::Order::Relaxed, ptx::Order::Acquire));
+    op.may_be_widened = (masks || loads) && is_narrow(each);
   }
 }
 
@@ -172,10 +171,11 @@ void Kernel::lay_out_shared_memory() {
             program().variables[operand.index].space == ptx::Space::Shared) {
           used.insert(operand.index);
         }
-        const auto special = static_cast<ptx::Special>(operand.index);
-        uses_reserved_shared_ |= operand.is(Kind::Special) &&
-                                 special >= ptx::Special::ReservedSmemOffsetBegin &&
-                                 special <= ptx::Special::ReservedSmemOffset;
+        using enum ptx::Special;
+        uses_reserved_shared_ |=
+            operand.is(Kind::Special) &&
+            is_among(static_cast<ptx::Special>(operand.index), ReservedSmemOffsetBegin,
+                     ReservedSmemOffsetEnd, ReservedSmemOffsetCap, ReservedSmemOffset);
       });
     }
   }
@@ -215,7 +215,7 @@ void Kernel::decode(size_t index, bool is_certain_to_be_linked) {
     }
     try {
       Decoder decoder(*this, routine, op);
-      op.handler = core::decode(decoder);
+      op.handler = movement::decode(decoder);
       decoder.finish();
     } catch (const Unsupported& refusal) {
       if (is_certain_to_be_linked && refusal_.empty()) refusal_ = refusal.what();

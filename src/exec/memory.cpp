@@ -62,7 +62,6 @@ std::shared_ptr<void> allocate_zeros(uint64_t bytes, uint64_t guard) {
   return {mapping, start};
 }
 
-bool is_host_visible(MemoryKind kind) { return kind >= MemoryKind::Managed; }
 uint64_t alignment_for(uint64_t bytes) { return bytes >= kLargePage / 2 ? kLargePage : kAlignment; }
 
 std::string describe_allocation(const Allocation& allocation) {

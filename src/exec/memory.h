@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "support/among.h"
 #include "support/units.h"
 
 namespace warpglass::exec {
@@ -22,6 +23,11 @@ CallStack current_call_stack();
 /// The host can dereference Managed, Pinned and Registered memory. The addresses of the other
 /// kinds are unmapped on the host, so host code that follows one faults as it does with a GPU.
 enum class MemoryKind : uint8_t { Device, Heap, Mapped, Managed, Pinned, Registered };
+
+/// Whether the host reads and writes it in place.
+constexpr bool is_host_visible(MemoryKind kind) {
+  return is_among(kind, MemoryKind::Managed, MemoryKind::Pinned, MemoryKind::Registered);
+}
 
 enum class Rights : uint8_t { None, Read, ReadWrite };
 

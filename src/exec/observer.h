@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "exec/lanes.h"
 #include "exec/op.h"
@@ -22,6 +23,32 @@ struct Access {
   uint32_t bytes;  ///< For each lane.
   LaneMask lanes;
   const PerLane<uint64_t>& addresses;
+  /// Set if it is the shared memory of another block of the cluster. Addresses are offsets in it.
+  Block* owner = nullptr;
+};
+
+struct Range {
+  uint64_t address;
+  uint64_t bytes;
+};
+
+/// One side of a bulk or tensor copy, or an operand of a product that lies in shared memory.
+struct RangeAccess {
+  ptx::Space space;  ///< Global or Shared.
+  AccessKind kind;
+  unsigned lane;  ///< The one that issued it.
+  std::span<const Range> ranges;
+  Block* owner = nullptr;  ///< As in Access.
+};
+
+/// What some lanes have done to one mbarrier.
+struct MbarrierEvent {
+  Block& owner;
+  uint32_t address;  ///< In the owner's shared memory.
+  ptx::Signal signal;
+  LaneMask lanes;
+  /// A test has found that the last phase is over; anything else has ended the current one.
+  bool is_phase_over;
 };
 
 /// Watches the blocks that it is given to. Timing and every checker are observers; a block without
@@ -51,6 +78,12 @@ class Observer {
   virtual LaneMask on_access(Warp& /*warp*/, const Op& /*op*/, const Access& access) {
     return access.lanes;
   }
+
+  /// Called before the ranges are checked or touched; false leaves the whole transfer out. By
+  /// default it shows them to `on_access`, 16 bytes to a lane.
+  virtual bool on_range_access(Warp& warp, const Op& op, const RangeAccess& access);
+  /// Follows the accesses that the event stands for, and those of a copy that it completes.
+  virtual void on_mbarrier(Warp& /*warp*/, const Op& /*op*/, const MbarrierEvent& /*event*/) {}
 
   /// `lanes` have met at Collective instructions, of which `op` is one. If their mask names live
   /// lanes that wait elsewhere and so can never come, they go ahead without those.

@@ -53,12 +53,11 @@ void Warp::start() {
 void Warp::add_path(Path path) {
   if (path.lanes == 0) return;
   for (Path& other : paths_) {
-    const bool both_can_run =
-        other.state <= Path::State::Yielded && path.state <= Path::State::Yielded;
+    const bool both_can_run = other.can_run() && path.can_run();
     if (other.op == path.op && other.frame == path.frame &&
         (both_can_run || other.state == path.state)) {
       other.lanes |= path.lanes;
-      other.state = std::min(other.state, path.state);
+      if (path.state == Path::State::Ready) other.state = path.state;
       return;
     }
   }

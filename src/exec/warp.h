@@ -45,6 +45,8 @@ struct Path {
   const Op* op = nullptr;  ///< The next to run, or the one that it waits at.
   LaneMask lanes = 0;
   State state = State::Ready;
+
+  bool can_run() const { return state == State::Ready || state == State::Yielded; }
 };
 
 /// Thirty-two threads. They run together where they can, but each makes progress on its own.

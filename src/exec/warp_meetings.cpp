@@ -198,8 +198,8 @@ void Warp::leave_barrier(uint32_t true_count, uint32_t thread_count) {
     if ((path.lanes & barrier_lanes_) == 0) continue;
     const Op& op = *path.op++;
     path.state = Path::State::Ready;
+    if (!op.details_as<BarrierDetails>().reduces()) continue;
     const Kind kind = op.details_as<BarrierDetails>().kind;
-    if (kind < Kind::Count) continue;
     enter(*path.frame);
     if (kind == Kind::Count) {
       for (const unsigned lane : each_lane(path.lanes))

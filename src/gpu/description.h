@@ -13,15 +13,15 @@ inline constexpr unsigned kWarpSize = 32;
 
 /// The kinds of arithmetic that have a rate and a latency of their own.
 enum class PipeKind : uint8_t {
-  kFp32,
-  kFp64,
-  kFp16,
-  kInteger,
-  kMultiply,  ///< 32-bit integer multiplication.
-  kSpecial,   ///< Reciprocals, roots, logarithms, sines.
-  kConvert,
-  kMatrix,  ///< Its rate counts FP16 multiply-adds.
-  kScalar,  ///< Values that are the same in every lane; its rate counts instructions.
+  Fp32,
+  Fp64,
+  Fp16,
+  Integer,
+  Multiply,  ///< 32-bit integer multiplication.
+  Special,   ///< Reciprocals, roots, logarithms, sines.
+  Convert,
+  Matrix,  ///< Its rate counts FP16 multiply-adds.
+  Scalar,  ///< Values that are the same in every lane; its rate counts instructions.
 };
 inline constexpr size_t kPipeKinds = 9;
 inline constexpr std::array<const char*, kPipeKinds> kPipeNames = {
@@ -296,7 +296,7 @@ struct Description {
 
   /// Results per clock of the whole chip.
   double lanes(PipeKind kind) const { return pipe(kind).rate * units; }
-  unsigned fp32_lanes() const { return static_cast<unsigned>(lanes(PipeKind::kFp32)); }
+  unsigned fp32_lanes() const { return static_cast<unsigned>(lanes(PipeKind::Fp32)); }
   /// Operations a second, a multiply-add counting twice.
   double peak_flops(PipeKind kind) const { return 2 * lanes(kind) * clock.count() * 1e6; }
 };

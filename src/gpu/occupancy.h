@@ -15,7 +15,7 @@ struct BlockNeeds {
   unsigned carve_out = 100;
 };
 
-enum class OccupancyLimiter { kWaves, kBlocks, kRegisters, kShared };
+enum class OccupancyLimiter { Waves, Blocks, Registers, Shared };
 
 /// "waves", "blocks", "registers" or "shared".
 std::string_view name_of(OccupancyLimiter limiter);
@@ -26,7 +26,7 @@ struct Occupancy {
   unsigned waves_per_unit = 0;
   unsigned waves_per_scheduler = 0;  ///< On the fullest scheduler.
   double fraction = 0;               ///< Of the unit's wave slots.
-  OccupancyLimiter limiter = OccupancyLimiter::kWaves;
+  OccupancyLimiter limiter = OccupancyLimiter::Waves;
 };
 
 Occupancy occupancy(const Description& gpu, const BlockNeeds& block);

@@ -138,8 +138,7 @@ void check_topology(Checker& check, const Description& gpu) {
 void check_pipes(Checker& check, const Description& gpu) {
   for (size_t kind = 0; kind < kPipeKinds; ++kind) {
     const Pipe& pipe = gpu.pipes[kind];
-    const bool essential =
-        PipeKind(kind) == PipeKind::kFp32 || PipeKind(kind) == PipeKind::kInteger;
+    const bool essential = PipeKind(kind) == PipeKind::Fp32 || PipeKind(kind) == PipeKind::Integer;
     if (pipe.rate == 0 && !essential) continue;
     check.range(fmt::format("pipe.{}.rate", kPipeNames[kind]), pipe.rate, 0.05, kAny);
     check.range(fmt::format("pipe.{}.latency", kPipeNames[kind]), pipe.latency, 1, 1000);

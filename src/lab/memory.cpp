@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstring>
 
-#include "exec/isa/image.h"
+#include "exec/arithmetic/image.h"
 #include "support/workers.h"
 
 namespace warpglass::lab {
@@ -29,8 +29,8 @@ unsigned block_threads(const gpu::Description& gpu) {
 }
 
 /// Makes the buffer's start the handle of a texture that lies just after it.
-void add_texture(Rig& rig, exec::isa::ChannelType type, uint32_t width, uint32_t height) {
-  exec::isa::ImageObject object;
+void add_texture(Rig& rig, exec::arithmetic::ChannelType type, uint32_t width, uint32_t height) {
+  exec::arithmetic::ImageObject object;
   object.image.type = type;
   object.image.size = {width, height, 1};
   object.image.levels[0] = {rig.address() + kTextureHeader.count(), width * bytes_of(type)};
@@ -41,9 +41,9 @@ void add_texture(Rig& rig, exec::isa::ChannelType type, uint32_t width, uint32_t
 
 std::string chase_step(Path path) {
   switch (path) {
-    case Path::kShared:
+    case Path::Shared:
       return "shl.b32 %r2, %r1, 2; add.u32 %r2, %r2, %r3; ld.shared.u32 %r1, [%r2];";
-    case Path::kTexture: return "tex.1d.v4.u32.s32 {%r1, %r4, %r5, %r6}, [%data, {%r1}];";
+    case Path::Texture: return "tex.1d.v4.u32.s32 {%r1, %r4, %r5, %r6}, [%data, {%r1}];";
     default:
       return "{ .reg .b64 %offset, %at; mul.wide.u32 %offset, %r1, 4; add.s64 %at, %rd1, %offset;"
              " ld.global.u32 %r1, [%at]; }";
@@ -68,7 +68,7 @@ double measure_latency(const gpu::Description& gpu, Path path, Bytes footprint) 
   const uint32_t words = (is_cold ? kMiB * 4 : footprint).count() / sizeof(uint32_t);
   const uint32_t lines = words / line_words;
   Rig rig(gpu, kTextureHeader + Bytes(words * sizeof(uint32_t)), options_with(is_cold));
-  add_texture(rig, exec::isa::ChannelType::U32, words, 1);
+  add_texture(rig, exec::arithmetic::ChannelType::U32, words, 1);
   // A stride that is a large prime visits every line before it repeats.
   constexpr uint64_t kStride = 1'000'003;
   const auto next = rig.buffer<uint32_t>().subspan(kTextureHeader.count() / sizeof(uint32_t));
@@ -78,7 +78,7 @@ double measure_latency(const gpu::Description& gpu, Path path, Bytes footprint) 
   const auto cycles_of = [&](unsigned rounds) {
     const std::string start = fmt::format(
         "mov.u32 %r1, {}; mov.u32 %r3, tile; st.shared.u32 [%r3], %lane; add.s64 %rd1, %data, {};",
-        path == Path::kScalar ? "0" : "%lane", kTextureHeader.count());
+        path == Path::Scalar ? "0" : "%lane", kTextureHeader.count());
     const std::string chase = loop(rounds, repeat(kChaseUnrolled, chase_step(path)));
     return rig
         .run({.body = start + chase + "mov.b32 %f1, %r1;" + std::string(kKeep), .shared = kKiB})
@@ -164,7 +164,7 @@ Rate measure_texture_rate(const gpu::Description& gpu) {
   const unsigned threads = block_threads(gpu);
   const unsigned blocks = 2 * gpu.units;
   Rig rig(gpu, kTextureHeader + Bytes(kSide * kSide));
-  add_texture(rig, exec::isa::ChannelType::U8, kSide, kSide);
+  add_texture(rig, exec::arithmetic::ChannelType::U8, kSide, kSide);
   const auto run = [&](unsigned rounds) {
     const std::string start = "and.b32 %r1, %lane, 31; cvt.rn.f32.u32 %f2, %r1; mov.f32 %f1, %f2;";
     const std::string round =

@@ -4,7 +4,7 @@
 
 namespace warpglass::lab {
 
-enum class Path { kShared, kScalar, kVector, kTexture };
+enum class Path { Shared, Scalar, Vector, Texture };
 
 /// A footprint that stands for "not in any cache".
 inline constexpr Bytes kUncached{0};

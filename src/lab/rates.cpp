@@ -35,36 +35,36 @@ Chain chain_of(Arithmetic arithmetic) {
                  results};
   };
   switch (arithmetic) {
-    case Arithmetic::kFp32Fma:
+    case Arithmetic::Fp32Fma:
       return fp32("fma.rn.f32 %f1$, %f1$, %f2$, %f2$; fma.rn.f32 %f2$, %f2$, %f1$, %f1$;");
-    case Arithmetic::kFp32Add: return fp32("add.f32 %f1$, %f1$, %f2$; add.f32 %f2$, %f2$, %f1$;");
-    case Arithmetic::kReciprocalRoot:
+    case Arithmetic::Fp32Add: return fp32("add.f32 %f1$, %f1$, %f2$; add.f32 %f2$, %f2$, %f1$;");
+    case Arithmetic::ReciprocalRoot:
       return fp32("rsqrt.approx.ftz.f32 %f1$, %f2$; rsqrt.approx.ftz.f32 %f2$, %f1$;");
-    case Arithmetic::kFp64Fma:
+    case Arithmetic::Fp64Fma:
       return fp64("fma.rn.f64 %fd1$, %fd1$, %fd2$, %fd2$; fma.rn.f64 %fd2$, %fd2$, %fd1$, %fd1$;");
-    case Arithmetic::kFp64MultiplyThenAdd:
+    case Arithmetic::Fp64MultiplyThenAdd:
       return fp64(
           "{ .reg .f64 %a, %b; mul.f64 %a, %fd1$, %fd2$; add.f64 %fd1$, %a, %fd2$;"
           " mul.f64 %b, %fd2$, %fd1$; add.f64 %fd2$, %b, %fd1$; }");
-    case Arithmetic::kFp16Fma:
+    case Arithmetic::Fp16Fma:
       return words("fma.rn.f16x2 %r1$, %r1$, %r2$, %r2$; fma.rn.f16x2 %r2$, %r2$, %r1$, %r1$;", 2);
-    case Arithmetic::kInt16Add:
+    case Arithmetic::Int16Add:
       return {"cvt.u16.u32 %h1$, %r3$; mov.b16 %h2$, %h1$;",
               "add.s16 %h1$, %h1$, %h2$; add.s16 %h2$, %h2$, %h1$;", "cvt.u32.u16 %r3$, %h2$;"};
-    case Arithmetic::kInt32Add: return words("add.s32 %r1$, %r1$, %r2$; add.s32 %r2$, %r2$, %r1$;");
-    case Arithmetic::kInt32MultiplyAdd:
+    case Arithmetic::Int32Add: return words("add.s32 %r1$, %r1$, %r2$; add.s32 %r2$, %r2$, %r1$;");
+    case Arithmetic::Int32MultiplyAdd:
       return words("mad.lo.s32 %r1$, %r1$, %r2$, %r2$; mad.lo.s32 %r2$, %r2$, %r1$, %r1$;");
-    case Arithmetic::kInt64Add:
+    case Arithmetic::Int64Add:
       return {"cvt.u64.u32 %rd1$, %r3$; mov.b64 %rd2$, %rd1$;",
               "add.s64 %rd1$, %rd1$, %rd2$; add.s64 %rd2$, %rd2$, %rd1$;",
               "cvt.u32.u64 %r3$, %rd2$;"};
     // One product stands for both steps. A sparse one counts the zeros that it skips.
-    case Arithmetic::kDenseMatrix:
+    case Arithmetic::DenseMatrix:
       return matrix(
           "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%r1$, %r2$},"
           " {%lane, %lane, %lane, %lane}, {%lane, %lane}, {%r1$, %r2$};",
           16.0 * 8 * 16 / gpu::kWarpSize / 2);
-    case Arithmetic::kSparseMatrix: break;
+    case Arithmetic::SparseMatrix: break;
   }
   return matrix(
       "mma.sp.sync.aligned.m16n8k32.row.col.f16.f16.f16.f16 {%r1$, %r2$}, {%lane, %lane, %lane,"
@@ -84,7 +84,8 @@ Rate rate_between(const timing::LaunchProfile& shorter, const timing::LaunchProf
 Rate measure_rate(const gpu::Description& gpu, Arithmetic arithmetic, unsigned blocks,
                   unsigned chains) {
   const Chain chain = chain_of(arithmetic);
-  const bool is_matrix = arithmetic >= Arithmetic::kDenseMatrix;
+  const bool is_matrix =
+      arithmetic == Arithmetic::DenseMatrix || arithmetic == Arithmetic::SparseMatrix;
   const unsigned pairs = std::max(kOperationsPerRound / (is_matrix ? 8 : 1) / chains / 2, 1U);
   const unsigned threads = std::min(gpu.limits.threads_per_block, kMostThreads);
   Rig rig(gpu, kKiB);
@@ -107,8 +108,8 @@ double measure_teraflops(const gpu::Description& gpu, Arithmetic arithmetic, uns
   // Enough blocks for every scheduler to hide the latency of its pipes.
   const unsigned threads = std::min(gpu.limits.threads_per_block, kMostThreads);
   const unsigned blocks = gpu.units * divide_rounding_up(kMostThreads, threads);
-  const bool is_add = arithmetic == Arithmetic::kInt16Add || arithmetic == Arithmetic::kInt32Add ||
-                      arithmetic == Arithmetic::kInt64Add || arithmetic == Arithmetic::kFp32Add;
+  const bool is_add = arithmetic == Arithmetic::Int16Add || arithmetic == Arithmetic::Int32Add ||
+                      arithmetic == Arithmetic::Int64Add || arithmetic == Arithmetic::Fp32Add;
   return measure_rate(gpu, arithmetic, blocks, chains).per_second * (is_add ? 1 : 2) / 1e12;
 }
 

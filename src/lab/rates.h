@@ -5,18 +5,18 @@
 namespace warpglass::lab {
 
 enum class Arithmetic {
-  kFp32Fma,
-  kFp32Add,
-  kFp64Fma,
-  kFp64MultiplyThenAdd,  ///< Written as two operations, which a compiler may fuse.
-  kFp16Fma,
-  kInt16Add,
-  kInt32Add,
-  kInt32MultiplyAdd,
-  kInt64Add,
-  kReciprocalRoot,
-  kDenseMatrix,
-  kSparseMatrix,
+  Fp32Fma,
+  Fp32Add,
+  Fp64Fma,
+  Fp64MultiplyThenAdd,  ///< Written as two operations, which a compiler may fuse.
+  Fp16Fma,
+  Int16Add,
+  Int32Add,
+  Int32MultiplyAdd,
+  Int64Add,
+  ReciprocalRoot,
+  DenseMatrix,
+  SparseMatrix,
 };
 
 struct Rate {

@@ -62,7 +62,7 @@ void Encoder::charge_register_reads(const Node& node, const Node* previous, Oper
   double reads = 0;
   for (size_t index = 0; index < node.operands.size(); ++index) {
     if (previous == nullptr || !is_reused(node, index, *previous)) {
-      reads += operation.pipe == gpu::PipeKind::kFp64 ? 2 : 1;
+      reads += operation.pipe == gpu::PipeKind::Fp64 ? 2 : 1;
     }
   }
   const double excess = reads / gpu_.unit.register_reads - std::max<int>(operation.occupancy, 1);

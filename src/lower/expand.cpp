@@ -25,12 +25,12 @@ constexpr size_t kStoresCompared = 16;
 /// What stands in for a pipe that a GPU lacks, and how many of its operations that takes.
 std::pair<PipeKind, double> substitute_for(PipeKind kind) {
   switch (kind) {
-    case PipeKind::kFp64: return {PipeKind::kFp32, 20};
-    case PipeKind::kFp16: return {PipeKind::kFp32, 2};
-    case PipeKind::kSpecial: return {PipeKind::kFp32, 8};
-    case PipeKind::kConvert:
-    case PipeKind::kMatrix: return {PipeKind::kFp32, 1};
-    default: return {PipeKind::kInteger, 1};
+    case PipeKind::Fp64: return {PipeKind::Fp32, 20};
+    case PipeKind::Fp16: return {PipeKind::Fp32, 2};
+    case PipeKind::Special: return {PipeKind::Fp32, 8};
+    case PipeKind::Convert:
+    case PipeKind::Matrix: return {PipeKind::Fp32, 1};
+    default: return {PipeKind::Integer, 1};
   }
 }
 
@@ -51,7 +51,7 @@ bool may_alias(const Step& access, const Step& store) {
   if (space != other && space != Space::Generic && other != Space::Generic) return false;
   if (first.has("nc") || second.has("nc")) return false;
   if (access.base != store.base || access.base == kConstant) return true;
-  if (first.polls_memory() || second.polls_memory()) return true;
+  if (first.effects().polls() || second.effects().polls()) return true;
   const int64_t distance = access.offset - store.offset;
   return distance < access_bytes(second) && -distance < access_bytes(first);
 }
@@ -112,7 +112,7 @@ class Expander {
       const Scope scope = source >= kFromOutside
                               ? context_.facts[source - kFromOutside].scope
                               : context_.facts.scope(*steps_[source].instruction);
-      if (scope != Scope::kLaunch && std::ranges::count(node.operands, source) == 0) {
+      if (scope != Scope::Launch && std::ranges::count(node.operands, source) == 0) {
         node.operands.push_back(source);
       }
     }
@@ -141,7 +141,7 @@ class Expander {
       if (!context_.facts[id].is_guard || step.recipe.empty() || step.is_constant) return;
       for (const uint32_t node : result.nodes) make_guard(nodes_[node]);
     });
-    if (step.action != Action::kCompute) result = {.nodes = {add_action(index, result)}};
+    if (step.action != Action::Compute) result = {.nodes = {add_action(index, result)}};
     for (const uint32_t node : result.nodes) {
       Node& producer = nodes_[node];
       producer.exports.insert(producer.exports.end(), step.escapes.begin(), step.escapes.end());
@@ -159,7 +159,7 @@ class Expander {
       const Spill& spill = spills_[next_spill_];
       Node& node = add_node(step, {});
       const uint32_t id = nodes_.size() - 1;
-      place_in_memory_path(node, spill.restores ? Action::kLoad : Action::kStore, kGlobalPort);
+      place_in_memory_path(node, spill.restores ? Action::Load : Action::Store, kGlobalPort);
       node.operation.traits = {.local = true, .spills = true};
       node.operation.latency = spill.place;
       node.sets_token = spill.restores;
@@ -208,28 +208,28 @@ class Expander {
       const double work = matrix_work(*step.instruction, gpu_);
       const double count = std::ceil(work / kMatrixInstruction);
       for (int i = 0; i < count; ++i) {
-        place(add_node(step, inputs), PipeKind::kMatrix, work / count / gpu::kWarpSize);
+        place(add_node(step, inputs), PipeKind::Matrix, work / count / gpu::kWarpSize);
       }
       return;
     }
     Node& node = add_node(step, inputs);
     if (step.recipe == "f" || step.recipe == "d") note_operands(node, step);
     switch (letter) {
-      case 'f': return place(node, PipeKind::kFp32, 1);
-      case 'd': return place(node, PipeKind::kFp64, 1);
-      case 'h': return place(node, PipeKind::kFp16, 2);
-      case 's': return place(node, PipeKind::kSpecial, 1);
-      case 'c': return place(node, PipeKind::kConvert, 1);
-      case 'u': return place(node, PipeKind::kScalar, 1);
+      case 'f': return place(node, PipeKind::Fp32, 1);
+      case 'd': return place(node, PipeKind::Fp64, 1);
+      case 'h': return place(node, PipeKind::Fp16, 2);
+      case 's': return place(node, PipeKind::Special, 1);
+      case 'c': return place(node, PipeKind::Convert, 1);
+      case 'u': return place(node, PipeKind::Scalar, 1);
       case 'k':
-        place_in_memory_path(node, Action::kConstantLoad, kNoPort);
+        place_in_memory_path(node, Action::ConstantLoad, kNoPort);
         node.latency = gpu_.constant_cache.latency.count();
         return;
       case 'p': place_integer(node, step, 'i'); return make_guard(node);
       case 'x': return place_exchange(node, step);
       case 'b':
         node.inputs.clear();
-        node.operation.action = Action::kControl;
+        node.operation.action = Action::Control;
         node.operation.latency = gpu_.unit.branch_latency.count();
         return;
       default: return place_integer(node, step, letter);
@@ -244,7 +244,7 @@ class Expander {
 
   /// Exchanges keep their order, as lanes must meet at each in turn.
   void place_exchange(Node& node, const Step& step) {
-    place_in_memory_path(node, Action::kExchange, kSharedPort);
+    place_in_memory_path(node, Action::Exchange, kSharedPort);
     if (step.instruction->opcode() == ptx::Opcode::Mov) return;
     const uint32_t previous = std::exchange(last_exchange_, nodes_.size() - 1);
     if (previous != ptx::kNone) node.after.push_back(previous);
@@ -253,8 +253,8 @@ class Expander {
   void place_integer(Node& node, const Step& step, char letter) {
     const ptx::Instruction& instruction = *step.instruction;
     if (gpu_.compiler.scalar_loads && !ptx::is_float(instruction.type()) &&
-        context_.facts.scope(instruction) != Scope::kThread) {
-      return place(node, PipeKind::kScalar, 1);
+        context_.facts.scope(instruction) != Scope::Thread) {
+      return place(node, PipeKind::Scalar, 1);
     }
     bool multiplies = letter != 'i' && letter != 'a';
     if (letter == 'a' && gpu_.compiler.balances_integer_pipes) {
@@ -262,7 +262,7 @@ class Expander {
       integer_surplus_ += multiplies ? -1 : 1;
     }
     const bool is_half = gpu_.compiler.packed_int16 && ptx::bits_of(instruction.type()) == 16;
-    place(node, multiplies && !is_half ? PipeKind::kMultiply : PipeKind::kInteger,
+    place(node, multiplies && !is_half ? PipeKind::Multiply : PipeKind::Integer,
           letter == 'w' || letter == 'g' ? 2 : 1);
     if (letter == 'g') node.latency += node.operation.occupancy;
     node.is_half = is_half;
@@ -279,26 +279,26 @@ class Expander {
       results *= factor;
     }
     const gpu::Pipe& pipe = gpu_.pipe(kind);
-    const double lanes = kind == PipeKind::kScalar ? 1 : gpu_.unit.wave_width;
+    const double lanes = kind == PipeKind::Scalar ? 1 : gpu_.unit.wave_width;
     const double rate = pipe.rate / (pipe.pooled ? 1 : gpu_.unit.schedulers);
     double cycles = lanes * results / rate;
     const PipeKind host = host_of(gpu_, kind);
-    if (gpu_.unit.slots > 1 && host == PipeKind::kFp32) {
+    if (gpu_.unit.slots > 1 && host == PipeKind::Fp32) {
       const double slot_cycles = lanes * gpu_.unit.schedulers / gpu_.pipe(host).rate;
       node.slots = std::clamp<unsigned>(std::ceil(cycles / slot_cycles), 1, gpu_.unit.slots);
       cycles = std::max(cycles, slot_cycles * gpu_.unit.slots);
     }
     operation.port = static_cast<Port>(host);
     operation.occupancy = std::min(std::ceil(cycles), 30'000.0);
-    if (kind == PipeKind::kScalar && gpu_.compiler.scalar_loads) operation.issue = 0;
+    if (kind == PipeKind::Scalar && gpu_.compiler.scalar_loads) operation.issue = 0;
     node.latency = std::max<unsigned>(pipe.latency.count(), operation.occupancy);
     operation.latency = node.latency;
-    node.sets_token = pipe.latency.count() > kLongestFixedLatency && kind != PipeKind::kMatrix &&
-                      node.slots == 0 && pipe.latency > gpu_.pipe(PipeKind::kFp32).latency;
+    node.sets_token = pipe.latency.count() > kLongestFixedLatency && kind != PipeKind::Matrix &&
+                      node.slots == 0 && pipe.latency > gpu_.pipe(PipeKind::Fp32).latency;
   }
 
   void note_substitution(PipeKind missing, PipeKind substitute, double factor) {
-    if (missing == PipeKind::kScalar || missing == PipeKind::kConvert) return;
+    if (missing == PipeKind::Scalar || missing == PipeKind::Convert) return;
     program_.notes.insert(fmt::format("This GPU has no {} pipe: each result is timed as {} {}.",
                                       gpu::kPipeNames[static_cast<size_t>(missing)], factor,
                                       gpu::kPipeNames[static_cast<size_t>(substitute)]));
@@ -320,15 +320,15 @@ class Expander {
     operation.action = step.action;
     if (!step.accesses_memory()) {
       if (instruction.has("wait_group")) operation.latency = instruction.operands[0].value;
-      if (step.action == Action::kFence && !instruction.has("cta")) {
+      if (step.action == Action::Fence && !instruction.has("cta")) {
         operation.latency = gpu_.path.fence_latency.count();
       }
       follow_all_accesses(id);
       return id;
     }
     const bool is_shared =
-        instruction.mnemonic->space == Space::Shared && step.action != Action::kAsyncCopy;
-    const bool is_constant = step.action == Action::kConstantLoad;
+        instruction.mnemonic->space == Space::Shared && step.action != Action::AsyncCopy;
+    const bool is_constant = step.action == Action::ConstantLoad;
     place_in_memory_path(node, step.action,
                          is_constant ? kNoPort
                          : is_shared ? kSharedPort
@@ -361,7 +361,7 @@ class Expander {
     if (site.slot != kNoSlot) {
       operation.slot = step.copy * program_.regions[site.region].slots + site.slot;
     }
-    if (!is_constant && step.action != Action::kTexture) order_access(id, step);
+    if (!is_constant && step.action != Action::Texture) order_access(id, step);
     return id;
   }
 
@@ -376,7 +376,7 @@ class Expander {
   void order_access(uint32_t id, const Step& step) {
     std::vector<uint32_t>& after = nodes_[id].after;
     if (last_fence_ != ptx::kNone) after.push_back(last_fence_);
-    const bool writes = step.action != Action::kLoad || step.instruction->polls_memory();
+    const bool writes = step.action != Action::Load || step.instruction->effects().polls();
     size_t stores = 0;
     for (auto earlier = accesses_.rbegin(); earlier != accesses_.rend(); ++earlier) {
       if (!writes && !earlier->writes) continue;

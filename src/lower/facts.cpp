@@ -20,10 +20,10 @@ unsigned zeros_of(uint64_t value) {
 
 Scope scope_of(ptx::Special special) {
   using enum ptx::Special;
-  if (special == Ntid || special == Nctaid) return Scope::kLaunch;
+  if (special == Ntid || special == Nctaid) return Scope::Launch;
   const bool by_lane =
       special == Tid || special == Laneid || (special >= LanemaskEq && special <= LanemaskGt);
-  return by_lane ? Scope::kThread : Scope::kBlock;
+  return by_lane ? Scope::Thread : Scope::Block;
 }
 
 /// The scope that an instruction's result has even if its operands are constants.
@@ -33,10 +33,10 @@ Scope least_scope(const ptx::Instruction& instruction) {
     case Opcode::Ldu:
       switch (instruction.mnemonic->space) {
         case ptx::Space::Param:
-        case ptx::Space::Const: return Scope::kLaunch;
+        case ptx::Space::Const: return Scope::Launch;
         case ptx::Space::Global:
-        case ptx::Space::Shared: return Scope::kBlock;
-        default: return Scope::kThread;
+        case ptx::Space::Shared: return Scope::Block;
+        default: return Scope::Thread;
       }
     case Opcode::Atom:
     case Opcode::Call:
@@ -51,8 +51,8 @@ Scope least_scope(const ptx::Instruction& instruction) {
     case Opcode::Madc:
     case Opcode::Tex:
     case Opcode::Tld4:
-    case Opcode::Suld: return Scope::kThread;
-    default: return Scope::kLaunch;
+    case Opcode::Suld: return Scope::Thread;
+    default: return Scope::Launch;
   }
 }
 
@@ -101,7 +101,7 @@ void Facts::find_definitions() {
   }
   for (RegisterFacts& facts : registers_) {
     if (facts.definitions != 0) continue;
-    facts.scope = Scope::kThread;  // A function's parameter.
+    facts.scope = Scope::Thread;  // A function's parameter.
     facts.trailing_zeros = facts.starting_zeros = 0;
   }
   for (const ptx::Instruction& instruction : body) {
@@ -137,7 +137,7 @@ bool Facts::propagate() {
   for (uint32_t position = 0; position < body.size(); ++position) {
     const ptx::Instruction& instruction = body[position];
     const Scope result = scope(instruction);
-    if (instruction.opcode() == Opcode::Bra && result == Scope::kThread) {
+    if (instruction.opcode() == Opcode::Bra && result == Scope::Thread) {
       changed |= spread_divergence(position);
     }
     const bool names = instruction.opcode() != Opcode::Ld &&
@@ -167,7 +167,7 @@ bool Facts::spread_divergence(uint32_t branch) {
   for (uint32_t position = branch; position < std::min(target, branch + kLongestArm); ++position) {
     body[position].for_each_written([&](ptx::RegisterId id) {
       if (registers_[id].definitions > 1 && routine_.liveness.ranges[id].last >= target) {
-        registers_[id].scope = Scope::kThread;
+        registers_[id].scope = Scope::Thread;
       }
     });
   }
@@ -188,7 +188,7 @@ bool Facts::names_variable(const ptx::Operand& operand) const {
 Scope Facts::scope(const ptx::Operand& operand) const {
   if (operand.is(Kind::Register)) return registers_[operand.index].scope;
   if (operand.is(Kind::Special)) return scope_of(static_cast<ptx::Special>(operand.index));
-  Scope narrowest = Scope::kLaunch;
+  Scope narrowest = Scope::Launch;
   for (const ptx::Operand& element : operand.elements) {
     narrowest = std::max(narrowest, scope(element));
   }

@@ -8,7 +8,7 @@
 namespace warpglass::lower {
 
 /// The widest group of threads in which a value is the same, from widest to narrowest.
-enum class Scope : uint8_t { kLaunch, kBlock, kThread };
+enum class Scope : uint8_t { Launch, Block, Thread };
 
 struct RegisterFacts {
   uint32_t definitions = 0;
@@ -20,7 +20,7 @@ struct RegisterFacts {
   bool names_variable = false;  ///< It may be worked out from the address of a module's variable.
   uint32_t parameter = ptx::kNone;  ///< The position of the load, if it holds a kernel's pointer.
   std::optional<int64_t> constant;
-  Scope scope = Scope::kLaunch;
+  Scope scope = Scope::Launch;
   unsigned trailing_zeros = 63;  ///< Low bits that are certain to be zero.
   unsigned starting_zeros = 63;  ///< The same, before a loop has stepped it.
 };

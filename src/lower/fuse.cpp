@@ -66,7 +66,7 @@ std::optional<Recipe> fused_recipe(const Context& context, const Step& consumer,
 }
 
 bool is_arithmetic(const Step& step) {
-  return step.action == Action::kCompute && !step.recipe.empty() && !step.is_constant &&
+  return step.action == Action::Compute && !step.recipe.empty() && !step.is_constant &&
          address_operand(*step.instruction) == nullptr;
 }
 
@@ -124,7 +124,7 @@ void merge_runs(std::vector<Step>& steps, Neighbours& loads, unsigned width, uns
     steps[leader].merged_bytes = bytes;
     for (unsigned at = width; at < bytes; at += width) {
       Step& follower = steps[loads[offset + at]];
-      follower.action = Action::kCompute;
+      follower.action = Action::Compute;
       follower.sources = {leader};
       loads.erase(offset + at);
     }
@@ -141,10 +141,10 @@ void merge_loads(std::vector<Step>& steps) {
     const Step& step = steps[index];
     const ptx::Instruction& instruction = *step.instruction;
     const bool is_constant =
-        instruction.mnemonic->space == ptx::Space::Const && step.action == Action::kConstantLoad;
+        instruction.mnemonic->space == ptx::Space::Const && step.action == Action::ConstantLoad;
     const bool is_shared = instruction.mnemonic->space == ptx::Space::Shared;
     if (!is_constant && !(is_shared && step.accesses_memory())) continue;
-    if (instruction.opcode() != Opcode::Ld || instruction.polls_memory()) {
+    if (instruction.opcode() != Opcode::Ld || instruction.effects().polls()) {
       ++stores;
       continue;
     }
@@ -169,8 +169,8 @@ void mark_needed(std::vector<Step>& steps) {
   std::vector<Value> pending;
   for (Value index = 0; index < steps.size(); ++index) {
     Step& step = steps[index];
-    const bool is_plain_load = step.action == Action::kLoad && !step.instruction->polls_memory();
-    const bool has_effect = step.action != Action::kCompute && !is_plain_load;
+    const bool is_plain_load = step.action == Action::Load && !step.instruction->effects().polls();
+    const bool has_effect = step.action != Action::Compute && !is_plain_load;
     step.is_needed |= has_effect || !step.escapes.empty() || step.instruction->has("cc");
     if (step.is_needed) pending.push_back(index);
   }

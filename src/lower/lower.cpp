@@ -14,7 +14,7 @@ void count_flops(Site& site) {
   const ptx::Instruction& instruction = *site.instruction;
   if (const uint32_t multiply_adds = matrix_multiply_adds(instruction)) {
     site.flops = 2 * multiply_adds / gpu::kWarpSize;
-    site.flops_pipe = gpu::PipeKind::kMatrix;
+    site.flops_pipe = gpu::PipeKind::Matrix;
     return;
   }
   const Opcode opcode = instruction.opcode();
@@ -24,9 +24,9 @@ void count_flops(Site& site) {
   if (!ptx::is_float(type) || !(is_fused || is_plain)) return;
   const bool is_pair = type == ptx::Type::F16x2 || type == ptx::Type::BF16x2;
   site.flops = (is_fused ? 2 : 1) * (is_pair ? 2 : 1);
-  site.flops_pipe = type == ptx::Type::F32   ? gpu::PipeKind::kFp32
-                    : type == ptx::Type::F64 ? gpu::PipeKind::kFp64
-                                             : gpu::PipeKind::kFp16;
+  site.flops_pipe = type == ptx::Type::F32   ? gpu::PipeKind::Fp32
+                    : type == ptx::Type::F64 ? gpu::PipeKind::Fp64
+                                             : gpu::PipeKind::Fp16;
 }
 
 class RoutineLowerer {
@@ -84,7 +84,7 @@ class RoutineLowerer {
       site.slot = region.slots++;
       site.merged_bytes = step.merged_bytes;
       site.traits = step.traits;
-      site.is_cached_apart = step.action >= Action::kConstantLoad;
+      site.is_cached_apart = step.action >= Action::ConstantLoad;
     }
     region.once = schedule(span, steps);
     if (span.copies > 1) {
@@ -126,7 +126,7 @@ class RoutineLowerer {
     bool is_read = false;
     instruction.for_each_written(
         [&](ptx::RegisterId id) { is_read |= context_.facts[id].is_read; });
-    const bool listens = instruction.polls_memory() && is_read;
+    const bool listens = instruction.effects().polls() && is_read;
     const bool signals = instruction.has("volatile") || instruction.has("release") ||
                          instruction.has("exch") || opcode == Opcode::Mbarrier;
     program_.reads_clock |= reads_clock(instruction);

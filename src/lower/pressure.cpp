@@ -134,7 +134,7 @@ Pressure::Pressure(const exec::Routine& routine, const Facts& facts)
 
 unsigned Pressure::words_of(ptx::RegisterId id) const {
   // Parameters and constants stay in the constant bank or in scalar registers.
-  const bool is_scalar = facts_[id].scope == Scope::kLaunch && facts_[id].definitions == 1;
+  const bool is_scalar = facts_[id].scope == Scope::Launch && facts_[id].definitions == 1;
   const ptx::Type type = routine_.code.registers[id];
   return is_scalar || type == ptx::Type::Pred ? 0 : divide_rounding_up(ptx::bits_of(type), 32);
 }

@@ -13,24 +13,24 @@
 namespace warpglass::lower {
 
 enum class Action : uint8_t {
-  kCompute,
-  kControl,
-  kBranch,  ///< Conditional, so it costs something even when it is not taken.
-  kBarrier,
-  kFence,
-  kCommitCopies,
-  kAwaitCopies,
+  Compute,
+  Control,
+  Branch,  ///< Conditional, so it costs something even when it is not taken.
+  Barrier,
+  Fence,
+  CommitCopies,
+  AwaitCopies,
   // The rest go through the load-store path.
-  kExchange,  ///< Between the lanes of a wave.
-  kLoad,
-  kStore,
-  kAtomic,
-  kAsyncCopy,
-  kConstantLoad,
-  kTexture,
+  Exchange,  ///< Between the lanes of a wave.
+  Load,
+  Store,
+  Atomic,
+  AsyncCopy,
+  ConstantLoad,
+  Texture,
 };
 
-constexpr bool uses_memory_path(Action action) { return action >= Action::kExchange; }
+constexpr bool uses_memory_path(Action action) { return action >= Action::Exchange; }
 
 /// What an operation must find free in order to issue. The first ports are the pipes.
 using Port = uint8_t;
@@ -69,9 +69,9 @@ struct Operation {
   /// Of a pipe that sets a token. For kAwaitCopies, the groups left; for a spill, its place.
   uint16_t latency = 0;
   uint16_t slot = kNoSlot;  ///< Which of the region's memory accesses it makes.
-  Action action = Action::kCompute;
+  Action action = Action::Compute;
   Port port = kNoPort;
-  gpu::PipeKind pipe = gpu::PipeKind::kInteger;  ///< The kind of work, whichever port does it.
+  gpu::PipeKind pipe = gpu::PipeKind::Integer;  ///< The kind of work, whichever port does it.
   uint8_t token = kNoToken;
   uint8_t issue = 1;   ///< Cycles for which it holds the scheduler.
   uint8_t filled = 0;  ///< The slots that a bundle uses; 0 if it is no bundle.
@@ -102,7 +102,7 @@ struct Site {
   uint32_t region = 0;
   uint16_t slot = kNoSlot;
   uint16_t flops = 0;  ///< For each lane.
-  gpu::PipeKind flops_pipe = gpu::PipeKind::kFp32;
+  gpu::PipeKind flops_pipe = gpu::PipeKind::Fp32;
   bool starts_region = false;
   bool only_arrives = false;     ///< A barrier that does not wait.
   bool is_cached_apart = false;  ///< A load through the constant or the texture cache.

@@ -13,7 +13,6 @@ using ptx::Opcode;
 using ptx::Type;
 using Kind = ptx::Operand::Kind;
 
-bool is_half(Type type) { return type >= Type::F16 && type <= Type::BF16x2; }
 bool is_wide(Type type) { return ptx::bits_of(type) == 64; }
 
 bool is_fast(const ptx::Instruction& instruction) {
@@ -192,7 +191,7 @@ Recipe move_recipe(const ptx::Instruction& instruction, const Facts& facts,
   const ptx::Operand& source = instruction.operands[1];
   const Recipe from_constant_bank = gpu.compiler.constant_operands ? "" : "u";
   if (source.is(Kind::Special)) {
-    if (facts.scope(source) == Scope::kLaunch) return from_constant_bank;
+    if (facts.scope(source) == Scope::Launch) return from_constant_bank;
     if (gpu.compiler.constant_operands) return "a";
     if (source.index == static_cast<uint32_t>(ptx::Special::Tid)) return "x";
     const bool is_block = source.index == static_cast<uint32_t>(ptx::Special::Ctaid);

@@ -114,7 +114,7 @@ class RegionFinder {
       const uint32_t target = branch.operands[0].index;
       const bool skips = target == blocks_[block].begin && from + 1 != block;
       const bool leaves_loop = target < blocks_[from].end;
-      return (skips || leaves_loop) && context_.facts.scope(branch) == Scope::kThread;
+      return (skips || leaves_loop) && context_.facts.scope(branch) == Scope::Thread;
     });
   }
 
@@ -195,7 +195,7 @@ bool reads_clock(const ptx::Instruction& instruction) {
     return false;
   }
   const auto special = static_cast<ptx::Special>(instruction.operands[1].index);
-  return special >= ptx::Special::Clock && special <= ptx::Special::GlobaltimerHi;
+  return ptx::is_clock(special);
 }
 
 }  // namespace warpglass::lower

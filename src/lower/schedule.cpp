@@ -115,7 +115,7 @@ class ListScheduler {
 
   bool ends_region(uint32_t id) const {
     const Action action = nodes_[id].operation.action;
-    return id + 1 == nodes_.size() && action >= Action::kControl && action <= Action::kBarrier;
+    return id + 1 == nodes_.size() && action >= Action::Control && action <= Action::Barrier;
   }
 
   int64_t start_of(uint32_t id) const {
@@ -202,7 +202,7 @@ std::vector<Placement> schedule_nodes(const gpu::Description& gpu, const std::ve
 }
 
 unsigned latency_between(const gpu::Description& gpu, const Node& producer, const Node& consumer) {
-  if (consumer.operation.action != Action::kBranch) {
+  if (consumer.operation.action != Action::Branch) {
     const bool crosses = producer.operation.port != consumer.operation.port;
     return producer.latency + (crosses ? gpu.unit.forwarding_latency.count() : 0);
   }

@@ -14,7 +14,7 @@ using ptx::Space;
 using Kind = ptx::Operand::Kind;
 
 bool bypasses_l1(const ptx::Instruction& instruction) {
-  return instruction.has("cg") || (instruction.polls_memory() && !instruction.has("cta"));
+  return instruction.has("cg") || (instruction.effects().polls() && !instruction.has("cta"));
 }
 
 class Selector {
@@ -83,7 +83,7 @@ class Selector {
       if (!is_reloaded(id) || (span_.is_loop && !step.is_predicated)) return;
       add_constant(step, {'k', context_.facts[id].parameter}, "k");
     });
-    if (!ptx::is_float(instruction.type()) || step.action != Action::kCompute) return;
+    if (!ptx::is_float(instruction.type()) || step.action != Action::Compute) return;
     // An instruction has room for one constant of 32 bits, which may be the top of a double.
     const bool is_double = instruction.type() == ptx::Type::F64;
     bool has_room = true;
@@ -122,8 +122,8 @@ class Selector {
     });
     step.is_predicated = instruction.is_guarded() || arm_guard_ != kConstant;
     classify(step);
-    if (step.action != Action::kCompute || !step.recipe.empty()) add_constants(step);
-    const bool is_free = step.action == Action::kCompute && step.recipe.empty();
+    if (step.action != Action::Compute || !step.recipe.empty()) add_constants(step);
+    const bool is_free = step.action == Action::Compute && step.recipe.empty();
     Value result = steps_.size();
     if (is_free && step.sources.size() <= 1) {
       result = step.sources.empty() ? kConstant : step.sources.front();
@@ -177,11 +177,11 @@ class Selector {
       case Opcode::Cp: return classify_copy(step);
       default: step.action = action_of(instruction);
     }
-    step.traits.gathers = instruction.opcode() == Opcode::Wmma || step.action == Action::kTexture;
+    step.traits.gathers = instruction.opcode() == Opcode::Wmma || step.action == Action::Texture;
     step.traits.is_indexed =
-        step.action == Action::kTexture &&
+        step.action == Action::Texture &&
         (instruction.opcode() == Opcode::Suld || instruction.mnemonic->type(1) == ptx::Type::S32);
-    if (step.action == Action::kCompute) {
+    if (step.action == Action::Compute) {
       step.recipe = is_hoisted(step) ? "" : recipe_of(instruction, context_.facts, context_.gpu);
     } else if (instruction.opcode() == Opcode::Wmma) {
       step.recipe = "aa";  // Each lane works out where its part of the matrix is.
@@ -199,27 +199,27 @@ class Selector {
   static Action action_of(const ptx::Instruction& instruction) {
     switch (instruction.opcode()) {
       case Opcode::Bra:
-      case Opcode::Brx: return instruction.is_guarded() ? Action::kBranch : Action::kControl;
+      case Opcode::Brx: return instruction.is_guarded() ? Action::Branch : Action::Control;
       case Opcode::Ret:
       case Opcode::Exit:
       case Opcode::Trap:
       case Opcode::Call:
       case Opcode::Prefetch:
-      case Opcode::Nanosleep: return Action::kControl;
+      case Opcode::Nanosleep: return Action::Control;
       case Opcode::Bar:
       case Opcode::Barrier:
-        return is_block_barrier(instruction) ? Action::kBarrier : Action::kControl;
+        return is_block_barrier(instruction) ? Action::Barrier : Action::Control;
       case Opcode::Membar:
-      case Opcode::Fence: return Action::kFence;
+      case Opcode::Fence: return Action::Fence;
       case Opcode::Mbarrier:
-      case Opcode::Ldmatrix: return Action::kLoad;
+      case Opcode::Ldmatrix: return Action::Load;
       case Opcode::Tex:
       case Opcode::Tld4:
-      case Opcode::Suld: return Action::kTexture;
+      case Opcode::Suld: return Action::Texture;
       case Opcode::Wmma:
-        if (instruction.has("mma")) return Action::kCompute;
-        return instruction.has("load") ? Action::kLoad : Action::kStore;
-      default: return Action::kCompute;
+        if (instruction.has("mma")) return Action::Compute;
+        return instruction.has("load") ? Action::Load : Action::Store;
+      default: return Action::Compute;
     }
   }
 
@@ -230,7 +230,7 @@ class Selector {
     const bool is_argument =
         instruction.mnemonic->space == Space::Const && !context_.facts.names_variable(address);
     const Space space = is_argument ? Space::Global : instruction.mnemonic->space;
-    const bool is_uniform = context_.facts.scope(address) != Scope::kThread;
+    const bool is_uniform = context_.facts.scope(address) != Scope::Thread;
     if (space == Space::Argument) return;  // Arguments travel in registers.
     if (space == Space::Param || (space == Space::Const && step.base == kConstant)) {
       // One instruction reads two words of a table.
@@ -247,7 +247,7 @@ class Selector {
     const bool is_scalar =
         compiler.scalar_loads && is_uniform && space == Space::Global && !step.traits.bypasses_l1;
     step.traits.is_uniform = is_uniform;
-    step.action = space == Space::Const || is_scalar ? Action::kConstantLoad : Action::kLoad;
+    step.action = space == Space::Const || is_scalar ? Action::ConstantLoad : Action::Load;
   }
 
   void classify_store(Step& step) const {
@@ -257,7 +257,7 @@ class Selector {
       step.is_needed = true;
       return;
     }
-    step.action = Action::kStore;
+    step.action = Action::Store;
     // A message's data must lie in consecutive registers, and a vector in the four banks of one.
     const gpu::Description& gpu = context_.gpu;
     if (gpu.compiler.message_payloads || (gpu.unit.slot_banks && mnemonic.vector_size > 1)) {
@@ -270,7 +270,7 @@ class Selector {
   void classify_atomic(Step& step, const ptx::Operand& address) const {
     const ptx::Instruction& instruction = *step.instruction;
     const gpu::Description& gpu = context_.gpu;
-    step.action = Action::kAtomic;
+    step.action = Action::Atomic;
     step.traits.is_float = ptx::is_float(instruction.type());
     const bool is_shared = instruction.mnemonic->space == Space::Shared;
     const bool combines = !instruction.has("cas") && !instruction.has("exch");
@@ -281,7 +281,7 @@ class Selector {
       return;
     }
     if (!gpu.compiler.aggregates_atomics || step.traits.is_float || !combines) return;
-    if (context_.facts.scope(address) != Scope::kThread) {
+    if (context_.facts.scope(address) != Scope::Thread) {
       step.traits.aggregated = true;
       // A vote, a count and the choice of one lane, which then hands out the results.
       bool is_read = false;
@@ -297,11 +297,11 @@ class Selector {
     const ptx::Instruction& instruction = *step.instruction;
     step.traits.bypasses_l1 = instruction.has("cg");
     if (instruction.has("commit_group")) {
-      step.action = Action::kCommitCopies;
+      step.action = Action::CommitCopies;
     } else if (instruction.has("wait_group") || instruction.has("wait_all")) {
-      step.action = Action::kAwaitCopies;
+      step.action = Action::AwaitCopies;
     } else {
-      step.action = Action::kAsyncCopy;
+      step.action = Action::AsyncCopy;
     }
   }
 

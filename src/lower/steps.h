@@ -18,7 +18,7 @@ struct Step {
   const ptx::Instruction* instruction = nullptr;
   uint32_t position = 0;
   uint16_t copy = 0;  ///< Which iteration of an unrolled loop it belongs to.
-  Action action = Action::kCompute;
+  Action action = Action::Compute;
   Recipe recipe;  ///< For a memory access, the arithmetic that comes before it.
   Traits traits;
   std::vector<Value> sources;
@@ -32,7 +32,7 @@ struct Step {
   uint8_t merged_bytes = 0;
   std::vector<ptx::RegisterId> escapes;  ///< Registers that carry its result out of the region.
 
-  bool accesses_memory() const { return action > Action::kExchange; }
+  bool accesses_memory() const { return action > Action::Exchange; }
 };
 
 struct Steps {

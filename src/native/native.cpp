@@ -29,15 +29,14 @@ constexpr Seconds kCostPerLiveRegister = 50us;  ///< At the start of each basic 
 
 /// The share of a kernel's time that compiling could save, judged by its instructions alone.
 double share_to_gain(const Plan& plan) {
-  using enum ptx::Opcode;
   double saved = 0;
   double kept = 0;
   for (size_t position = 0; position < plan.steps.size(); ++position) {
-    const ptx::Opcode opcode = plan.code.body[position].opcode();
+    const ptx::Effects& effects = plan.code.body[position].effects();
     if (plan.steps[position].method != Method::Interpret) {
       saved += 1;
     } else {
-      kept += opcode == Mma || opcode == Wmma ? 100 : opcode == Tex || opcode == Tld4 ? 30 : 3;
+      kept += effects.matrix ? 100 : effects.proxy == ptx::Proxy::Texture ? 30 : 3;
     }
   }
   return (saved + 1) / (saved + kept + 1);

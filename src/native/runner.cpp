@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "exec/core/special_registers.h"
 #include "exec/float_environment.h"
+#include "exec/movement/special_registers.h"
 
 namespace warpglass::native {
 namespace {
@@ -49,8 +49,8 @@ Runner::Runner(const Plan& plan, BlockFunction function, const exec::Launch& lau
     constant_values_.push_back(
         operand.is(ptx::Operand::Kind::Variable)
             ? launch.kernel->address_of(operand.index)
-            : *exec::core::value_for_launch(launch, static_cast<ptx::Special>(operand.index),
-                                            operand.value));
+            : *exec::movement::value_for_launch(launch, static_cast<ptx::Special>(operand.index),
+                                                operand.value));
   }
   // The blocks of a cooperative launch are sure to wait for ones that have not started.
   patience_rounds = launch.cooperative ? 1U << 7 : 1U << 14;

@@ -15,7 +15,7 @@ constexpr double kTolerance = 0.02;
 /// The search for a cache's size stops at 3%.
 constexpr double kSizeTolerance = 0.035;
 
-enum class Relation { kProportional, kCycles, kNanosecondsAsCycles };
+enum class Relation { Proportional, Cycles, NanosecondsAsCycles };
 
 struct Rule {
   const char* figure;
@@ -25,21 +25,21 @@ struct Rule {
 
 // A launch's cost is not among these: on a real device it is mostly that of the driver's events.
 constexpr auto kRules = std::to_array<Rule>({
-    {"rate/fp32_fma", "pipe.fp32.rate", Relation::kProportional},
-    {"rate/fp64_fma", "pipe.fp64.rate", Relation::kProportional},
-    {"rate/fp16_fma", "pipe.fp16.rate", Relation::kProportional},
-    {"rate/int32_add", "pipe.integer.rate", Relation::kProportional},
-    {"rate/int32_mul", "pipe.multiply.rate", Relation::kProportional},
-    {"rate/rsqrt", "pipe.special.rate", Relation::kProportional},
-    {"instruction_latency/fp32_fma", "pipe.fp32.latency", Relation::kCycles},
-    {"instruction_latency/fp64_fma", "pipe.fp64.latency", Relation::kCycles},
-    {"latency/shared", "shared.latency", Relation::kNanosecondsAsCycles},
-    {"latency/scalar", "constant_cache.latency", Relation::kNanosecondsAsCycles},
-    {"latency/texture", "path.texture_latency", Relation::kNanosecondsAsCycles},
-    {"bandwidth/l1", "l1.bytes_per_clock", Relation::kProportional},
-    {"bandwidth/dram", "dram.bandwidth", Relation::kProportional},
-    {"bandwidth/host_to_device", "host.bandwidth", Relation::kProportional},
-    {"banks", "shared.banks", Relation::kProportional},
+    {"rate/fp32_fma", "pipe.fp32.rate", Relation::Proportional},
+    {"rate/fp64_fma", "pipe.fp64.rate", Relation::Proportional},
+    {"rate/fp16_fma", "pipe.fp16.rate", Relation::Proportional},
+    {"rate/int32_add", "pipe.integer.rate", Relation::Proportional},
+    {"rate/int32_mul", "pipe.multiply.rate", Relation::Proportional},
+    {"rate/rsqrt", "pipe.special.rate", Relation::Proportional},
+    {"instruction_latency/fp32_fma", "pipe.fp32.latency", Relation::Cycles},
+    {"instruction_latency/fp64_fma", "pipe.fp64.latency", Relation::Cycles},
+    {"latency/shared", "shared.latency", Relation::NanosecondsAsCycles},
+    {"latency/scalar", "constant_cache.latency", Relation::NanosecondsAsCycles},
+    {"latency/texture", "path.texture_latency", Relation::NanosecondsAsCycles},
+    {"bandwidth/l1", "l1.bytes_per_clock", Relation::Proportional},
+    {"bandwidth/dram", "dram.bandwidth", Relation::Proportional},
+    {"bandwidth/host_to_device", "host.bandwidth", Relation::Proportional},
+    {"banks", "shared.banks", Relation::Proportional},
 });
 
 constexpr std::array kOtherFigures = {"units",       "clock/one_unit", "latency/vector",
@@ -235,11 +235,11 @@ bool Fit::improve(const Json& simulated) {
     if (!figure) continue;
     const double difference = figure->measured - figure->simulated;
     switch (rule.relation) {
-      case Relation::kProportional: scale(rule.key, *figure); break;
-      case Relation::kNanosecondsAsCycles:
+      case Relation::Proportional: scale(rule.key, *figure); break;
+      case Relation::NanosecondsAsCycles:
         shift(rule.key, *figure, difference * description_.clock.count() / 1e3);
         break;
-      case Relation::kCycles: shift(rule.key, *figure, difference); break;
+      case Relation::Cycles: shift(rule.key, *figure, difference); break;
     }
   }
   Nanoseconds deepest_shift;

@@ -15,11 +15,11 @@ constexpr std::string_view kKernelInformation = ".nv.info.";
 constexpr uint32_t kEarliestExit = 0x10;
 
 enum Attribute : uint8_t {
-  kMaxThreads = 0x05,
-  kArchitectureSpecific = 0x09,  ///< In .nv.compat.
-  kParameterBytes = 0x19,
-  kExitOffsets = 0x1c,
-  kRegisterCount = 0x2f,
+  MaxThreads = 0x05,
+  ArchitectureSpecific = 0x09,  ///< In .nv.compat.
+  ParameterBytes = 0x19,
+  ExitOffsets = 0x1c,
+  RegisterCount = 0x2f,
 };
 
 std::string_view string_at(ByteSpan table, uint64_t offset) {
@@ -51,10 +51,10 @@ ByteSpan description_of(ByteSpan note) {
 
 void read_kernel(ByteSpan section, Cubin::Kernel& kernel) {
   for_each_attribute(section, [&](uint8_t attribute, uint16_t value, ByteSpan payload) {
-    if (attribute == kParameterBytes) kernel.parameter_bytes = value;
-    if (attribute == kExitOffsets && payload.size() == sizeof(uint32_t))
+    if (attribute == ParameterBytes) kernel.parameter_bytes = value;
+    if (attribute == ExitOffsets && payload.size() == sizeof(uint32_t))
       kernel.is_empty = read_record<uint32_t>(payload) <= kEarliestExit;
-    if (attribute == kMaxThreads) {
+    if (attribute == MaxThreads) {
       const auto [x, y, z] = read_record<std::array<uint32_t, 3>>(payload);
       kernel.max_threads = x * y * z;
     }
@@ -104,7 +104,7 @@ class Reader {
     if (const ByteSpan note = named(".note.nv.cuinfo"); !note.empty())
       cubin_.source_capability = read_record<uint16_t>(description_of(note), sizeof(uint16_t));
     for_each_attribute(named(".nv.compat"), [&](uint8_t attribute, uint16_t value, ByteSpan) {
-      if (attribute == kArchitectureSpecific && value != 0)
+      if (attribute == ArchitectureSpecific && value != 0)
         target.features = Target::Features::Architecture;
     });
   }
@@ -113,7 +113,7 @@ class Reader {
     const ByteSpan symbols = named(".symtab");
     const ByteSpan names = contents(section(sections_.at(".symtab").sh_link));
     for_each_attribute(named(".nv.info"), [&](uint8_t attribute, uint16_t, ByteSpan payload) {
-      if (attribute != kRegisterCount) return;
+      if (attribute != RegisterCount) return;
       const auto [index, registers] = read_record<std::array<uint32_t, 2>>(payload);
       const auto symbol = read_record<Elf64_Sym>(symbols, index * sizeof(Elf64_Sym));
       if ((symbol.st_other & kEntryFlag) == 0) return;

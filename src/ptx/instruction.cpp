@@ -51,6 +51,7 @@ const Mnemonic* mnemonic_named(std::string_view text) {
     dot = text.find('.', start);
     add_suffix(*mnemonic, text.substr(start, dot - start));
   }
+  mnemonic->effects = resolve_effects(*mnemonic);
   const std::string_view key = mnemonic->text;
   return known.emplace(key, std::move(mnemonic)).first->second.get();
 }
@@ -65,35 +66,25 @@ uint64_t Operand::bits(size_t bytes) const {
   return value;
 }
 
-bool Instruction::has_destination() const {
-  if (operands.empty() || operands.front().is(Operand::Kind::Address)) return false;
-  switch (opcode()) {
-    case Opcode::Bar:
-    case Opcode::Barrier: return has("red");
-    case Opcode::Bra:
-    case Opcode::Brx:
-    case Opcode::Cp:
-    case Opcode::Nanosleep:
-    case Opcode::Pmevent:
-    case Opcode::Setmaxnreg:
-    case Opcode::Stackrestore: return false;
-    default: return true;
-  }
+bool is_clock(Special special) {
+  using enum Special;
+  return is_among(special, Clock, ClockHi, Clock64, Globaltimer, GlobaltimerLo, GlobaltimerHi);
 }
 
-bool Instruction::ends_block() const {
-  const Opcode code = opcode();
-  return code == Opcode::Bra || code == Opcode::Brx || code == Opcode::Ret ||
-         code == Opcode::Exit || code == Opcode::Trap;
+bool varies_by_lane(Special special) {
+  using enum Special;
+  return is_among(special, Tid, Laneid, LanemaskEq, LanemaskLe, LanemaskLt, LanemaskGe, LanemaskGt);
 }
 
-bool Instruction::polls_memory() const {
-  switch (opcode()) {
-    case Opcode::Atom: return true;
-    case Opcode::Ld: return has("volatile") || has("relaxed") || has("acquire") || has("cv");
-    case Opcode::Mbarrier: return has("test_wait") || has("try_wait");
-    default: return false;
-  }
+const Operand* Instruction::address() const {
+  const auto found = std::ranges::find(operands, Operand::Kind::Address, &Operand::kind);
+  return found == operands.end() ? nullptr : &*found;
+}
+
+bool Instruction::reads_clock() const {
+  return opcode() == Opcode::Mov && operands.size() == 2 &&
+         operands[1].is(Operand::Kind::Special) &&
+         is_clock(static_cast<Special>(operands[1].index));
 }
 
 }  // namespace warpglass::ptx

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ptx/effects.h"
 #include "ptx/opcodes.h"
 #include "ptx/types.h"
 
@@ -24,6 +25,7 @@ struct Mnemonic {
   std::vector<std::string> modifiers;  ///< Every other suffix, in order and without its dot.
   Space space = Space::Generic;        ///< The first state space among the modifiers.
   unsigned vector_size = 1;            ///< From `.v2`, `.v4` or `.v8`.
+  Effects effects;
 
   bool has(std::string_view modifier) const;
   Type type(size_t index = 0) const { return index < types.size() ? types[index] : Type::None; }
@@ -43,6 +45,11 @@ enum class Special : uint8_t {
   IsExplicitCluster, CurrentGraphExec,
 };
 // clang-format on
+
+/// Whether it counts cycles or nanoseconds.
+bool is_clock(Special special);
+/// Whether it differs among the lanes of a warp.
+bool varies_by_lane(Special special);
 
 struct Operand {
   enum class Kind : uint8_t {
@@ -103,17 +110,27 @@ struct Instruction {
   uint32_t ptx_line = 0;
 
   Opcode opcode() const { return mnemonic->opcode; }
+  const Effects& effects() const { return mnemonic->effects; }
+  Class kind() const { return effects().kind; }
+  Space space() const { return mnemonic->space; }
   Type type(size_t index = 0) const { return mnemonic->type(index); }
   bool has(std::string_view modifier) const { return mnemonic->has(modifier); }
   bool is_guarded() const { return guard != kNone; }
 
   /// Whether the first operand is written. No other operand ever is.
-  bool has_destination() const;
-  /// Whether it is a branch, a return, an exit or a trap, and so ends a basic block.
-  bool ends_block() const;
-  /// Whether it reads memory that another thread may be changing: an atomic, a volatile, relaxed
-  /// or acquire load, or a test of an mbarrier.
-  bool polls_memory() const;
+  bool has_destination() const {
+    return effects().first_operand != Role::Read && !operands.empty() &&
+           !operands.front().is(Operand::Kind::Address);
+  }
+  /// The operands that it reads.
+  std::span<const Operand> sources() const {
+    const bool skips = has_destination() && effects().first_operand == Role::Written;
+    return std::span(operands).subspan(skips ? 1 : 0);
+  }
+  /// Its first `[...]` operand, or null.
+  const Operand* address() const;
+  bool ends_block() const { return effects().ends_block(); }
+  bool reads_clock() const;
 
   template <class Visit>
   void for_each_written(Visit&& visit) const {
@@ -124,9 +141,7 @@ struct Instruction {
   template <class Visit>
   void for_each_read(Visit&& visit) const {
     if (is_guarded()) visit(guard);
-    for (size_t i = has_destination() ? 1 : 0; i < operands.size(); ++i) {
-      visit_registers(operands[i], visit);
-    }
+    for (const Operand& source : sources()) visit_registers(source, visit);
   }
 
   /// Visits the position of each branch target, which `visit` may change.

@@ -4,7 +4,7 @@
 
 namespace warpglass::ptx {
 
-/// Whether PTX has the opcode with this list of types. Instructions whose types depend on their
+/// Whether PTX has the opcode with this list of types. Those whose types go together with their
 /// shape or modifiers, such as `mma`, are left to their decoders.
 bool has_known_types(const Mnemonic& mnemonic);
 

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string_view>
 
+#include "support/among.h"
+
 namespace warpglass::ptx {
 
 // clang-format off
@@ -29,10 +31,11 @@ std::string_view name_of(Space space);
 unsigned bits_of(Type type);
 inline unsigned bytes_of(Type type) { return (bits_of(type) + 7) / 8; }
 
-inline bool is_bits(Type type) { return type >= Type::B1 && type <= Type::B128; }
-inline bool is_float(Type type) { return type >= Type::F16; }
-inline bool is_signed(Type type) {
-  return (type >= Type::S4 && type <= Type::S16x2) || type == Type::S2;
+bool is_bits(Type type);
+bool is_float(Type type);
+bool is_signed(Type type);
+inline bool is_half(Type type) {
+  return is_among(type, Type::F16, Type::F16x2, Type::BF16, Type::BF16x2);
 }
 
 }  // namespace warpglass::ptx

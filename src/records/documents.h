@@ -16,10 +16,10 @@ struct GrownLine {
   Nanoseconds added;
 
   static void fields(auto& self, auto&& visit) {
-    visit("file", self.file, kAlways);
-    visit("line", self.line, kAlways);
-    visit("text", self.text, kAlways);
-    visit("added_ns", self.added, kAlways);
+    visit("file", self.file, Always);
+    visit("line", self.line, Always);
+    visit("text", self.text, Always);
+    visit("added_ns", self.added, Always);
   }
 };
 
@@ -30,10 +30,10 @@ struct Regression {
   std::vector<GrownLine> lines;
 
   static void fields(auto& self, auto&& visit) {
-    visit("kernel", self.kernel, kAlways);
-    visit("baseline_ns", self.baseline, kAlways);
-    visit("time_ns", self.time, kAlways);
-    visit("lines", self.lines, kAlways);
+    visit("kernel", self.kernel, Always);
+    visit("baseline_ns", self.baseline, Always);
+    visit("time_ns", self.time, Always);
+    visit("lines", self.lines, Always);
   }
 };
 
@@ -49,14 +49,14 @@ struct Profile : Run {
 
   static void fields(auto& self, auto&& visit) {
     Run::fields(self, visit);
-    visit("launches", self.launches, kAlways);
-    visit("transfers", self.transfers, kAlways);
-    visit("not_simulated", self.not_simulated, kAlways);
-    visit("details", self.details, kIfSet);
-    visit("sources", self.sources, kIfSet);
-    visit("kernel_time_ns", self.kernel_time, kAlways);
-    visit("transfer_time_ns", self.transfer_time, kAlways);
-    visit("regressions", self.regressions, kIfSet);
+    visit("launches", self.launches, Always);
+    visit("transfers", self.transfers, Always);
+    visit("not_simulated", self.not_simulated, Always);
+    visit("details", self.details, IfSet);
+    visit("sources", self.sources, IfSet);
+    visit("kernel_time_ns", self.kernel_time, Always);
+    visit("transfer_time_ns", self.transfer_time, Always);
+    visit("regressions", self.regressions, IfSet);
   }
 };
 
@@ -68,10 +68,10 @@ struct Check : Run {
 
   static void fields(auto& self, auto&& visit) {
     Run::fields(self, visit);
-    visit("launches_checked", self.launches_checked, kAlways);
-    visit("findings", self.findings, kAlways);
-    visit("notes", self.notes, kAlways);
-    visit("suppressed", self.suppressed, kAlways);
+    visit("launches_checked", self.launches_checked, Always);
+    visit("findings", self.findings, Always);
+    visit("notes", self.notes, Always);
+    visit("suppressed", self.suppressed, Always);
   }
 };
 
@@ -80,24 +80,24 @@ struct ComparedRun : Profile {
   std::string error;  ///< Why its time cannot be held against the others', if so.
 
   static void fields(auto& self, auto&& visit) {
-    visit("set", self.set, kAlways);
+    visit("set", self.set, Always);
     // A run that left no result was saved without most of a profile.
     Profile::fields(self, [&](const char* key, auto& field, Presence presence) {
-      visit(key, field, presence == kAlways ? kAdded : presence);
+      visit(key, field, presence == Always ? Added : presence);
     });
-    visit("error", self.error, kIfSet);
+    visit("error", self.error, IfSet);
   }
 };
 
 struct Comparison {
-  Outcome outcome = Outcome::kFailed;
+  Outcome outcome = Outcome::Failed;
   std::vector<std::string> command;
   std::vector<ComparedRun> runs;
 
   static void fields(auto& self, auto&& visit) {
-    visit("outcome", self.outcome, kAlways);
-    visit("command", self.command, kAlways);
-    visit("runs", self.runs, kAlways);
+    visit("outcome", self.outcome, Always);
+    visit("command", self.command, Always);
+    visit("runs", self.runs, Always);
   }
 };
 

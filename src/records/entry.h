@@ -12,7 +12,7 @@ namespace warpglass::records {
 struct UntimedCall {
   std::string function;
 
-  static void fields(auto& self, auto&& visit) { visit("function", self.function, kInternal); }
+  static void fields(auto& self, auto&& visit) { visit("function", self.function, Internal); }
 };
 
 /// A launch or copy that was refused, and whose error the program has not read so far.
@@ -21,8 +21,8 @@ struct UnreadError {
   Finding finding;
 
   static void fields(auto& self, auto&& visit) {
-    visit("id", self.id, kInternal);
-    visit("finding", self.finding, kInternal);
+    visit("id", self.id, Internal);
+    visit("finding", self.finding, Internal);
   }
 };
 
@@ -30,7 +30,7 @@ struct UnreadError {
 struct ErrorRead {
   uint64_t id = 0;
 
-  static void fields(auto& self, auto&& visit) { visit("id", self.id, kInternal); }
+  static void fields(auto& self, auto&& visit) { visit("id", self.id, Internal); }
 };
 
 /// Whatever a process tells the command line.

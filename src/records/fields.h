@@ -9,7 +9,7 @@
 
 // A record is a struct that lists its fields once, each with its key in JSON:
 //
-//   static void fields(auto& self, auto&& visit) { visit("time_ns", self.time, kAlways); }
+//   static void fields(auto& self, auto&& visit) { visit("time_ns", self.time, Always); }
 //
 // Every way of storing, writing or reading a record follows that list. A field is a number, a
 // quantity, a bool, a string, an Outcome or a record, or else an optional, array, tuple, vector,
@@ -18,13 +18,14 @@
 namespace warpglass::records {
 
 /// When a field is in the JSON.
-enum Presence : uint8_t {
-  kAlways,
-  kAdded,     ///< Always written, but files from earlier releases lack it.
-  kIfSet,     ///< Unless it is empty.
-  kInternal,  ///< Never: it only travels from a program's processes to the command line.
-  kSpread,    ///< A Named<double> whose members stand among the record's own.
+enum class Presence : uint8_t {
+  Always,
+  Added,     ///< Always written, but files from earlier releases lack it.
+  IfSet,     ///< Unless it is empty.
+  Internal,  ///< Never: it only travels from a program's processes to the command line.
+  Spread,    ///< A Named<double> whose members stand among the record's own.
 };
+using enum Presence;
 
 template <class Type>
 concept Record = requires(Type& record) { Type::fields(record, [](auto&&...) {}); };

@@ -38,8 +38,8 @@ struct Excerpt {
   std::vector<std::string> lines;
 
   static void fields(auto& self, auto&& visit) {
-    visit("first_line", self.first_line, kAlways);
-    visit("lines", self.lines, kAlways);
+    visit("first_line", self.first_line, Always);
+    visit("lines", self.lines, Always);
   }
 };
 
@@ -54,12 +54,12 @@ struct Place {
   std::optional<Excerpt> excerpt;
 
   static void fields(auto& self, auto&& visit) {
-    visit("file", self.file, kAlways);
-    visit("line", self.line, kAlways);
-    visit("calls", self.calls, kInternal);
-    visit("function", self.function, kIfSet);
-    visit("text", self.text, kIfSet);
-    visit("excerpt", self.excerpt, kIfSet);
+    visit("file", self.file, Always);
+    visit("line", self.line, Always);
+    visit("calls", self.calls, Internal);
+    visit("function", self.function, IfSet);
+    visit("text", self.text, IfSet);
+    visit("excerpt", self.excerpt, IfSet);
   }
 };
 
@@ -72,11 +72,11 @@ struct Event {
   std::optional<Dim3> thread;
 
   static void fields(auto& self, auto&& visit) {
-    visit("kernel", self.kernel, kAlways);
+    visit("kernel", self.kernel, Always);
     Place::fields(self.place, visit);
-    visit("action", self.action, kAlways);
-    visit("block", self.block, kIfSet);
-    visit("thread", self.thread, kIfSet);
+    visit("action", self.action, Always);
+    visit("block", self.block, IfSet);
+    visit("thread", self.thread, IfSet);
   }
 };
 
@@ -88,11 +88,11 @@ struct Allocation {
   std::optional<Place> freed;
 
   static void fields(auto& self, auto&& visit) {
-    visit("address", self.address, kAlways);
-    visit("bytes", self.bytes, kAlways);
-    visit("label", self.label, kAlways);
-    visit("made", self.made, kAlways);
-    visit("freed", self.freed, kIfSet);
+    visit("address", self.address, Always);
+    visit("bytes", self.bytes, Always);
+    visit("label", self.label, Always);
+    visit("made", self.made, Always);
+    visit("freed", self.freed, IfSet);
   }
 };
 
@@ -109,16 +109,16 @@ struct Finding {
   std::string program;  ///< The executable, if some place in the finding has no file.
 
   static void fields(auto& self, auto&& visit) {
-    visit("kind", self.kind, kAlways);
-    visit("is_note", self.is_note, kInternal);
+    visit("kind", self.kind, Always);
+    visit("is_note", self.is_note, Internal);
     Event::fields(self.event, visit);
-    visit("message", self.message, kAlways);
-    visit("advice", self.advice, kAlways);
-    visit("count", self.count, kAlways);
-    visit("other", self.other, kIfSet);
-    visit("allocation", self.allocation, kIfSet);
-    visit("title", self.title, kAlways);
-    visit("program", self.program, kIfSet);
+    visit("message", self.message, Always);
+    visit("advice", self.advice, Always);
+    visit("count", self.count, Always);
+    visit("other", self.other, IfSet);
+    visit("allocation", self.allocation, IfSet);
+    visit("title", self.title, Always);
+    visit("program", self.program, IfSet);
   }
 
   std::vector<Place*> places() {

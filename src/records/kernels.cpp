@@ -7,7 +7,7 @@ std::vector<Kernel> kernels_of(const List<Launch>& launches, Grouping grouping) 
   std::vector<Kernel> kernels;
   launches.for_each([&](const Launch& launch) {
     const auto [position, is_new] = positions.try_emplace(
-        grouping == Grouping::kBySymbol ? launch.symbol : launch.kernel, kernels.size());
+        grouping == Grouping::BySymbol ? launch.symbol : launch.kernel, kernels.size());
     Kernel& kernel = is_new ? kernels.emplace_back() : kernels[position->second];
     if (is_new || launch.time > kernel.longest.time) kernel.longest = launch;
     ++kernel.launches;

@@ -23,8 +23,8 @@ struct Kernel {
 };
 
 enum class Grouping {
-  kBySymbol,
-  kByName,  ///< A template's instances count as one, as they differ between builds and GPUs.
+  BySymbol,
+  ByName,  ///< A template's instances count as one, as they differ between builds and GPUs.
 };
 
 /// The costliest first.

@@ -21,10 +21,10 @@ struct Placement {
   Nanoseconds start;
 
   static void fields(auto& self, auto&& visit) {
-    visit("process", self.process, kAlways);
-    visit("device", self.device, kAdded);
-    visit("stream", self.stream, kAlways);
-    visit("start_ns", self.start, kAlways);
+    visit("process", self.process, Always);
+    visit("device", self.device, Added);
+    visit("stream", self.stream, Always);
+    visit("start_ns", self.start, Always);
   }
 };
 
@@ -36,11 +36,11 @@ struct Occupancy {
   double achieved = 0;
 
   static void fields(auto& self, auto&& visit) {
-    visit("blocks_per_unit", self.blocks_per_unit, kAlways);
-    visit("waves_per_unit", self.waves_per_unit, kAlways);
-    visit("fraction", self.fraction, kAlways);
-    visit("limiter", self.limiter, kAlways);
-    visit("achieved", self.achieved, kAlways);
+    visit("blocks_per_unit", self.blocks_per_unit, Always);
+    visit("waves_per_unit", self.waves_per_unit, Always);
+    visit("fraction", self.fraction, Always);
+    visit("limiter", self.limiter, Always);
+    visit("achieved", self.achieved, Always);
   }
 };
 
@@ -52,11 +52,11 @@ struct CostlyLine {
   std::optional<std::string> text;  ///< If the command line could read the file.
 
   static void fields(auto& self, auto&& visit) {
-    visit("file", self.file, kAlways);
-    visit("line", self.line, kAlways);
-    visit("share", self.share, kAlways);
-    visit("stall", self.stall, kAlways);
-    visit("text", self.text, kIfSet);
+    visit("file", self.file, Always);
+    visit("line", self.line, Always);
+    visit("share", self.share, Always);
+    visit("stall", self.stall, Always);
+    visit("text", self.text, IfSet);
   }
 };
 
@@ -67,10 +67,10 @@ struct Advice {
   double speedup = 1;
 
   static void fields(auto& self, auto&& visit) {
-    visit("text", self.text, kAlways);
-    visit("file", self.file, kAlways);
-    visit("line", self.line, kAlways);
-    visit("speedup", self.speedup, kAlways);
+    visit("text", self.text, Always);
+    visit("file", self.file, Always);
+    visit("line", self.line, Always);
+    visit("speedup", self.speedup, Always);
   }
 };
 
@@ -109,38 +109,38 @@ struct Launch {
   bool is_other_target = false;  ///< The GPU's own code was built from other PTX.
 
   static void fields(auto& self, auto&& visit) {
-    visit("kernel", self.kernel, kAlways);
-    visit("name", self.name, kAlways);
-    visit("symbol", self.symbol, kAlways);
-    visit("grid", self.grid, kAlways);
-    visit("block", self.block, kAlways);
-    visit("registers", self.registers, kAlways);
-    visit("shared_bytes", self.shared, kAlways);
-    visit("time_ns", self.time, kAlways);
-    visit("cycles", self.cycles, kAlways);
-    visit("clock_mhz", self.clock, kAlways);
-    visit("energy_j", self.energy, kAlways);
-    visit("sampled", self.sampled, kAlways);
-    visit("timed_fraction", self.timed_fraction, kAlways);
-    visit("sampling_error", self.sampling_error, kAlways);
-    visit("reused", self.reused, kAlways);
-    visit("occupancy", self.occupancy, kAlways);
-    visit("dram_bytes", self.dram_traffic, kAlways);
-    visit("requested_bytes", self.requested, kAlways);
-    visit("flops", self.flops, kAlways);
-    visit("main_pipe", self.main_pipe, kAlways);
-    visit("limiter", self.limiter, kAlways);
-    visit("explanation", self.explanation, kAlways);
-    visit("stalls", self.stalls, kAlways);
-    visit("utilisation", self.utilisation, kAlways);
-    visit("lines", self.lines, kAlways);
-    visit("advice", self.advice, kAlways);
-    visit("notes", self.notes, kAlways);
-    visit("", self.counters, kSpread);
+    visit("kernel", self.kernel, Always);
+    visit("name", self.name, Always);
+    visit("symbol", self.symbol, Always);
+    visit("grid", self.grid, Always);
+    visit("block", self.block, Always);
+    visit("registers", self.registers, Always);
+    visit("shared_bytes", self.shared, Always);
+    visit("time_ns", self.time, Always);
+    visit("cycles", self.cycles, Always);
+    visit("clock_mhz", self.clock, Always);
+    visit("energy_j", self.energy, Always);
+    visit("sampled", self.sampled, Always);
+    visit("timed_fraction", self.timed_fraction, Always);
+    visit("sampling_error", self.sampling_error, Always);
+    visit("reused", self.reused, Always);
+    visit("occupancy", self.occupancy, Always);
+    visit("dram_bytes", self.dram_traffic, Always);
+    visit("requested_bytes", self.requested, Always);
+    visit("flops", self.flops, Always);
+    visit("main_pipe", self.main_pipe, Always);
+    visit("limiter", self.limiter, Always);
+    visit("explanation", self.explanation, Always);
+    visit("stalls", self.stalls, Always);
+    visit("utilisation", self.utilisation, Always);
+    visit("lines", self.lines, Always);
+    visit("advice", self.advice, Always);
+    visit("notes", self.notes, Always);
+    visit("", self.counters, Spread);
     Placement::fields(self.placement, visit);
-    visit("nvtx_ranges", self.nvtx_ranges, kAlways);
-    visit("ptx_target", self.ptx_target, kAdded);
-    visit("other_target", self.is_other_target, kAdded);
+    visit("nvtx_ranges", self.nvtx_ranges, Always);
+    visit("ptx_target", self.ptx_target, Added);
+    visit("other_target", self.is_other_target, Added);
   }
 };
 
@@ -152,10 +152,10 @@ struct Transfer {
   Placement placement;
 
   static void fields(auto& self, auto&& visit) {
-    visit("direction", self.direction, kAlways);
-    visit("bytes", self.bytes, kAlways);
-    visit("time_ns", self.time, kAlways);
-    visit("pinned", self.pinned, kAlways);
+    visit("direction", self.direction, Always);
+    visit("bytes", self.bytes, Always);
+    visit("time_ns", self.time, Always);
+    visit("pinned", self.pinned, Always);
     Placement::fields(self.placement, visit);
   }
 };
@@ -168,11 +168,11 @@ struct PtxLine {
   double share = 0;
 
   static void fields(auto& self, auto&& visit) {
-    visit("ptx_line", self.ptx_line, kAlways);
-    visit("text", self.text, kAlways);
-    visit("file", self.file, kAlways);
-    visit("line", self.line, kAlways);
-    visit("share", self.share, kAlways);
+    visit("ptx_line", self.ptx_line, Always);
+    visit("text", self.text, Always);
+    visit("file", self.file, Always);
+    visit("line", self.line, Always);
+    visit("share", self.share, Always);
   }
 };
 
@@ -189,10 +189,10 @@ struct Details {
   std::vector<Span> waves;
 
   static void fields(auto& self, auto&& visit) {
-    visit("symbol", self.symbol, kAlways);
-    visit("ptx", self.ptx, kAlways);
-    visit("occupancy", self.occupancy, kAlways);
-    visit("waves", self.waves, kAlways);
+    visit("symbol", self.symbol, Always);
+    visit("ptx", self.ptx, Always);
+    visit("occupancy", self.occupancy, Always);
+    visit("waves", self.waves, Always);
   }
 };
 

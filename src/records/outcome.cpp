@@ -14,13 +14,13 @@ struct Meaning {
 
 /// From the mildest to the gravest.
 constexpr auto kMeanings = std::to_array<Meaning>({
-    {Outcome::kOk, "ok", false},
-    {Outcome::kFailed, "failed", false},
-    {Outcome::kIncomplete, "incomplete", true},
-    {Outcome::kFindings, "findings", false},
-    {Outcome::kFault, "fault", true},
-    {Outcome::kUnsupported, "unsupported", true},
-    {Outcome::kLimit, "limit", true},
+    {Outcome::Ok, "ok", false},
+    {Outcome::Failed, "failed", false},
+    {Outcome::Incomplete, "incomplete", true},
+    {Outcome::Findings, "findings", false},
+    {Outcome::Fault, "fault", true},
+    {Outcome::Unsupported, "unsupported", true},
+    {Outcome::Limit, "limit", true},
 });
 
 const Meaning* meaning_of(Outcome outcome) {

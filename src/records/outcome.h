@@ -8,13 +8,13 @@ namespace warpglass::records {
 
 /// How a run ended.
 enum class Outcome : uint8_t {
-  kOk,
-  kFailed,      ///< The program's own status was not 0.
-  kIncomplete,  ///< Work was refused unnoticed, was cut short, or its records were lost.
-  kFindings,
-  kFault,
-  kUnsupported,
-  kLimit,
+  Ok,
+  Failed,      ///< The program's own status was not 0.
+  Incomplete,  ///< Work was refused unnoticed, was cut short, or its records were lost.
+  Findings,
+  Fault,
+  Unsupported,
+  Limit,
 };
 
 std::string_view name_of(Outcome outcome);

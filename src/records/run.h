@@ -12,14 +12,14 @@ namespace warpglass::records {
 
 struct Problem {
   /// What it makes of the run, but for kFailed: a call that was refused leaves that to the program.
-  Outcome outcome = Outcome::kFailed;
+  Outcome outcome = Outcome::Failed;
   std::string message;
   bool is_shown = false;  ///< Whether the user has seen it.
 
   static void fields(auto& self, auto&& visit) {
-    visit("outcome", self.outcome, kAlways);
-    visit("message", self.message, kAlways);
-    visit("is_shown", self.is_shown, kInternal);
+    visit("outcome", self.outcome, Always);
+    visit("message", self.message, Always);
+    visit("is_shown", self.is_shown, Internal);
   }
 };
 
@@ -29,8 +29,8 @@ struct Warning {
   bool is_shown = false;
 
   static void fields(auto& self, auto&& visit) {
-    visit("message", self.message, kAlways);
-    visit("is_shown", self.is_shown, kInternal);
+    visit("message", self.message, Always);
+    visit("is_shown", self.is_shown, Internal);
   }
 };
 
@@ -39,7 +39,7 @@ struct Process {
   Nanoseconds host_kernel_time;
 
   static void fields(auto& self, auto&& visit) {
-    visit("host_kernel_time_ns", self.host_kernel_time, kAlways);
+    visit("host_kernel_time_ns", self.host_kernel_time, Always);
   }
 };
 
@@ -60,24 +60,24 @@ struct Device {
   Named<double> peak_flops;
 
   static void fields(auto& self, auto&& visit) {
-    visit("name", self.name, kAlways);
-    visit("title", self.title, kAlways);
-    visit("architecture", self.architecture, kAlways);
-    visit("units", self.units, kAlways);
-    visit("clock_mhz", self.clock, kAlways);
-    visit("wave_width", self.wave_width, kAlways);
-    visit("fp32_lanes", self.fp32_lanes, kAlways);
-    visit("memory_bytes", self.memory, kAlways);
-    visit("dram_bandwidth", self.dram_bandwidth, kAlways);
-    visit("host_bandwidth", self.host_bandwidth, kAlways);
-    visit("confidence", self.confidence, kAlways);
-    visit("note", self.note, kAlways);
-    visit("peak_flops", self.peak_flops, kAlways);
+    visit("name", self.name, Always);
+    visit("title", self.title, Always);
+    visit("architecture", self.architecture, Always);
+    visit("units", self.units, Always);
+    visit("clock_mhz", self.clock, Always);
+    visit("wave_width", self.wave_width, Always);
+    visit("fp32_lanes", self.fp32_lanes, Always);
+    visit("memory_bytes", self.memory, Always);
+    visit("dram_bandwidth", self.dram_bandwidth, Always);
+    visit("host_bandwidth", self.host_bandwidth, Always);
+    visit("confidence", self.confidence, Always);
+    visit("note", self.note, Always);
+    visit("peak_flops", self.peak_flops, Always);
   }
 };
 
 struct Run {
-  Outcome outcome = Outcome::kFailed;
+  Outcome outcome = Outcome::Failed;
   std::optional<int> exit_status;  ///< Absent if a run of a comparison left no result.
   std::vector<std::string> command;
   std::string gpu;
@@ -87,14 +87,14 @@ struct Run {
   std::vector<Process> processes;
 
   static void fields(auto& self, auto&& visit) {
-    visit("outcome", self.outcome, kAlways);
-    visit("exit_status", self.exit_status, kIfSet);
-    visit("command", self.command, kIfSet);
-    visit("gpu", self.gpu, kAlways);
-    visit("device", self.device, kAlways);
-    visit("problems", self.problems, kAlways);
-    visit("warnings", self.warnings, kAdded);
-    visit("processes", self.processes, kIfSet);
+    visit("outcome", self.outcome, Always);
+    visit("exit_status", self.exit_status, IfSet);
+    visit("command", self.command, IfSet);
+    visit("gpu", self.gpu, Always);
+    visit("device", self.device, Always);
+    visit("problems", self.problems, Always);
+    visit("warnings", self.warnings, Added);
+    visit("processes", self.processes, IfSet);
   }
 };
 

@@ -18,11 +18,11 @@ using LaunchCounts = std::map<std::string, size_t>;
 
 constexpr double kLongestBar = 24;
 
-bool succeeded(const ComparedRun& run) { return run.outcome == Outcome::kOk; }
+bool succeeded(const ComparedRun& run) { return run.outcome == Outcome::Ok; }
 
 LaunchCounts counts_of(const ComparedRun& run) {
   LaunchCounts counts;
-  for (const records::Kernel& kernel : kernels_of(run.launches, records::Grouping::kByName))
+  for (const records::Kernel& kernel : kernels_of(run.launches, records::Grouping::ByName))
     counts[kernel.longest.kernel] = kernel.launches;
   return counts;
 }
@@ -40,7 +40,7 @@ std::string first_difference(LaunchCounts counts, LaunchCounts expected) {
 
 std::string main_limiter(const ComparedRun& run) {
   std::map<std::string, Nanoseconds> times;
-  for (const records::Kernel& kernel : kernels_of(run.launches, records::Grouping::kByName)) {
+  for (const records::Kernel& kernel : kernels_of(run.launches, records::Grouping::ByName)) {
     for (const auto& [limiter, time] : kernel.time_by_limiter) times[limiter] += time;
   }
   const auto most =
@@ -59,12 +59,12 @@ void judge(records::Comparison& comparison) {
   for (ComparedRun& run : runs) {
     const std::string difference = succeeded(run) ? first_difference(counts_of(run), expected) : "";
     if (difference.empty()) continue;
-    run.outcome = Outcome::kIncomplete;
+    run.outcome = Outcome::Incomplete;
     run.error =
         fmt::format("it did other work than run {}: {}", fullest - runs.begin() + 1, difference);
     for (const records::Problem& problem : run.problems) run.error += "\n" + problem.message;
   }
-  comparison.outcome = std::ranges::all_of(runs, succeeded) ? Outcome::kOk : Outcome::kFailed;
+  comparison.outcome = std::ranges::all_of(runs, succeeded) ? Outcome::Ok : Outcome::Failed;
 }
 
 std::string comparison_text(const records::Comparison& comparison) {

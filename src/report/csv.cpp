@@ -11,7 +11,7 @@ void visit_cells(std::string_view key, const Field& field, records::Presence pre
                  auto& visit) {
   std::string cell;
   if constexpr (std::is_same_v<Field, records::Named<double>>) {
-    if (presence != records::kSpread) return;
+    if (presence != records::Spread) return;
     for (const auto& [name, value] : field) {
       records::append_counter(cell, value);
       visit(name, std::exchange(cell, {}));

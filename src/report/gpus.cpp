@@ -27,7 +27,7 @@ std::vector<Row> topology_rows(const gpu::Description& gpu) {
       {"Each unit", fmt::format("{} with {} of {} lanes; {:g} FP32 lanes; {} of registers",
                                 count_of(unit.schedulers, "scheduler"),
                                 count_of(unit.waves_per_scheduler, "wave"), unit.wave_width,
-                                gpu.pipe(PipeKind::kFp32).rate,
+                                gpu.pipe(PipeKind::Fp32).rate,
                                 format_bytes(unit.register_file * unit.schedulers))},
       {"On chip",
        fmt::format("shared memory {} and L1 {} a unit; L2 {}", size_text(gpu.shared.size),
@@ -38,8 +38,8 @@ std::vector<Row> topology_rows(const gpu::Description& gpu) {
   };
 }
 
-constexpr std::array kFloatingPipes{PipeKind::kFp32, PipeKind::kFp64, PipeKind::kFp16,
-                                    PipeKind::kMatrix};
+constexpr std::array kFloatingPipes{PipeKind::Fp32, PipeKind::Fp64, PipeKind::Fp16,
+                                    PipeKind::Matrix};
 
 const char* name_of(PipeKind kind) { return gpu::kPipeNames[static_cast<size_t>(kind)]; }
 
@@ -56,16 +56,16 @@ std::string peaks_text(const gpu::Description& gpu) {
 std::string limiter_sentence(const gpu::Description& gpu, const gpu::BlockNeeds& block,
                              gpu::OccupancyLimiter limiter) {
   switch (limiter) {
-    case gpu::OccupancyLimiter::kRegisters:
+    case gpu::OccupancyLimiter::Registers:
       return fmt::format("registers: each scheduler has {}", format_bytes(gpu.unit.register_file));
-    case gpu::OccupancyLimiter::kShared:
+    case gpu::OccupancyLimiter::Shared:
       return fmt::format("shared memory: a block takes {} of {}",
                          format_bytes(gpu::shared_allocation(gpu, block.shared)),
                          format_bytes(gpu.shared.size));
-    case gpu::OccupancyLimiter::kBlocks:
+    case gpu::OccupancyLimiter::Blocks:
       return fmt::format("block slots: a unit has {}, so larger blocks would help",
                          gpu.unit.blocks);
-    case gpu::OccupancyLimiter::kWaves: break;
+    case gpu::OccupancyLimiter::Waves: break;
   }
   return "wave slots: no further block fits in them";
 }
@@ -124,7 +124,7 @@ std::string gpu_list_text(std::span<const gpu::Description> gpus) {
   for (const gpu::Description& gpu : gpus) {
     rows.push_back({gpu.name, gpu.title, std::to_string(gpu.units),
                     std::to_string(gpu.fp32_lanes()),
-                    format_rate(gpu.peak_flops(PipeKind::kFp32), "FLOP/s"),
+                    format_rate(gpu.peak_flops(PipeKind::Fp32), "FLOP/s"),
                     bandwidth_text(gpu.dram.bandwidth), gpu.confidence});
   }
   return table(rows, "llrrrrl") + "\n`warpglass gpus NAME` shows one in full.\n";

@@ -14,7 +14,7 @@ using PageData = std::function<void(const records::Sink&)>;
 /// The document must outlive the result.
 PageData page_data(const auto& document) {
   return [&document](const records::Sink& sink) {
-    records::write_json(document, sink, records::Layout::kScript);
+    records::write_json(document, sink, records::Layout::Script);
   };
 }
 

@@ -144,7 +144,7 @@ std::string profile_text(const records::Profile& profile) {
   if (leaves_work_out(profile.outcome))
     text += "Some of the program's work was not done or not recorded, so it is left out.\n";
 
-  const std::vector<Kernel> kernels = kernels_of(profile.launches, records::Grouping::kBySymbol);
+  const std::vector<Kernel> kernels = kernels_of(profile.launches, records::Grouping::BySymbol);
   size_t reused = 0;
   for (const Kernel& kernel : kernels) reused += kernel.reused;
   if (reused > 0) {

@@ -55,7 +55,7 @@ std::vector<std::string> notes_on(const rt::Study& study, const gpu::Description
     notes.push_back(fmt::format("Skipped {}.", count_of(count, "degenerate triangle")));
   if (const uint64_t count = study.bvh.flattened_instances; count != 0)
     notes.push_back(fmt::format("Skipped {} with a scale of zero.", count_of(count, "instance")));
-  if (study.renderings.size() > 1 && study.in(rt::Mode::kStoc3) == nullptr)
+  if (study.renderings.size() > 1 && study.in(rt::Mode::Stoc3) == nullptr)
     notes.push_back(fmt::format("The ray tracing unit of {} has no stoc1 or stoc3.", gpu.name));
   return notes;
 }
@@ -131,7 +131,7 @@ void add_trace_pictures(const rt::Study& study, Json& document) {
   document["hottest"] = hottest;
   for (size_t i = 0; i < study.renderings.size(); ++i)
     document["modes"][i]["heat_map"] = data_address(rt::heat_map(study.renderings[i], hottest));
-  if (study.renderings.back().mode == rt::Mode::kNone) return;
+  if (study.renderings.back().mode == rt::Mode::None) return;
   for (const auto& [material, picture] : rt::mask_figures(study))
     document["masks"].push_back({{"material", material}, {"picture", data_address(picture)}});
 }

@@ -38,13 +38,13 @@ class Adviser {
       advice_.work[i] += study_.renderings[i].tally.geometries[index];
     const auto indices =
         std::span(study_.masks.indices).subspan(geometry.first_triangle, geometry.triangle_count);
-    solid_triangles_ += std::ranges::count(indices, special_index(Opacity::kOpaque));
-    clear_triangles_ += std::ranges::count(indices, special_index(Opacity::kTransparent));
+    solid_triangles_ += std::ranges::count(indices, special_index(Opacity::Opaque));
+    clear_triangles_ += std::ranges::count(indices, special_index(Opacity::Transparent));
     for (const int32_t micromap : indices) {
       if (micromap >= 0)
         level_ = std::max<unsigned>(level_, study_.masks.micromaps[micromap].level);
     }
-    blends_ |= study_.scene.material_of(geometry).mode == AlphaMode::kBlend;
+    blends_ |= study_.scene.material_of(geometry).mode == AlphaMode::Blend;
   }
 
   /// A comparison has the first few modes, in order.
@@ -52,7 +52,7 @@ class Adviser {
     const auto tests_in = [&](Mode one) {
       return static_cast<double>(advice_.work[static_cast<size_t>(one)].alpha_tests);
     };
-    return 1 - tests_in(mode) / tests_in(Mode::kNone);
+    return 1 - tests_in(mode) / tests_in(Mode::None);
   }
 
   std::string choose() {
@@ -61,7 +61,7 @@ class Adviser {
     if (clear_triangles_ == advice_.triangles) return "It is wholly transparent. Remove it.";
     if (advice_.work.front().alpha_tests == 0) return "No ray of this picture meets it.";
     if (skipped_by(study_.renderings.back().mode) < kWorthwhile) return against_masks();
-    return study_.in(Mode::kStoc3) != nullptr ? for_hardware() : for_software();
+    return study_.in(Mode::Stoc3) != nullptr ? for_hardware() : for_software();
   }
 
   std::string against_masks() const {
@@ -77,19 +77,19 @@ class Adviser {
 
   std::string for_hardware() {
     const auto cycles_in = [&](Mode mode) { return study_.in(mode)->profile.cycles; };
-    if (std::min(cycles_in(Mode::kStoc1), cycles_in(Mode::kStoc3)) >= cycles_in(Mode::kNone)) {
+    if (std::min(cycles_in(Mode::Stoc1), cycles_in(Mode::Stoc3)) >= cycles_in(Mode::None)) {
       return fmt::format(
           "stoc3 skips {:.0f}% of its alpha tests, but this frame is no faster for it.",
-          100 * skipped_by(Mode::kStoc3));
+          100 * skipped_by(Mode::Stoc3));
     }
-    const double coarse = skipped_by(Mode::kStoc1);
-    const double fine = skipped_by(Mode::kStoc3);
+    const double coarse = skipped_by(Mode::Stoc1);
+    const double fine = skipped_by(Mode::Stoc3);
     if (coarse >= kNearlyAsGood * fine) {
-      advice_.best = Mode::kStoc1;
+      advice_.best = Mode::Stoc1;
       return fmt::format("Use stoc1: it skips {:.0f}% of its alpha tests, and takes no memory.",
                          100 * coarse);
     }
-    advice_.best = Mode::kStoc3;
+    advice_.best = Mode::Stoc3;
     const auto size_in = [&](Mode mode) {
       return Encoder{study_.scene, study_.bvh, study_.masks, mode}.size_of(
           study_.bvh.meshes[mesh_]);
@@ -97,16 +97,16 @@ class Adviser {
     return fmt::format(
         "Use stoc3: it skips {:.0f}% of its alpha tests, where stoc1 skips {:.0f}%, for {} more "
         "BVH and its share of {} of masks.",
-        100 * fine, 100 * coarse, format_bytes(size_in(Mode::kStoc3) - size_in(Mode::kStoc1)),
-        format_bytes(study_.in(Mode::kStoc3)->mask_bytes));
+        100 * fine, 100 * coarse, format_bytes(size_in(Mode::Stoc3) - size_in(Mode::Stoc1)),
+        format_bytes(study_.in(Mode::Stoc3)->mask_bytes));
   }
 
   std::string for_software() {
     const bool pays =
-        study_.in(Mode::kSoftware)->profile.cycles < study_.in(Mode::kNone)->profile.cycles;
-    if (pays) advice_.best = Mode::kSoftware;
+        study_.in(Mode::Software)->profile.cycles < study_.in(Mode::None)->profile.cycles;
+    if (pays) advice_.best = Mode::Software;
     return fmt::format("Masks skip {:.0f}% of its alpha tests, {}.",
-                       100 * skipped_by(Mode::kSoftware),
+                       100 * skipped_by(Mode::Software),
                        pays ? "and the frame is faster with them"
                             : "but reading them in the shader costs this frame more than it saves");
   }

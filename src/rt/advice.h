@@ -9,7 +9,7 @@ struct MeshAdvice {
   std::string name;
   uint64_t triangles = 0;        ///< Those with alpha.
   std::vector<AnyHitWork> work;  ///< For each of the study's renderings.
-  Mode best = Mode::kNone;
+  Mode best = Mode::None;
   std::string text;  ///< Empty unless the study compares modes.
 };
 

@@ -27,7 +27,7 @@ constexpr float kTint = 0.5F;
 
 Rgba colour_of(Opacity state) {
   if (!is_known(state)) return {255, 120, 0};
-  return state == Opacity::kOpaque ? Rgba{0, 190, 70} : Rgba{70, 140, 255};
+  return state == Opacity::Opaque ? Rgba{0, 190, 70} : Rgba{70, 140, 255};
 }
 
 /// Draws one material's texture, and then its triangles' masks.
@@ -174,7 +174,7 @@ std::vector<MaskFigure> mask_figures(const Study& study) {
   std::vector<uint32_t> materials(scene.materials.size());
   std::iota(materials.begin(), materials.end(), 0);
   std::erase_if(materials,
-                [&](uint32_t i) { return scene.materials[i].mode == AlphaMode::kOpaque; });
+                [&](uint32_t i) { return scene.materials[i].mode == AlphaMode::Opaque; });
   std::ranges::stable_sort(materials, std::greater(), [&](uint32_t i) { return launches[i]; });
   materials.resize(std::min(materials.size(), kMostMaterials));
 

@@ -30,11 +30,11 @@ std::vector<std::string> gpus_that_support(Mode mode) {
 Bytes mask_bytes_of(const Encoder& content) {
   const Masks& masks = content.masks;
   const bool shader_reads_them =
-      content.mode == Mode::kSoftware ||
+      content.mode == Mode::Software ||
       (culls_in_hardware(content.mode) && std::ranges::count(content.emulated, true) != 0);
   if (shader_reads_them) return Bytes(masks.data.size() + masks.indices.size() * sizeof(MaskPlace));
   const bool unit_reads_them =
-      content.mode == Mode::kStoc3 && masks.finest_level() > Stoc3Block::kLevel;
+      content.mode == Mode::Stoc3 && masks.finest_level() > Stoc3Block::kLevel;
   return Bytes(unit_reads_them ? masks.data.size() : 0);
 }
 
@@ -70,7 +70,7 @@ bool supports(const gpu::Description& gpu, Mode mode) {
 }
 
 void require_support(const gpu::Description& gpu, Mode mode) {
-  if (!supports(gpu, Mode::kNone)) {
+  if (!supports(gpu, Mode::None)) {
     fail<Unsupported>("no ray tracing unit is modelled for {}; choose --gpu from {}", gpu.name,
                       fmt::join(gpus_that_support(mode), ", "));
   }

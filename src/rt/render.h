@@ -18,7 +18,7 @@ struct RenderSettings {
 };
 
 struct Rendering {
-  Mode mode = Mode::kNone;
+  Mode mode = Mode::None;
   Picture picture;
   std::vector<uint32_t> launches_by_pixel;
   Tally tally;

@@ -31,8 +31,8 @@ std::vector<bool> emulated_geometries(const Scene& scene, const std::vector<std:
 
 Masks masks_for(const Scene& scene, const StudySettings& settings) {
   if (!settings.masks_file.empty()) return load_masks(scene, settings.masks_file);
-  if (settings.mode != Mode::kNone) return bake(scene, settings.level, settings.render.threads);
-  return {std::vector(scene.triangles.size(), special_index(Opacity::kUnknownOpaque))};
+  if (settings.mode != Mode::None) return bake(scene, settings.level, settings.render.threads);
+  return {std::vector(scene.triangles.size(), special_index(Opacity::UnknownOpaque))};
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ Study study(Scene scene, const gpu::Description& gpu, const StudySettings& setti
   result.bvh = build_bvh(result.scene, threads);
   result.masks = masks_for(result.scene, settings);
 
-  require_support(gpu, settings.mode.value_or(Mode::kNone));
+  require_support(gpu, settings.mode.value_or(Mode::None));
   std::vector<Mode> modes;
   std::ranges::copy_if(kModes, std::back_inserter(modes), [&](Mode mode) {
     return settings.mode ? mode == settings.mode : supports(gpu, mode);

@@ -2,26 +2,26 @@
 
 #include <cstring>
 
-#include "exec/isa/image.h"
+#include "exec/arithmetic/image.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace warpglass::rt {
 namespace {
 
-using exec::isa::AddressMode;
+using exec::arithmetic::AddressMode;
 
 /// Masks of level 0, for the triangles that have a special index.
 constexpr std::array<uint8_t, 4> kWholeStates = {0, 1, 2, 3};
 
 AddressMode address_mode_of(Wrap wrap) {
-  if (wrap == Wrap::kRepeat) return AddressMode::Wrap;
-  return wrap == Wrap::kClamp ? AddressMode::Clamp : AddressMode::Mirror;
+  if (wrap == Wrap::Repeat) return AddressMode::Wrap;
+  return wrap == Wrap::Clamp ? AddressMode::Clamp : AddressMode::Mirror;
 }
 
-exec::isa::ImageObject texture_object(const Material& material, const Picture& texture,
-                                      const Rgba* texels) {
-  exec::isa::ImageObject object;
+exec::arithmetic::ImageObject texture_object(const Material& material, const Picture& texture,
+                                             const Rgba* texels) {
+  exec::arithmetic::ImageObject object;
   object.image.channels = sizeof(Rgba);
   object.image.size = {texture.width, texture.height, 1};
   object.image.levels[0] = {reinterpret_cast<uint64_t>(texels), texture.width * sizeof(Rgba)};
@@ -52,13 +52,13 @@ void Uploader::add_scene(const Scene& scene, Frame& frame) {
   std::vector<const Rgba*> texels;
   texels.reserve(scene.textures.size());
   for (const Picture& texture : scene.textures) texels.push_back(copy(texture.pixels, "a texture"));
-  std::vector<exec::isa::ImageObject> objects;
+  std::vector<exec::arithmetic::ImageObject> objects;
   objects.reserve(scene.materials.size());
   for (const Material& material : scene.materials) {
     objects.push_back(
         texture_object(material, scene.textures[material.texture], texels[material.texture]));
   }
-  const exec::isa::ImageObject* handles = copy(objects, "the samplers");
+  const exec::arithmetic::ImageObject* handles = copy(objects, "the samplers");
   std::vector<Surface> surfaces;
   surfaces.reserve(scene.geometries.size());
   for (const Geometry& geometry : scene.geometries) {
@@ -90,7 +90,7 @@ exec::AllocationRef Uploader::add_structure(const Encoder& content, Frame& frame
   }
   frame.mask_places = copy(places, "the masks' places");
   frame.mask_data = device_pointer<uint8_t>(structure->address + masks_offset);
-  frame.always_reads_masks = content.mode == Mode::kSoftware ? 1 : 0;
+  frame.always_reads_masks = content.mode == Mode::Software ? 1 : 0;
   return structure;
 }
 

@@ -53,12 +53,12 @@ class Adviser {
         sum->shared_passes += static_cast<double>(counts.shared_passes);
         sum->conflicts += static_cast<double>(counts.bank_conflicts);
         sum->moved_bytes += moved;
-        const bool is_plain = !operation.traits.local && operation.action != Action::kAtomic;
+        const bool is_plain = !operation.traits.local && operation.action != Action::Atomic;
         sum->used_bytes += is_plain ? std::min(static_cast<double>(counts.bytes), moved) : moved;
         if (operation.traits.local) {
           (operation.traits.spills ? sum->spilled_bytes : sum->local_bytes) += moved;
         }
-        if (operation.action == Action::kAtomic) sum->atomics += moved;
+        if (operation.action == Action::Atomic) sum->atomics += moved;
       }
     }
   }
@@ -89,7 +89,7 @@ class Adviser {
 
   void advise_on_line(const Place& place, const LineCounts& line) {
     if (line.conflicts > 0) {
-      add(place, speedup({Limiter::kShared}, line.conflicts / all_.shared_passes),
+      add(place, speedup({Limiter::Shared}, line.conflicts / all_.shared_passes),
           fmt::format(
               "Bank conflicts, {:.0f}-way on average: pad the array or change its indexing.",
               line.shared_passes / (line.shared_passes - line.conflicts)));
@@ -99,8 +99,8 @@ class Adviser {
       // when it moves more than the threads asked for.
       const bool wastes_dram = profile_.dram_traffic > profile_.requested_bytes;
       const double share = bytes / all_.moved_bytes;
-      return wastes_dram ? speedup({Limiter::kL1, Limiter::kL2, Limiter::kDram}, share)
-                         : speedup({Limiter::kL1, Limiter::kL2}, share);
+      return wastes_dram ? speedup({Limiter::L1, Limiter::L2, Limiter::Dram}, share)
+                         : speedup({Limiter::L1, Limiter::L2}, share);
     };
     if (line.used_bytes < 0.75 * line.moved_bytes) {
       add(place, memory_speedup(line.moved_bytes - line.used_bytes),
@@ -113,7 +113,7 @@ class Adviser {
           "An array lives in local memory: index it with constants, or move it to shared memory.");
     }
     if (line.atomics > 0) {
-      add(place, speedup({Limiter::kAtomics, Limiter::kL2}, line.atomics / all_.moved_bytes),
+      add(place, speedup({Limiter::Atomics, Limiter::L2}, line.atomics / all_.moved_bytes),
           "Atomics queue at the L2: combine within a warp or in shared memory first.");
     }
   }
@@ -121,7 +121,7 @@ class Adviser {
   void advise_on_spills() {
     if (all_.spilled_bytes == 0) return;
     const double share = all_.spilled_bytes / all_.moved_bytes;
-    add({}, speedup({Limiter::kL1, Limiter::kL2, Limiter::kDram}, share),
+    add({}, speedup({Limiter::L1, Limiter::L2, Limiter::Dram}, share),
         fmt::format("About {} registers spill to local memory: loosen __launch_bounds__, or keep "
                     "fewer values alive.",
                     findings_.program.spilled_registers));
@@ -131,20 +131,19 @@ class Adviser {
     const double busiest = std::ranges::max(profile_.utilisation);
     const double blocks = static_cast<double>(findings_.launch.grid.count());
     const gpu::Occupancy& occupancy = profile_.occupancy;
-    if (profile_.limiter == Limiter::kLaunch) {
+    if (profile_.limiter == Limiter::Launch) {
       const double fixed = gpu_.launch.overhead / profile_.time;
       return add({}, 1 / std::max(1 - fixed, 0.1),
                  "Do more work in each launch and each block, or join this kernel with the next.");
     }
     if (blocks < gpu_.units) {
       const double shared_use =
-          std::max(profile_.utilisation[static_cast<size_t>(Limiter::kDram)], blocks / gpu_.units);
+          std::max(profile_.utilisation[static_cast<size_t>(Limiter::Dram)], blocks / gpu_.units);
       return add({}, with_overhead(shared_use),
                  fmt::format("{} of {} {}s have no block: launch more blocks.", gpu_.units - blocks,
                              gpu_.units, gpu_.unit.name));
     }
-    const bool waits =
-        profile_.limiter == Limiter::kLatency || profile_.limiter == Limiter::kBarrier;
+    const bool waits = profile_.limiter == Limiter::Latency || profile_.limiter == Limiter::Barrier;
     if (!waits) return;
     const double resident = std::min<double>(blocks / gpu_.units, occupancy.blocks_per_unit);
     const double fraction = resident * occupancy.waves_per_block / gpu_.waves_per_unit();

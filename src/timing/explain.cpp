@@ -21,14 +21,14 @@ constexpr size_t at(Limiter limiter) { return static_cast<size_t>(limiter); }
 
 Limiter limiter_of(PipeKind pipe) {
   switch (pipe) {
-    case PipeKind::kFp32:
-    case PipeKind::kFp16: return Limiter::kFp32;
-    case PipeKind::kFp64: return Limiter::kFp64;
-    case PipeKind::kSpecial:
-    case PipeKind::kConvert: return Limiter::kSpecial;
-    case PipeKind::kMatrix: return Limiter::kMatrix;
-    case PipeKind::kScalar: return Limiter::kIssue;
-    default: return Limiter::kInteger;
+    case PipeKind::Fp32:
+    case PipeKind::Fp16: return Limiter::Fp32;
+    case PipeKind::Fp64: return Limiter::Fp64;
+    case PipeKind::Special:
+    case PipeKind::Convert: return Limiter::Special;
+    case PipeKind::Matrix: return Limiter::Matrix;
+    case PipeKind::Scalar: return Limiter::Issue;
+    default: return Limiter::Integer;
   }
 }
 
@@ -60,21 +60,21 @@ void add_utilisation(const Findings& findings, LaunchProfile& profile) {
   const double unit_cycles = cycles * std::min<double>(gpu.units, blocks);
   const auto of_units = [&](double busy) { return busy * measured.scale / unit_cycles; };
   auto& use = profile.utilisation;
-  use[at(Limiter::kDram)] = measured.memory.dram_busy / cycles;
-  use[at(Limiter::kL2)] =
+  use[at(Limiter::Dram)] = measured.memory.dram_busy / cycles;
+  use[at(Limiter::L2)] =
       std::max(measured.memory.l2_busy / cycles, of_units(measured.load.crossbar));
-  use[at(Limiter::kAtomics)] = measured.memory.atomic_busy / cycles;
-  use[at(Limiter::kL1)] = of_units(measured.load.l1);
-  use[at(Limiter::kShared)] = of_units(measured.load.shared);
+  use[at(Limiter::Atomics)] = measured.memory.atomic_busy / cycles;
+  use[at(Limiter::L1)] = of_units(measured.load.l1);
+  use[at(Limiter::Shared)] = of_units(measured.load.shared);
   if (gpu.shared.uses_l1_path) {
-    const auto [less, more] = std::minmax(use[at(Limiter::kL1)], use[at(Limiter::kShared)]);
-    use[at(&more == &use[at(Limiter::kL1)] ? Limiter::kL1 : Limiter::kShared)] += less;
+    const auto [less, more] = std::minmax(use[at(Limiter::L1)], use[at(Limiter::Shared)]);
+    use[at(&more == &use[at(Limiter::L1)] ? Limiter::L1 : Limiter::Shared)] += less;
   }
-  use[at(Limiter::kTexture)] = of_units(measured.load.texture);
-  use[at(Limiter::kBarrier)] = of_units(measured.load.barrier);
-  use[at(Limiter::kLaunch)] = blocks / gpu.launch.blocks_per_clock / cycles;
-  use[at(Limiter::kIssue)] = findings.sum([](const Operation& operation,
-                                             const OperationCounts& counts) {
+  use[at(Limiter::Texture)] = of_units(measured.load.texture);
+  use[at(Limiter::Barrier)] = of_units(measured.load.barrier);
+  use[at(Limiter::Launch)] = blocks / gpu.launch.blocks_per_clock / cycles;
+  use[at(Limiter::Issue)] = findings.sum([](const Operation& operation,
+                                            const OperationCounts& counts) {
     return counts.executions() * operation.issue;
   }) / gpu.unit.schedulers / unit_cycles;
   add_pipes(findings, unit_cycles, profile);
@@ -98,24 +98,23 @@ Limiter cause_of_issue(const Findings& findings) {
   }
   const auto* most = std::ranges::max_element(slots);
   return *most >= total * kPipeShareOfIssue ? static_cast<Limiter>(most - slots.begin())
-                                            : Limiter::kIssue;
+                                            : Limiter::Issue;
 }
 
 Limiter choose_limiter(const Findings& findings, const LaunchProfile& profile) {
-  if (findings.gpu.launch.overhead * 2 > profile.time) return Limiter::kLaunch;
+  if (findings.gpu.launch.overhead * 2 > profile.time) return Limiter::Launch;
   const auto& use = profile.utilisation;
   const auto busiest = static_cast<Limiter>(std::ranges::max_element(use) - use.begin());
   // Waves that mostly queue for something are not short of work to hide latency with.
-  const double queueing = stalled(profile, Stall::kNotSelected) +
-                          stalled(profile, Stall::kPipeBusy) +
-                          stalled(profile, Stall::kMemoryQueue);
+  const double queueing = stalled(profile, Stall::NotSelected) + stalled(profile, Stall::PipeBusy) +
+                          stalled(profile, Stall::MemoryQueue);
   if (use[at(busiest)] < kSaturated && queueing < 0.5) {
-    const bool is_barrier = stalled(profile, Stall::kBarrier) == std::ranges::max(profile.stalls);
-    return is_barrier ? Limiter::kBarrier : Limiter::kLatency;
+    const bool is_barrier = stalled(profile, Stall::Barrier) == std::ranges::max(profile.stalls);
+    return is_barrier ? Limiter::Barrier : Limiter::Latency;
   }
   // While DRAM is saturated, its fills and write-backs are what keeps the L2 busy.
-  if (busiest == Limiter::kL2 && use[at(Limiter::kDram)] >= kSaturated) return Limiter::kDram;
-  return busiest == Limiter::kIssue ? cause_of_issue(findings) : busiest;
+  if (busiest == Limiter::L2 && use[at(Limiter::Dram)] >= kSaturated) return Limiter::Dram;
+  return busiest == Limiter::Issue ? cause_of_issue(findings) : busiest;
 }
 
 std::string latency_sentence(const LaunchProfile& profile) {
@@ -145,27 +144,27 @@ std::string sentence_for(const Findings& findings, const LaunchProfile& profile)
     return fmt::format("{} busy {:.0f}% of the time.", what, busy);
   };
   switch (profile.limiter) {
-    case Limiter::kDram: return is_busy("DRAM bandwidth is the limit: its channels are");
-    case Limiter::kL2:
+    case Limiter::Dram: return is_busy("DRAM bandwidth is the limit: its channels are");
+    case Limiter::L2:
       return is_busy("Traffic to the L2 is the limit: its slices or the crossbar are");
-    case Limiter::kL1: return is_busy("The first cache's throughput is the limit: it is");
-    case Limiter::kShared: return is_busy("Shared memory's throughput is the limit: its banks are");
-    case Limiter::kTexture: return is_busy("Texture filtering is the limit: its units are");
-    case Limiter::kAtomics: return is_busy("Atomics queue at the L2: the hottest slice is");
-    case Limiter::kFp32: return is_busy("FP32 or FP16 arithmetic is the limit: its pipe is");
-    case Limiter::kFp64: return is_busy("FP64 arithmetic is the limit: its pipe is");
-    case Limiter::kInteger:
+    case Limiter::L1: return is_busy("The first cache's throughput is the limit: it is");
+    case Limiter::Shared: return is_busy("Shared memory's throughput is the limit: its banks are");
+    case Limiter::Texture: return is_busy("Texture filtering is the limit: its units are");
+    case Limiter::Atomics: return is_busy("Atomics queue at the L2: the hottest slice is");
+    case Limiter::Fp32: return is_busy("FP32 or FP16 arithmetic is the limit: its pipe is");
+    case Limiter::Fp64: return is_busy("FP64 arithmetic is the limit: its pipe is");
+    case Limiter::Integer:
       return is_busy("Integer arithmetic and logic are the limit: their pipe is");
-    case Limiter::kSpecial:
+    case Limiter::Special:
       return is_busy("Special functions and conversions are the limit: their pipe is");
-    case Limiter::kMatrix: return is_busy("Matrix products are the limit: their pipe is");
-    case Limiter::kIssue:
+    case Limiter::Matrix: return is_busy("Matrix products are the limit: their pipe is");
+    case Limiter::Issue:
       return is_busy("The number of instructions is the limit: the schedulers are");
-    case Limiter::kLatency: return latency_sentence(profile);
-    case Limiter::kBarrier:
+    case Limiter::Latency: return latency_sentence(profile);
+    case Limiter::Barrier:
       return fmt::format("Waves wait for each other: they spend {:.0f}% of their time at barriers.",
-                         100 * stalled(profile, Stall::kBarrier));
-    case Limiter::kLaunch: break;
+                         100 * stalled(profile, Stall::Barrier));
+    case Limiter::Launch: break;
   }
   const double fixed = findings.gpu.launch.overhead / profile.time;
   if (fixed < 0.5) return is_busy("Blocks are too short: the unit that starts them is");
@@ -177,10 +176,10 @@ double share_of_gpu(const Findings& findings, const LaunchProfile& profile) {
   const auto& use = profile.utilisation;
   const double blocks_per_unit =
       static_cast<double>(findings.launch.grid.count()) / findings.gpu.units;
-  return std::min(1.0, std::max({blocks_per_unit / profile.occupancy.blocks_per_unit,
-                                 std::ranges::max(use) * std::min(blocks_per_unit, 1.0),
-                                 use[at(Limiter::kDram)], use[at(Limiter::kAtomics)],
-                                 findings.gpu.launch.overhead / profile.time}));
+  return std::min(
+      1.0, std::max({blocks_per_unit / profile.occupancy.blocks_per_unit,
+                     std::ranges::max(use) * std::min(blocks_per_unit, 1.0), use[at(Limiter::Dram)],
+                     use[at(Limiter::Atomics)], findings.gpu.launch.overhead / profile.time}));
 }
 
 }  // namespace
@@ -192,8 +191,8 @@ void explain(const Findings& findings, LaunchProfile& profile) {
   profile.explanation = sentence_for(findings, profile);
   const gpu::Description& gpu = findings.gpu;
   // VLIW packs all arithmetic, but dual issue pairs only simple operations.
-  const Limiter last_packed = gpu.unit.slot_banks ? Limiter::kLatency : Limiter::kFp32;
-  if (gpu.unit.slots > 1 && profile.limiter >= Limiter::kFp32 && profile.limiter <= last_packed) {
+  const Limiter last_packed = gpu.unit.slot_banks ? Limiter::Latency : Limiter::Fp32;
+  if (gpu.unit.slots > 1 && profile.limiter >= Limiter::Fp32 && profile.limiter <= last_packed) {
     profile.explanation +=
         fmt::format(" {} slots {:.0f}% full.", gpu.unit.slot_banks ? "VLIW" : "Dual-issue",
                     profile.counter("slots_filled_pct"));

@@ -101,19 +101,19 @@ Feed::Supply Feed::supply(size_t index, Cycle now, UnitCounts& counts) {
     if (progress_[warp].rank != 0 && stream.next + 1 == stream.visits.size()) advance(index);
     compact(stream);
     if (!stream.has_visit()) {
-      if ((block_.warp(warp).live_lanes() & stream.lanes) == 0) return Supply::kFinished;
+      if ((block_.warp(warp).live_lanes() & stream.lanes) == 0) return Supply::Finished;
       for (const Stream& sibling : streams_of(warp)) {
-        if (sibling.visits.size() - sibling.next > kLongestBacklog) return Supply::kLater;
+        if (sibling.visits.size() - sibling.next > kLongestBacklog) return Supply::Later;
       }
       const bool has_finished = advance(index) == exec::WarpStatus::Finished;
-      if (!stream.has_visit()) return has_finished ? Supply::kFinished : Supply::kLater;
+      if (!stream.has_visit()) return has_finished ? Supply::Finished : Supply::Later;
     }
     const Visit& visit = stream.visits[stream.next];
-    if (visit.meeting == ptx::kNone) return Supply::kVisit;
+    if (visit.meeting == ptx::kNone) return Supply::Visit;
     ++stream.next;
     arrive(index, visit);
   }
-  return Supply::kHeld;
+  return Supply::Held;
 }
 
 exec::WarpStatus Feed::advance(size_t index) {

@@ -59,7 +59,7 @@ struct FeedContext {
 /// each warp or, on a machine with narrower waves, for each part of one.
 class Feed final : private exec::Observer {
  public:
-  enum class Supply { kVisit, kHeld, kLater, kFinished };
+  enum class Supply { Visit, Held, Later, Finished };
 
   /// `slot` numbers the block among those resident on the chip, and places its stacks.
   Feed(const FeedContext& context, uint32_t slot);

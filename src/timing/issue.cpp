@@ -31,7 +31,7 @@ TokenSet older_copies(const Wave& wave, unsigned groups_left) {
 
 /// Special registers are read through the same path, but that is no wait for other lanes.
 bool is_shuffle(const lower::Program& program, const Operation& operation) {
-  return operation.action == Action::kExchange &&
+  return operation.action == Action::Exchange &&
          program.sites[operation.origin].instruction->opcode() != ptx::Opcode::Mov;
 }
 
@@ -48,7 +48,7 @@ void Unit::set_ready(Wave& wave, Cycle moment, lower::Port port) {
 void Unit::prepare(Wave& wave) {
   const Operation& operation = *wave.operation;
   Cycle ready = wave.last_issue + operation.delay;
-  wave.reason = Stall::kDependence;
+  wave.reason = Stall::Dependence;
   if (wave.entry > ready) {
     ready = wave.entry;
     wave.reason = wave.entry_reason;
@@ -56,17 +56,17 @@ void Unit::prepare(Wave& wave) {
   TokenSet waits = operation.waits;
   const TokenSet own = operation.needs_free_token ? bit_of(operation.token) & ~waits : 0;
   waits |= own;
-  if (operation.action == Action::kAwaitCopies) waits |= older_copies(wave, operation.latency);
+  if (operation.action == Action::AwaitCopies) waits |= older_copies(wave, operation.latency);
   if ((waits & wave.unanswered_tokens) != 0) return set_ready(wave, kNever, operation.port);
   for (; waits != 0; waits &= waits - 1) {
     const unsigned token = std::countr_zero(waits);
     if (wave.tokens[token].ready <= ready) continue;
     ready = wave.tokens[token].ready;
     const TokenSet bit = bit_of(token);
-    wave.reason = bit == own                        ? Stall::kTokens
-                  : (wave.memory_tokens & bit) != 0 ? Stall::kMemory
-                  : (wave.shared_tokens & bit) != 0 ? Stall::kShared
-                                                    : Stall::kDependence;
+    wave.reason = bit == own                        ? Stall::Tokens
+                  : (wave.memory_tokens & bit) != 0 ? Stall::Memory
+                  : (wave.shared_tokens & bit) != 0 ? Stall::Shared
+                                                    : Stall::Dependence;
   }
   if (operation.switches_clause) ready += gpu_.unit.clause_switch.count();
   set_ready(wave, ready, operation.port);
@@ -104,20 +104,20 @@ void Unit::issue(Scheduler& scheduler, Wave& wave, Cycle now) {
   const Cycle port_free = scheduler.port_free[operation.port];
   wave.entry = 0;
   switch (operation.action) {
-    case Action::kCompute: compute(scheduler, wave, now); break;
-    case Action::kAwaitCopies: break;
-    case Action::kBranch: wave.ended_on_branch = true; break;
-    case Action::kBarrier:
+    case Action::Compute: compute(scheduler, wave, now); break;
+    case Action::AwaitCopies: break;
+    case Action::Branch: wave.ended_on_branch = true; break;
+    case Action::Barrier:
       wave.arrival = std::max(
           wave.shared_done,
           barrier_unit_.reserve(now, static_cast<double>(gpu_.unit.barrier_interval.count())));
       break;
-    case Action::kControl:
-    case Action::kFence:
+    case Action::Control:
+    case Action::Fence:
       wave.entry = now + operation.latency;
-      wave.entry_reason = operation.action == Action::kFence ? Stall::kMemory : Stall::kBranch;
+      wave.entry_reason = operation.action == Action::Fence ? Stall::Memory : Stall::Branch;
       break;
-    case Action::kCommitCopies: ++wave.copy_groups; break;
+    case Action::CommitCopies: ++wave.copy_groups; break;
     default:
       if (!access_memory(scheduler, wave, counts, now)) return;
   }
@@ -183,7 +183,7 @@ bool Unit::access_memory(Scheduler& scheduler, Wave& wave, OperationCounts& coun
   const Operation& operation = *wave.operation;
   MemoryPath& path = *scheduler.path;
   const unsigned token =
-      operation.action == Action::kAsyncCopy ? copy_token(wave.copy_groups) : operation.token;
+      operation.action == Action::AsyncCopy ? copy_token(wave.copy_groups) : operation.token;
   const MemoryPath::Listener listener{static_cast<uint16_t>(&wave - waves_.data()),
                                       static_cast<uint8_t>(token)};
   Cycle accepted = now;
@@ -210,14 +210,14 @@ bool Unit::access_memory(Scheduler& scheduler, Wave& wave, OperationCounts& coun
     }
     const MemoryPath::Timing timing =
         path.access(operation, footprint, lines, now, listener, counts, counts_->l1_hits);
-    if (operation.action == Action::kConstantLoad && operation.traits.is_uniform && !lines.empty())
+    if (operation.action == Action::ConstantLoad && operation.traits.is_uniform && !lines.empty())
       read_operand(scheduler, lines.front(), now);
     accepted = std::max(accepted, timing.accepted);
     if (footprint.shared_passes != 0 && !timing.went_far) wave.shared_done = timing.accepted;
-    if (operation.action == Action::kStore && timing.went_far) wave.stores_done = timing.done;
+    if (operation.action == Action::Store && timing.went_far) wave.stores_done = timing.done;
     if (operation.traits.retries) {
       wave.entry = timing.done;
-      wave.entry_reason = Stall::kShared;
+      wave.entry_reason = Stall::Shared;
     }
     if (token == lower::kNoToken) continue;
     const TokenSet bit = bit_of(token);
@@ -250,12 +250,12 @@ void Unit::account(const Wave& wave, OperationCounts& counts, Cycle port_free, C
   if (from < now) {
     const Cycle clause = operation.switches_clause ? gpu_.unit.clause_switch.count() : 0;
     spend(wave.reason, wave.ready - clause);
-    spend(Stall::kClause, wave.ready);
-    spend(operation.port < lower::kGlobalPort ? Stall::kPipeBusy : Stall::kMemoryQueue, port_free);
-    spend(Stall::kNotSelected, now);
+    spend(Stall::Clause, wave.ready);
+    spend(operation.port < lower::kGlobalPort ? Stall::PipeBusy : Stall::MemoryQueue, port_free);
+    spend(Stall::NotSelected, now);
   }
   from = now;
-  spend(Stall::kIssued, now + 1);
+  spend(Stall::Issued, now + 1);
 }
 
 void Unit::note_run(const Wave& wave, Stall stall, Cycle from, Cycle until) {

@@ -44,7 +44,7 @@ MemoryPath::Timing MemoryPath::access(const lower::Operation& operation, const F
   }
   if (operation.traits.retries) swap_words(footprint, lines, timing);
   const auto constant_interval = static_cast<double>(gpu_.unit.constant_interval.count());
-  if (action == Action::kConstantLoad && lines.empty()) {
+  if (action == Action::ConstantLoad && lines.empty()) {
     // Parameters, and constants at fixed addresses, always hit.
     timing.accepted = constant_port_.reserve(now, constant_interval);
     timing.done = timing.accepted + gpu_.constant_cache.latency.count();
@@ -52,7 +52,7 @@ MemoryPath::Timing MemoryPath::access(const lower::Operation& operation, const F
   if (lines.empty() || operation.traits.retries) return timing;
 
   timing.went_far = true;
-  const bool is_constant = action == Action::kConstantLoad && constants_.exists();
+  const bool is_constant = action == Action::ConstantLoad && constants_.exists();
   Cycle latency = gpu_.l1.latency.count();
   if (is_constant) {
     // It serves one address at a time.
@@ -67,7 +67,7 @@ MemoryPath::Timing MemoryPath::access(const lower::Operation& operation, const F
     timing.accepted = data_path_.reserve(now, footprint.l1_passes);
     latency += footprint.l1_passes - 1;
   }
-  if (action == Action::kTexture) {
+  if (action == Action::Texture) {
     const double texels = std::min(gpu_.unit.wave_width, gpu::kWarpSize) * gpu_.shared.ports;
     timing.accepted =
         std::max(timing.accepted, texture_unit_.reserve(now, texels / gpu_.path.texels_per_clock));
@@ -76,17 +76,16 @@ MemoryPath::Timing MemoryPath::access(const lower::Operation& operation, const F
   }
   timing.done = std::max(timing.done, timing.accepted + latency);
 
-  const bool is_plain = !is_constant && action != Action::kTexture;
+  const bool is_plain = !is_constant && action != Action::Texture;
   const bool is_coherent = operation.traits.bypasses_l1 || (is_plain && !gpu_.path.caches_loads);
   const bool is_cached = l1_.exists() && !is_coherent;
   Cache* const cache = is_constant ? &constants_ : is_cached ? &l1_ : nullptr;
   for (const LineAccess& line : lines) {
     unsigned found = 0;
-    if (action == Action::kStore) {
+    if (action == Action::Store) {
       found = write(line, timing);
-    } else if (action == Action::kAtomic) {
-      const auto kind =
-          operation.traits.is_float ? RequestKind::kFloatAtomic : RequestKind::kAtomic;
+    } else if (action == Action::Atomic) {
+      const auto kind = operation.traits.is_float ? RequestKind::FloatAtomic : RequestKind::Atomic;
       await(send(line, kind, true, timing), listener, timing);
     } else if (operation.traits.local && is_cached && has_written(line)) {
       found = count_of(line.pieces);
@@ -145,7 +144,7 @@ Cycle MemoryPath::translate(uint64_t address, Cycle now) {
 unsigned MemoryPath::read(Cache* cache, const gpu::Cache& figures, LineAccess line,
                           bool is_coherent, Listener listener, Timing& timing) {
   if (cache == nullptr) {
-    await(send(line, RequestKind::kRead, is_coherent, timing), listener, timing);
+    await(send(line, RequestKind::Read, is_coherent, timing), listener, timing);
     return 0;
   }
   Cache::Line& held = cache->use(line.address >> std::countr_zero(figures.line.count())).line;
@@ -153,7 +152,7 @@ unsigned MemoryPath::read(Cache* cache, const gpu::Cache& figures, LineAccess li
   if (found != 0) await(held.fill, listener, timing);
   if (found != line.pieces) {
     line.pieces = widen(line.pieces & ~found, figures.sector.count());
-    held.fill = send(line, RequestKind::kRead, false, timing);
+    held.fill = send(line, RequestKind::Read, false, timing);
     held.valid |= line.pieces;
     await(held.fill, listener, timing);
   }
@@ -177,7 +176,7 @@ unsigned MemoryPath::write(const LineAccess& line, Timing& timing) {
                           : absent;
   const bool may_join = !gpu_.path.joins_only_hits || (line.pieces & ~held.valid) == 0;
   if (!may_join || !join_waiting_write(line, timing.accepted)) {
-    send(line, RequestKind::kWrite, true, timing);
+    send(line, RequestKind::Write, true, timing);
   }
   const Pieces found = line.pieces & (held.valid | held.dirty);
   held.dirty |= line.pieces;
@@ -191,7 +190,7 @@ bool MemoryPath::join_waiting_write(const LineAccess& line, Cycle now) {
   for (auto waiting = requests_.rbegin(); waiting != requests_.rend(); ++waiting) {
     if (++looked_at > gpu_.path.write_buffer || waiting->departure < now) break;
     if (waiting->line.address != line.address) continue;
-    if (waiting->kind != RequestKind::kWrite) break;
+    if (waiting->kind != RequestKind::Write) break;
     const double more =
         count_of(line.pieces & ~waiting->line.pieces) * kPieceBytes * gpu_.shared.ports;
     outward_.reserve(now, more / gpu_.path.write_bytes_per_clock);
@@ -212,11 +211,11 @@ uint32_t MemoryPath::send(const LineAccess& line, RequestKind kind, bool is_cohe
   }
   const double bytes = count_of(line.pieces) * kPieceBytes * gpu_.shared.ports;
   double outward = 1;
-  if (kind == RequestKind::kRead) {
+  if (kind == RequestKind::Read) {
     departure = inward_.reserve(departure, bytes / path.read_bytes_per_clock);
   } else {
     // Unless it fills its pieces, a write also sends a mask, which a second piece hides.
-    const bool is_masked = kind == RequestKind::kWrite && whole_pieces(line.words) != line.pieces;
+    const bool is_masked = kind == RequestKind::Write && whole_pieces(line.words) != line.pieces;
     outward = std::max(bytes / path.write_bytes_per_clock, is_masked ? 2.0 : 0.0);
   }
   departure = outward_.reserve(departure, outward);

@@ -83,11 +83,11 @@ MemorySystem::Place MemorySystem::locate(const Request& request) {
 
 void MemorySystem::serve(Request& request) {
   Cycle latency = 0;
-  if (request.kind == RequestKind::kRead) {
+  if (request.kind == RequestKind::Read) {
     const bool may_stop_short = !clusters_.empty() && !request.is_coherent;
     latency = may_stop_short ? read_through_cluster(request) : read(request);
   } else {
-    latency = request.kind == RequestKind::kWrite ? write(request) : update(request);
+    latency = request.kind == RequestKind::Write ? write(request) : update(request);
     const Cycle travel = gpu_.l2.latency.count() + gpu_.l2.far_latency.count();
     drained_at_ = std::max(drained_at_, request.departure + latency - travel);
   }
@@ -278,8 +278,8 @@ Cycle MemorySystem::update(const Request& request) {
   const uint64_t piece = request.line.address + pieces;
   const bool follows_itself =
       std::exchange(home.last_atomic, piece) == piece && count_of(pieces) == 1;
-  const double interval = request.kind == RequestKind::kFloatAtomic ? gpu_.l2.float_atomic_interval
-                                                                    : gpu_.l2.atomic_interval;
+  const double interval = request.kind == RequestKind::FloatAtomic ? gpu_.l2.float_atomic_interval
+                                                                   : gpu_.l2.atomic_interval;
   // The pieces of a line take turns, which hides the longer wait of floating-point sums.
   const double repeating = std::max(request.line.repeats * gpu_.l2.atomic_interval,
                                     request.line.most_repeats * interval);

@@ -12,18 +12,18 @@ namespace warpglass::timing {
 
 /// What a resident wave did with one cycle.
 enum class Stall : uint8_t {
-  kIssued,
-  kNotSelected,
-  kDependence,
-  kMemory,
-  kShared,
-  kPipeBusy,
-  kMemoryQueue,
-  kBarrier,
-  kBranch,
-  kFetch,
-  kClause,  ///< Only on machines with clauses.
-  kTokens,  ///< Only on machines with scoreboard tokens.
+  Issued,
+  NotSelected,
+  Dependence,
+  Memory,
+  Shared,
+  PipeBusy,
+  MemoryQueue,
+  Barrier,
+  Branch,
+  Fetch,
+  Clause,  ///< Only on machines with clauses.
+  Tokens,  ///< Only on machines with scoreboard tokens.
 };
 inline constexpr size_t kStallKinds = 12;
 inline constexpr std::array<std::string_view, kStallKinds> kStallNames = {
@@ -31,21 +31,21 @@ inline constexpr std::array<std::string_view, kStallKinds> kStallNames = {
     "memory_queue", "barrier",      "branch",     "fetch",  "clause", "tokens"};
 
 enum class Limiter : uint8_t {
-  kDram,
-  kL2,
-  kL1,
-  kShared,
-  kTexture,
-  kAtomics,
-  kFp32,
-  kFp64,
-  kInteger,
-  kSpecial,
-  kMatrix,
-  kIssue,
-  kLatency,
-  kBarrier,
-  kLaunch,
+  Dram,
+  L2,
+  L1,
+  Shared,
+  Texture,
+  Atomics,
+  Fp32,
+  Fp64,
+  Integer,
+  Special,
+  Matrix,
+  Issue,
+  Latency,
+  Barrier,
+  Launch,
 };
 inline constexpr size_t kLimiterKinds = 15;
 inline constexpr std::array<std::string_view, kLimiterKinds> kLimiterNames = {
@@ -61,13 +61,13 @@ struct LineProfile {
   std::string file;  ///< Empty if the program has no line information.
   unsigned line = 0;
   double share = 0;  ///< Of all warp time.
-  Stall main_stall = Stall::kIssued;
+  Stall main_stall = Stall::Issued;
 };
 
 struct PtxLineProfile {
   unsigned ptx_line = 0;
   double share = 0;
-  Stall main_stall = Stall::kIssued;
+  Stall main_stall = Stall::Issued;
 };
 
 /// Consecutive cycles that one wave spent in one way, on or before one instruction.
@@ -75,7 +75,7 @@ struct TimelineRun {
   unsigned wave = 0;  ///< Its slot in the unit.
   Cycles start;
   Cycles length;
-  Stall stall = Stall::kIssued;
+  Stall stall = Stall::Issued;
   unsigned ptx_line = 0;
 };
 
@@ -105,7 +105,7 @@ struct LaunchProfile {
   double sampling_error = 0;  ///< An estimate, relative to `time`.
   bool reused = false;        ///< Copied from an identical earlier launch.
 
-  Limiter limiter = Limiter::kLatency;
+  Limiter limiter = Limiter::Latency;
   std::string explanation;                          ///< The limiter in a plain sentence.
   std::array<double, kStallKinds> stalls{};         ///< Shares of warp time; they sum to 1.
   std::array<double, kLimiterKinds> utilisation{};  ///< How busy each resource was, from 0 to 1.
@@ -120,7 +120,7 @@ struct LaunchProfile {
   double gpu_share = 1;   ///< What it denies to a kernel on another stream: room, or a resource.
   Bytes dram_traffic;     ///< Read plus written.
   Bytes requested_bytes;  ///< What threads loaded from and stored to global memory.
-  gpu::PipeKind main_pipe = gpu::PipeKind::kFp32;  ///< The pipe that did most floating-point work.
+  gpu::PipeKind main_pipe = gpu::PipeKind::Fp32;  ///< The pipe that did most floating-point work.
   double flops = 0;  ///< Operations on `main_pipe`, a multiply-add counting twice.
 
   /// Every counter, starting with the counter columns of workloads/reference/h100.csv.

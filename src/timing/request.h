@@ -5,7 +5,7 @@
 
 namespace warpglass::timing {
 
-enum class RequestKind : uint8_t { kRead, kWrite, kAtomic, kFloatAtomic };
+enum class RequestKind : uint8_t { Read, Write, Atomic, FloatAtomic };
 
 /// What a unit asks of the memory system, for one line.
 struct Request {
@@ -13,7 +13,7 @@ struct Request {
   Cycle departure = 0;
   Cycle answer = 0;  ///< When its data can be used, or its write is acknowledged.
   uint16_t unit = 0;
-  RequestKind kind = RequestKind::kRead;
+  RequestKind kind = RequestKind::Read;
   bool is_uncached = false;  ///< Not even the L2 keeps it.
   bool is_coherent = false;  ///< It must see the other units' writes, so only the L2 may serve it.
 };

@@ -154,7 +154,7 @@ LaunchProfile Simulator::time_launch(const exec::Launch& launch, unsigned regist
 
 Nanoseconds Simulator::time_transfer(Direction direction, Bytes size, bool pinned) const {
   const gpu::Description& gpu = state_->gpu;
-  if (direction == Direction::kDeviceToDevice) {
+  if (direction == Direction::DeviceToDevice) {
     // Every byte is read and written, and the bus turns round between the two.
     constexpr double kMixedTrafficEfficiency = 0.92;
     const double efficiency = gpu.dram.efficiency * kMixedTrafficEfficiency;

@@ -39,7 +39,7 @@ struct Options {
   std::function<Coprocessor&(unsigned unit, unsigned slots)> coprocessor_of;
 };
 
-enum class Direction { kHostToDevice, kDeviceToHost, kDeviceToDevice };
+enum class Direction { HostToDevice, DeviceToHost, DeviceToDevice };
 
 /// The timing model of one device. It keeps the caches' contents from launch to launch.
 class Simulator {

@@ -16,7 +16,7 @@ struct alignas(64) OperationCounts {
   int64_t pieces = 0;  ///< Of 32 bytes, asked of the first cache.
   int64_t bytes = 0;   ///< That its lanes used.
 
-  int64_t executions() const { return cycles[static_cast<size_t>(Stall::kIssued)]; }
+  int64_t executions() const { return cycles[static_cast<size_t>(Stall::Issued)]; }
 };
 
 /// What the units that one host thread advanced have counted.

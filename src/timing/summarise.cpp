@@ -81,20 +81,20 @@ void add_counters(const Findings& findings, LaunchProfile& profile) {
       {"registers", "launch__registers_per_thread", static_cast<double>(findings.needs.registers_per_thread)},
       {"sass_warp_instructions", "smsp__inst_executed.sum", scaled(measured.counts.instructions)},
       {"achieved_occupancy_pct", "sm__warps_active.avg.pct_of_peak_sustained_active", 100 * profile.achieved_occupancy},
-      {"global_load_sectors", "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", sectors(Action::kLoad, false) + sectors(Action::kAsyncCopy, false)},
-      {"global_store_sectors", "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum", sectors(Action::kStore, false)},
+      {"global_load_sectors", "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", sectors(Action::Load, false) + sectors(Action::AsyncCopy, false)},
+      {"global_store_sectors", "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum", sectors(Action::Store, false)},
       {"shared_wavefronts", "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum", total(&OperationCounts::shared_passes)},
       {"shared_bank_conflicts", "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", total(&OperationCounts::bank_conflicts)},
       {"l1_hit_pct", "l1tex__t_sector_hit_rate.pct", percent(scaled(measured.counts.l1_hits), total(&OperationCounts::pieces))},
       {"l2_hit_pct", "lts__t_sector_hit_rate.pct", percent(memory.l2_hits, memory.l2_pieces)},
       {"dram_read_bytes", "dram__bytes_read.sum", memory.dram_read_bytes},
       {"dram_write_bytes", "dram__bytes_write.sum", memory.dram_write_bytes},
-      {"global_load_instructions", "smsp__inst_executed_op_global_ld.sum", instructions(Action::kLoad)},
-      {"global_store_instructions", "smsp__inst_executed_op_global_st.sum", instructions(Action::kStore)},
-      {"local_load_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum", sectors(Action::kLoad, true)},
-      {"local_store_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum", sectors(Action::kStore, true)},
-      {"global_atomic_sectors", "", sectors(Action::kAtomic, false)},
-      {"texture_sectors", "l1tex__t_sectors_pipe_tex_mem_texture.sum", sectors(Action::kTexture, false)},
+      {"global_load_instructions", "smsp__inst_executed_op_global_ld.sum", instructions(Action::Load)},
+      {"global_store_instructions", "smsp__inst_executed_op_global_st.sum", instructions(Action::Store)},
+      {"local_load_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum", sectors(Action::Load, true)},
+      {"local_store_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum", sectors(Action::Store, true)},
+      {"global_atomic_sectors", "", sectors(Action::Atomic, false)},
+      {"texture_sectors", "l1tex__t_sectors_pipe_tex_mem_texture.sum", sectors(Action::Texture, false)},
       {"l2_sectors", "lts__t_sectors.sum", memory.l2_pieces},
       {"cluster_cache_hit_pct", "", percent(memory.cluster_hits, memory.cluster_pieces)},
       {"l3_hit_pct", "", percent(memory.l3_hits, memory.l3_pieces)},
@@ -125,8 +125,8 @@ void add_counters(const Findings& findings, LaunchProfile& profile) {
   }
   profile.requested_bytes = Bytes(static_cast<uint64_t>(
       findings.sum([](const Operation& operation, const OperationCounts& counts) {
-        return operation.traits.local || operation.action == Action::kConstantLoad ? 0
-                                                                                   : counts.bytes;
+        return operation.traits.local || operation.action == Action::ConstantLoad ? 0
+                                                                                  : counts.bytes;
       })));
 }
 
@@ -135,7 +135,7 @@ void add_time_and_energy(const Findings& findings, LaunchProfile& profile) {
   const Measurement& measured = findings.measurement;
   const double lane_operations = findings.sum([&](const Operation& operation, const auto& counts) {
     const bool is_vector =
-        operation.port != lower::kNoPort && operation.pipe != gpu::PipeKind::kScalar;
+        operation.port != lower::kNoPort && operation.pipe != gpu::PipeKind::Scalar;
     return counts.executions() *
            (is_vector ? gpu.unit.wave_width * std::max<int>(operation.filled, 1) : 1);
   });

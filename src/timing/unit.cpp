@@ -163,9 +163,9 @@ void Unit::fetch(Wave& wave, Cycle now) {
   for (unsigned i = 0; i < wave.stream_count; ++i) {
     const Feed::Supply supply =
         feed.supply(wave.first_stream + i, std::max(now, wave.arrival), *counts_);
-    is_held |= supply == Feed::Supply::kHeld;
-    is_later |= supply == Feed::Supply::kLater;
-    if (supply != Feed::Supply::kVisit) continue;
+    is_held |= supply == Feed::Supply::Held;
+    is_later |= supply == Feed::Supply::Later;
+    if (supply != Feed::Supply::Visit) continue;
     // Two warps in one wave go through the code together, lowest address first.
     const Stream& stream = feed.stream(wave.first_stream + i);
     const uint32_t region = stream.visits[stream.next].region;
@@ -225,14 +225,14 @@ void Unit::begin_visit(Wave& wave, Cycle now) {
   wave.slot_offset = 0;
   if (released > wave.entry) {
     wave.entry = released;
-    wave.entry_reason = Stall::kBarrier;
+    wave.entry_reason = Stall::Barrier;
   }
   if (gains_lanes) {
     const Cycles delay = gpu_.unit.branch_latency + gpu_.unit.reconvergence_latency;
     if (gpu_.unit.reconvergence_latency > Cycles(0) &&
         wave.last_issue + delay.count() > wave.entry) {
       wave.entry = wave.last_issue + delay.count();
-      wave.entry_reason = Stall::kBranch;
+      wave.entry_reason = Stall::Branch;
     }
   }
   enter(wave, id, is_unrolled, now);
@@ -248,11 +248,11 @@ void Unit::enter(Wave& wave, uint32_t region, bool is_unrolled, Cycle now) {
   };
   const Cycle branch = gpu_.unit.branch_latency.count();
   if (wave.region != ptx::kNone && region != wave.region + 1) {
-    delay_until(wave.last_issue + branch, Stall::kBranch);
+    delay_until(wave.last_issue + branch, Stall::Branch);
   } else if (wave.ended_on_branch) {
-    delay_until(wave.last_issue + branch / 2, Stall::kBranch);
+    delay_until(wave.last_issue + branch / 2, Stall::Branch);
   }
-  delay_until(wave.fetched, Stall::kFetch);
+  delay_until(wave.fetched, Stall::Fetch);
   delay_until(now, wave.entry_reason);
   // Code streams in while it runs, so a wave feels the fetch only as it leaves the region.
   wave.fetched =

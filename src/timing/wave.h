@@ -19,7 +19,7 @@ struct Wave {
   const lower::Operation* end = nullptr;
   Cycle last_issue = 0;
   Cycle ready = 0;  ///< As far as its own past goes; kNever while it waits for an event.
-  Stall reason = Stall::kFetch;  ///< For any wait until then.
+  Stall reason = Stall::Fetch;  ///< For any wait until then.
   uint8_t scheduler = 0;
   uint8_t position = 0;  ///< Among its scheduler's waves.
   uint8_t stream_count = 0;
@@ -36,7 +36,7 @@ struct Wave {
   std::array<uint16_t, 2> footprints{};  ///< How many each stream has in the current visit.
 
   Cycle entry = 0;  ///< The earliest that the current visit's first operation may issue.
-  Stall entry_reason = Stall::kFetch;
+  Stall entry_reason = Stall::Fetch;
   Cycle fetched = 0;      ///< When the code of the current visit will all have arrived.
   Cycle arrival = 0;      ///< At its last barrier.
   Cycle stores_done = 0;  ///< When its stores will have been read, so that its registers are free.

@@ -313,9 +313,7 @@ int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   if (argc > 1) {
     const std::string_view name = argv[1];
-    const Mode mode = name == "run"       ? Mode::kRun
-                      : name == "profile" ? Mode::kProfile
-                                          : Mode::kCheck;
+    const Mode mode = name == "run" ? Mode::Run : name == "profile" ? Mode::Profile : Mode::Check;
     ::setenv(kSettingsVariable, encode({.mode = mode}).c_str(), 1);
   }
   return RUN_ALL_TESTS();

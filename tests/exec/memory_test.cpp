@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "exec/core/printf.h"
+#include "exec/movement/printf.h"
 #include "exec/vector_path.h"
 #include "tests/exec/harness.h"
 
@@ -156,8 +156,8 @@ TEST(Printf, FormatsAsTheHostsDoes) {
     std::memcpy(&value, reinterpret_cast<const char*>(pack.data()) + offset, bytes);
     return value;
   };
-  const core::Printed printed =
-      core::format_printf("%+05d|%*.2f|%llx|%-5.2s|%c%%", {read, [](uint64_t) { return "text"; }});
+  const movement::Printed printed = movement::format_printf(
+      "%+05d|%*.2f|%llx|%-5.2s|%c%%", {read, [](uint64_t) { return "text"; }});
   EXPECT_EQ(printed.text, "-0123|  3.14|ffffffffffffffff|te   |x%");
 }
 

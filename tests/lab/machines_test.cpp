@@ -21,35 +21,35 @@ double latency_ns(const gpu::Description& gpu, Path path) {
 
 TEST(Hd6950, RatesFollowItsSlots) {
   const gpu::Description gpu = machine("hd6950");
-  EXPECT_WITHIN(per_clock(gpu, kFp32Add), 64, 0.08);
-  EXPECT_WITHIN(per_clock(gpu, kInt32Add), 64, 0.08);
-  EXPECT_WITHIN(per_clock(gpu, kFp64Fma), 16, 0.05);
-  EXPECT_LT(per_clock(gpu, kInt64Add), 32);
-  EXPECT_LE(per_clock(gpu, kInt16Add), per_clock(gpu, kInt32Add));
+  EXPECT_WITHIN(per_clock(gpu, Fp32Add), 64, 0.08);
+  EXPECT_WITHIN(per_clock(gpu, Int32Add), 64, 0.08);
+  EXPECT_WITHIN(per_clock(gpu, Fp64Fma), 16, 0.05);
+  EXPECT_LT(per_clock(gpu, Int64Add), 32);
+  EXPECT_LE(per_clock(gpu, Int16Add), per_clock(gpu, Int32Add));
 }
 
 TEST(Hd6950, VectorWidthGivesClpeaksFigures) {
   const gpu::Description gpu = machine("hd6950", {"units=24", "clock.mhz=880"});
-  EXPECT_WITHIN(measure_teraflops(gpu, kFp32Fma, 1), 0.674, 0.1);
-  EXPECT_WITHIN(measure_teraflops(gpu, kFp32Fma, 2), 1.346, 0.1);
-  EXPECT_WITHIN(measure_teraflops(gpu, kFp32Fma, 4), 2.601, 0.1);
-  const Rate scalar = measure_rate(gpu, kFp32Fma, 4 * gpu.units, 1);
+  EXPECT_WITHIN(measure_teraflops(gpu, Fp32Fma, 1), 0.674, 0.1);
+  EXPECT_WITHIN(measure_teraflops(gpu, Fp32Fma, 2), 1.346, 0.1);
+  EXPECT_WITHIN(measure_teraflops(gpu, Fp32Fma, 4), 2.601, 0.1);
+  const Rate scalar = measure_rate(gpu, Fp32Fma, 4 * gpu.units, 1);
   EXPECT_NE(scalar.profile.explanation.find("VLIW slots 25% full"), std::string::npos);
 }
 
 TEST(Rx6900Xt, CuModeHalvesAllButSpecialFunctions) {
   const gpu::Description wgp = machine("rx6900xt");
   const gpu::Description cu = machine("rx6900xt", {"mode=cu"});
-  EXPECT_WITHIN(per_clock(wgp, kFp32Fma), 128, 0.05);
-  EXPECT_WITHIN(per_clock(cu, kFp32Fma), 64, 0.05);
-  EXPECT_WITHIN(per_clock(wgp, kInt16Add), 256, 0.05);
-  EXPECT_WITHIN(per_clock(cu, kReciprocalRoot), per_clock(wgp, kReciprocalRoot), 0.02);
+  EXPECT_WITHIN(per_clock(wgp, Fp32Fma), 128, 0.05);
+  EXPECT_WITHIN(per_clock(cu, Fp32Fma), 64, 0.05);
+  EXPECT_WITHIN(per_clock(wgp, Int16Add), 256, 0.05);
+  EXPECT_WITHIN(per_clock(cu, ReciprocalRoot), per_clock(wgp, ReciprocalRoot), 0.02);
 }
 
 TEST(Rx6900Xt, ScalarIsQuickerThanTextureThanVector) {
   const gpu::Description gpu = machine("rx6900xt");
-  EXPECT_LT(measure_latency(gpu, Path::kScalar), measure_latency(gpu, Path::kTexture));
-  EXPECT_LT(measure_latency(gpu, Path::kTexture), measure_latency(gpu, Path::kVector));
+  EXPECT_LT(measure_latency(gpu, Path::Scalar), measure_latency(gpu, Path::Texture));
+  EXPECT_LT(measure_latency(gpu, Path::Texture), measure_latency(gpu, Path::Vector));
 }
 
 TEST(Rx6900Xt, OutrunsTheHd6950ByThePublishedFactors) {
@@ -60,7 +60,7 @@ TEST(Rx6900Xt, OutrunsTheHd6950ByThePublishedFactors) {
   EXPECT_WITHIN(l2, 10, 0.25);
   EXPECT_WITHIN(measure_dram_bandwidth(recent).per_second / measure_dram_bandwidth(old).per_second,
                 3, 0.2);
-  EXPECT_LT(latency_ns(recent, Path::kShared), latency_ns(old, Path::kShared) / 4);
+  EXPECT_LT(latency_ns(recent, Path::Shared), latency_ns(old, Path::Shared) / 4);
 }
 
 TEST(Rx6900Xt, CuModeRampsLaterToTheSameInfinityCachePeak) {
@@ -76,7 +76,7 @@ TEST(Rx6900Xt, CuModeRampsLaterToTheSameInfinityCachePeak) {
 TEST(Hd530, LocalMemoryIsAsSlowAsTheHd6950sAndNarrower) {
   const gpu::Description intel = machine("hd530");
   const gpu::Description amd = machine("hd6950");
-  EXPECT_WITHIN(latency_ns(intel, Path::kShared), latency_ns(amd, Path::kShared), 0.15);
+  EXPECT_WITHIN(latency_ns(intel, Path::Shared), latency_ns(amd, Path::Shared), 0.15);
   EXPECT_LT(measure_shared_bandwidth(intel, 1).per_second,
             measure_shared_bandwidth(amd, 1).per_second);
 }
@@ -109,16 +109,16 @@ TEST(Xe, MoreTokensKeepMoreLoadsInFlight) {
   const timing::LaunchProfile few =
       run_independent_loads(machine("xe3", {"unit.tokens=16"}), 32, 128);
   EXPECT_LT(many.counter("kernel_cycles"), 0.75 * few.counter("kernel_cycles"));
-  EXPECT_EQ(stalled(many, timing::Stall::kTokens), 0);
-  EXPECT_GT(stalled(few, timing::Stall::kTokens), 0.3);
+  EXPECT_EQ(stalled(many, timing::Stall::Tokens), 0);
+  EXPECT_GT(stalled(few, timing::Stall::Tokens), 0.3);
   // Xe2's threads share 128 tokens, so half as many threads have twice as many.
-  EXPECT_GT(stalled(run_independent_loads(machine("b580"), 32, 128), timing::Stall::kTokens), 0.3);
-  EXPECT_EQ(stalled(run_independent_loads(machine("b580"), 32, 256), timing::Stall::kTokens), 0);
+  EXPECT_GT(stalled(run_independent_loads(machine("b580"), 32, 128), timing::Stall::Tokens), 0.3);
+  EXPECT_EQ(stalled(run_independent_loads(machine("b580"), 32, 256), timing::Stall::Tokens), 0);
 }
 
 TEST(Xe, OnlyXe3RunsSparseProductsTwiceAsFast) {
   const auto gain = [](const gpu::Description& gpu) {
-    return per_clock(gpu, kSparseMatrix) / per_clock(gpu, kDenseMatrix);
+    return per_clock(gpu, SparseMatrix) / per_clock(gpu, DenseMatrix);
   };
   EXPECT_WITHIN(gain(machine("xe3")), 2, 0.05);
   EXPECT_WITHIN(gain(machine("b580")), 1, 0.05);

@@ -22,8 +22,8 @@ std::string accesses(const Program& program, Schedule schedule) {
   std::string order;
   for (uint32_t index = schedule.begin; index < schedule.end; ++index) {
     const Action action = program.operations[index].action;
-    if (action == Action::kLoad || action == Action::kStore)
-      order += action == Action::kLoad ? 'L' : 'S';
+    if (action == Action::Load || action == Action::Store)
+      order += action == Action::Load ? 'L' : 'S';
   }
   return order;
 }

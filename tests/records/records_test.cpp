@@ -57,11 +57,11 @@ TEST(Records, KernelsAreGroupedBySymbolOrByName) {
   List<Launch> launches;
   for (const auto& [symbol, time] : {std::pair{"f<int>", 1.0}, {"f<float>", 3.0}, {"f<int>", 4.0}})
     launches.push_back({.kernel = "f", .symbol = symbol, .time = Nanoseconds(time)});
-  const std::vector<Kernel> instances = kernels_of(launches, Grouping::kBySymbol);
+  const std::vector<Kernel> instances = kernels_of(launches, Grouping::BySymbol);
   ASSERT_EQ(instances.size(), 2);
   EXPECT_EQ(instances[0].time.count(), 5);
   EXPECT_EQ(instances[0].longest.time.count(), 4);
-  EXPECT_EQ(kernels_of(launches, Grouping::kByName).at(0).launches, 3);
+  EXPECT_EQ(kernels_of(launches, Grouping::ByName).at(0).launches, 3);
 }
 
 class Journal : public testing::Test {

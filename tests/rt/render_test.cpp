@@ -21,14 +21,14 @@ Study draw(const Scene& scene, const StudySettings& settings) {
 AnyHitWork work_in(const Study& study, Mode mode) { return study.in(mode)->tally.any_hit(); }
 
 double skipped_by(const Study& study, Mode mode) {
-  const double all = work_in(study, Mode::kNone).alpha_tests;
+  const double all = work_in(study, Mode::None).alpha_tests;
   return 1 - work_in(study, mode).alpha_tests / all;
 }
 
 TEST(Modes, DrawTheSamePictureOfRandomTextures) {
   uint64_t tests_skipped = 0;
   for (unsigned seed = 0; seed < 16; ++seed) {
-    const Scene scene = random_scene(seed, {AlphaMode::kMask, AlphaMode::kBlend, AlphaMode::kMask});
+    const Scene scene = random_scene(seed, {AlphaMode::Mask, AlphaMode::Blend, AlphaMode::Mask});
     const Study study = draw(scene, {.render = {48, 40}, .level = seed % 8});
     ASSERT_EQ(study.renderings.size(), kModes.size());
     for (const Rendering& one : study.renderings) {
@@ -36,48 +36,48 @@ TEST(Modes, DrawTheSamePictureOfRandomTextures) {
       EXPECT_EQ(one.tally.rays, study.renderings[0].tally.rays);
     }
     tests_skipped +=
-        work_in(study, Mode::kNone).alpha_tests - work_in(study, Mode::kStoc3).alpha_tests;
+        work_in(study, Mode::None).alpha_tests - work_in(study, Mode::Stoc3).alpha_tests;
   }
   EXPECT_GT(tests_skipped, 5000);
 }
 
 TEST(Modes, SkipWhatEachIsMeantTo) {
-  const Study tree = draw(builtin_scene(Builtin::kTree), {.render = {64, 64}});
+  const Study tree = draw(builtin_scene(Builtin::Tree), {.render = {64, 64}});
   const auto [none, software, stoc1, stoc3] =
-      std::array{work_in(tree, Mode::kNone), work_in(tree, Mode::kSoftware),
-                 work_in(tree, Mode::kStoc1), work_in(tree, Mode::kStoc3)};
+      std::array{work_in(tree, Mode::None), work_in(tree, Mode::Software),
+                 work_in(tree, Mode::Stoc1), work_in(tree, Mode::Stoc3)};
   EXPECT_TRUE(tree.pictures_agree());
   EXPECT_EQ(none.alpha_tests, none.launches);
   EXPECT_EQ(software.launches, none.launches);
   EXPECT_EQ(software.alpha_tests, stoc3.alpha_tests);
   EXPECT_EQ(stoc1.launches, stoc1.alpha_tests);
   EXPECT_EQ(stoc3.launches, stoc3.alpha_tests);
-  EXPECT_GT(skipped_by(tree, Mode::kStoc3), 0.75);
+  EXPECT_GT(skipped_by(tree, Mode::Stoc3), 0.75);
   EXPECT_LT(stoc1.alpha_tests, none.alpha_tests);
   EXPECT_GT(stoc1.alpha_tests, stoc3.alpha_tests);
-  EXPECT_EQ(tree.in(Mode::kStoc1)->bvh_bytes, tree.in(Mode::kNone)->bvh_bytes);
-  EXPECT_GT(tree.in(Mode::kStoc3)->bvh_bytes, tree.in(Mode::kStoc1)->bvh_bytes);
-  EXPECT_LT(tree.in(Mode::kStoc3)->profile.cycles, tree.in(Mode::kNone)->profile.cycles);
+  EXPECT_EQ(tree.in(Mode::Stoc1)->bvh_bytes, tree.in(Mode::None)->bvh_bytes);
+  EXPECT_GT(tree.in(Mode::Stoc3)->bvh_bytes, tree.in(Mode::Stoc1)->bvh_bytes);
+  EXPECT_LT(tree.in(Mode::Stoc3)->profile.cycles, tree.in(Mode::None)->profile.cycles);
 
-  const Study fence = draw(builtin_scene(Builtin::kFence), {.render = {64, 64}});
-  EXPECT_LT(skipped_by(fence, Mode::kStoc3), 0.25);
+  const Study fence = draw(builtin_scene(Builtin::Fence), {.render = {64, 64}});
+  EXPECT_LT(skipped_by(fence, Mode::Stoc3), 0.25);
 }
 
 TEST(Modes, LeaveAnEmulatedLeafToTheShader) {
-  const Study study = draw(random_scene(2, {AlphaMode::kMask}),
+  const Study study = draw(random_scene(2, {AlphaMode::Mask}),
                            {.render = {48, 48}, .level = 5, .emulated = {"mesh 0"}});
   EXPECT_TRUE(study.pictures_agree());
-  for (const Mode mode : {Mode::kStoc1, Mode::kStoc3}) {
-    EXPECT_EQ(work_in(study, mode).launches, work_in(study, Mode::kNone).launches);
-    EXPECT_EQ(work_in(study, mode).alpha_tests, work_in(study, Mode::kSoftware).alpha_tests);
+  for (const Mode mode : {Mode::Stoc1, Mode::Stoc3}) {
+    EXPECT_EQ(work_in(study, mode).launches, work_in(study, Mode::None).launches);
+    EXPECT_EQ(work_in(study, mode).alpha_tests, work_in(study, Mode::Software).alpha_tests);
     EXPECT_GT(skipped_by(study, mode), 0);
   }
 }
 
 TEST(Timing, DoesNotDependOnTheHostsThreads) {
-  const Scene scene = builtin_scene(Builtin::kTreeAndFence);
+  const Scene scene = builtin_scene(Builtin::TreeAndFence);
   const auto with = [&](unsigned threads) {
-    return draw(scene, {.mode = Mode::kStoc3, .render = {64, 64, threads}}).renderings[0];
+    return draw(scene, {.mode = Mode::Stoc3, .render = {64, 64, threads}}).renderings[0];
   };
   const Rendering alone = with(1);
   const Rendering shared = with(3);
@@ -86,9 +86,9 @@ TEST(Timing, DoesNotDependOnTheHostsThreads) {
 }
 
 TEST(Timing, FollowsTheUnitAndTheMemoryBehindIt) {
-  const Scene scene = builtin_scene(Builtin::kTree);
+  const Scene scene = builtin_scene(Builtin::Tree);
   const auto cycles_with = [&](const std::vector<std::string>& overrides) {
-    const StudySettings settings{.mode = Mode::kNone, .render = {32, 32}};
+    const StudySettings settings{.mode = Mode::None, .render = {32, 32}};
     return study(scene, gpu::load(kDefaultGpu, overrides), settings).renderings[0].profile.cycles;
   };
   const Cycles usual = cycles_with({});
@@ -105,11 +105,11 @@ double shadow_below(const std::vector<float>& alphas) {
   add_mesh(scene, {}, card({0, 0, 0}, {1e-3F, 0, 0}, {0, 0, 1e-3F}));
   float height = 1;
   for (const float alpha : alphas) {
-    add_mesh(scene, {.mode = AlphaMode::kBlend, .alpha = alpha},
+    add_mesh(scene, {.mode = AlphaMode::Blend, .alpha = alpha},
              card({-1, height, -0.5F}, {1, 0, 0}, {0, 0, 1}));
     height += 0.02F;
   }
-  const Study study = draw(scene, {.mode = Mode::kStoc3, .render = {48, 48}});
+  const Study study = draw(scene, {.mode = Mode::Stoc3, .render = {48, 48}});
   const Rgba darkest = std::ranges::min(study.renderings[0].picture.pixels, {}, &Rgba::red);
   return std::pow(darkest.red / 255.0, 2.2);
 }
@@ -134,18 +134,18 @@ void expect_embrees_hits(const Scene& scene, uint32_t side) {
     hits += hit.flags & Hit::kFound;
     disagreements += peer.agrees(ray, hit, instance) ? 0 : 1;
   };
-  draw(scene, {.mode = Mode::kStoc3, .render = {side, side, 1, compare}});
+  draw(scene, {.mode = Mode::Stoc3, .render = {side, side, 1, compare}});
   std::cout << scene.name << ": " << disagreements << " of " << rays << " rays differ\n";
   EXPECT_GT(hits, rays / 50);
   EXPECT_LE(disagreements * 10'000, rays);
 }
 
 TEST(Embree, FindsTheSameHitsInTheBuiltInScene) {
-  expect_embrees_hits(builtin_scene(Builtin::kTreeAndFence), 192);
+  expect_embrees_hits(builtin_scene(Builtin::TreeAndFence), 192);
 }
 
 TEST(Embree, FindsTheSameHitsInMirroredAndShearedInstances) {
-  Scene scene = random_scene(7, {AlphaMode::kMask, AlphaMode::kOpaque, AlphaMode::kMask});
+  Scene scene = random_scene(7, {AlphaMode::Mask, AlphaMode::Opaque, AlphaMode::Mask});
   scene.name = "random cards";
   // A sampler rounds its weights, which on noise would outweigh what is compared here.
   for (Material& material : scene.materials) material.is_bilinear = false;

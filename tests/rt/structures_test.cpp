@@ -47,15 +47,15 @@ TEST(Pieces, IncludeTheTrianglesEdges) {
 }
 
 bool contradicts(Opacity state, const Material& material, double alpha) {
-  const bool is_mask = material.mode == AlphaMode::kMask;
-  if (state == Opacity::kOpaque) return alpha < (is_mask ? material.cutoff : 1);
-  return state == Opacity::kTransparent && (is_mask ? alpha >= material.cutoff : alpha > 0);
+  const bool is_mask = material.mode == AlphaMode::Mask;
+  if (state == Opacity::Opaque) return alpha < (is_mask ? material.cutoff : 1);
+  return state == Opacity::Transparent && (is_mask ? alpha >= material.cutoff : alpha > 0);
 }
 
 TEST(Bake, NeverContradictsTheFilteredTexture) {
   std::array<unsigned, 4> seen{};
   for (unsigned seed = 0; seed < 40; ++seed) {
-    const Scene scene = random_scene(seed, {AlphaMode::kMask, AlphaMode::kBlend});
+    const Scene scene = random_scene(seed, {AlphaMode::Mask, AlphaMode::Blend});
     const Masks masks = bake(scene, seed % 8, 1);
     Random random(seed);
     for (int trial = 0; trial < 4000; ++trial) {
@@ -75,7 +75,7 @@ TEST(Bake, NeverContradictsTheFilteredTexture) {
 }
 
 TEST(Bake, DoesNotDependOnTheThreads) {
-  const Scene scene = random_scene(3, {AlphaMode::kMask, AlphaMode::kBlend});
+  const Scene scene = random_scene(3, {AlphaMode::Mask, AlphaMode::Blend});
   const Masks alone = bake(scene, 7, 1);
   const Masks shared = bake(scene, 7, 3);
   EXPECT_EQ(alone.indices, shared.indices);
@@ -89,7 +89,7 @@ Scene cut_card() {
   for (uint32_t x = 60; x < texture.width; ++x) texture.at(x, 0).alpha = 0;
   std::vector<Vertex> corners = card({1, 2, 3}, {4, 0, 0}, {0, 5, 0});
   corners.insert(corners.begin(), 3, Vertex{});
-  add_mesh(scene, {.mode = AlphaMode::kMask, .texture = 1, .wrap = {Wrap::kClamp, Wrap::kClamp}},
+  add_mesh(scene, {.mode = AlphaMode::Mask, .texture = 1, .wrap = {Wrap::Clamp, Wrap::Clamp}},
            corners);
   return scene;
 }
@@ -141,7 +141,7 @@ constexpr uint32_t kPlainQuad = 1 | 0 << 16 | 2 << 18 | 3 << 20 | 1 << 22;
 constexpr uint32_t kStoc1Bits = 0b0001 << 8 | 0b1011 << 24;
 
 TEST(Records, AQuadLeafIsAsPublished) {
-  const Records records(Mode::kNone, false);
+  const Records records(Mode::None, false);
   EXPECT_EQ(records.bytes.size(), 64 + 128 + 64 + 64);
   EXPECT_EQ(records.at<uint32_t>(records.leaf), 0xff000000);
   EXPECT_EQ(records.at<uint32_t>(records.leaf + 4), 0);
@@ -152,16 +152,16 @@ TEST(Records, AQuadLeafIsAsPublished) {
 }
 
 TEST(Records, Stoc1FitsInTheSameLeaf) {
-  const Records records(Mode::kStoc1, false);
-  EXPECT_EQ(records.bytes.size(), Records(Mode::kNone, false).bytes.size());
+  const Records records(Mode::Stoc1, false);
+  EXPECT_EQ(records.bytes.size(), Records(Mode::None, false).bytes.size());
   EXPECT_EQ(records.at<uint32_t>(records.leaf + 12), kPlainQuad | kStoc1Bits);
-  EXPECT_EQ(Records(Mode::kStoc1, true).at<uint32_t>(records.leaf + 12),
+  EXPECT_EQ(Records(Mode::Stoc1, true).at<uint32_t>(records.leaf + 12),
             kPlainQuad | kStoc1Bits | 1 << 5 | 1 << 6);
 }
 
 TEST(Records, Stoc3AddsMasksPointersAndLevels) {
-  const Records records(Mode::kStoc3, true);
-  EXPECT_EQ(records.bytes.size(), Records(Mode::kStoc1, true).bytes.size() + 64);
+  const Records records(Mode::Stoc3, true);
+  EXPECT_EQ(records.bytes.size(), Records(Mode::Stoc1, true).bytes.size() + 64);
   EXPECT_EQ(records.at<uint8_t>(records.root + 22) & 3, 2) << "the blocks of the first child";
   for (size_t triangle = 0; triangle < 2; ++triangle) {
     const auto opaque = records.at<uint64_t>(records.leaf + 64 + 16 * triangle);

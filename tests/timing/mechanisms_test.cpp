@@ -30,15 +30,15 @@ lab::Kernel copy(unsigned offset, unsigned blocks = 1, unsigned threads = 64) {
 }
 
 TEST(Mechanism, SlotsNeedIndependentWork) {
-  EXPECT_LT(rate("hd6950", {}, kFp32Fma, 2), 33);
+  EXPECT_LT(rate("hd6950", {}, Fp32Fma, 2), 33);
   EXPECT_GT(rate("hd6950", {"unit.slots=1", "unit.issue_interval=1", "unit.wave_issue_interval=1"},
-                 kFp32Fma, 2),
+                 Fp32Fma, 2),
             55);
 }
 
 TEST(Mechanism, WriteBanksForceMovesOnCarries) {
-  EXPECT_LT(rate("hd6950", {}, kInt64Add), 16);
-  EXPECT_GT(rate("hd6950", {"unit.slot_banks=false"}, kInt64Add), 29);
+  EXPECT_LT(rate("hd6950", {}, Int64Add), 16);
+  EXPECT_GT(rate("hd6950", {"unit.slot_banks=false"}, Int64Add), 29);
 }
 
 TEST(Mechanism, AWaveCannotIssueBackToBack) {
@@ -49,48 +49,48 @@ TEST(Mechanism, AWaveCannotIssueBackToBack) {
 }
 
 TEST(Mechanism, ClausesCostASwitchEachWay) {
-  EXPECT_GT(stalled(run("hd6950", {}, copy(0)), Stall::kClause), 0);
-  EXPECT_EQ(stalled(run("hd6950", {"unit.clause_switch=0"}, copy(0)), Stall::kClause), 0);
-  EXPECT_NEAR(lab::measure_latency(machine("hd6950"), Path::kVector) -
-                  lab::measure_latency(machine("hd6950", {"unit.clause_switch=0"}), Path::kVector),
+  EXPECT_GT(stalled(run("hd6950", {}, copy(0)), Stall::Clause), 0);
+  EXPECT_EQ(stalled(run("hd6950", {"unit.clause_switch=0"}, copy(0)), Stall::Clause), 0);
+  EXPECT_NEAR(lab::measure_latency(machine("hd6950"), Path::Vector) -
+                  lab::measure_latency(machine("hd6950", {"unit.clause_switch=0"}), Path::Vector),
               80, 4);
 }
 
 TEST(Mechanism, Fp64FusesOnlyWhereTheCompilerDoes) {
-  EXPECT_WITHIN(rate("hd6950", {}, kFp64MultiplyThenAdd), 8, 0.05);
-  EXPECT_WITHIN(rate("hd6950", {"compiler.fuses_fp64=true"}, kFp64MultiplyThenAdd), 16, 0.05);
+  EXPECT_WITHIN(rate("hd6950", {}, Fp64MultiplyThenAdd), 8, 0.05);
+  EXPECT_WITHIN(rate("hd6950", {"compiler.fuses_fp64=true"}, Fp64MultiplyThenAdd), 16, 0.05);
 }
 
 TEST(Mechanism, SixteenBitsAreMaskedOrPacked) {
   EXPECT_WITHIN(
-      rate("hd6950", {"compiler.masks_int16=false"}, kInt16Add) / rate("hd6950", {}, kInt16Add), 2,
+      rate("hd6950", {"compiler.masks_int16=false"}, Int16Add) / rate("hd6950", {}, Int16Add), 2,
       0.1);
-  EXPECT_WITHIN(rate("rx6900xt", {}, kInt16Add) /
-                    rate("rx6900xt", {"compiler.packed_int16=false"}, kInt16Add),
-                2, 0.1);
+  EXPECT_WITHIN(
+      rate("rx6900xt", {}, Int16Add) / rate("rx6900xt", {"compiler.packed_int16=false"}, Int16Add),
+      2, 0.1);
 }
 
 TEST(Mechanism, APooledPipeServesHalfAUnitInFull) {
-  EXPECT_WITHIN(rate("rx6900xt", {"mode=cu"}, kReciprocalRoot), 32, 0.03);
-  EXPECT_WITHIN(rate("rx6900xt", {"mode=cu", "pipe.special.pooled=false"}, kReciprocalRoot), 16,
+  EXPECT_WITHIN(rate("rx6900xt", {"mode=cu"}, ReciprocalRoot), 32, 0.03);
+  EXPECT_WITHIN(rate("rx6900xt", {"mode=cu", "pipe.special.pooled=false"}, ReciprocalRoot), 16,
                 0.03);
 }
 
 TEST(Mechanism, DualIssueDoublesIndependentFp32) {
-  EXPECT_WITHIN(rate("rx7900xtx", {}, kFp32Fma), 256, 0.06);
-  EXPECT_WITHIN(rate("rx7900xtx", {"unit.slots=1"}, kFp32Fma), 128, 0.06);
+  EXPECT_WITHIN(rate("rx7900xtx", {}, Fp32Fma), 256, 0.06);
+  EXPECT_WITHIN(rate("rx7900xtx", {"unit.slots=1"}, Fp32Fma), 128, 0.06);
 }
 
 TEST(Mechanism, UniformLoadsTakeTheScalarPath) {
   const gpu::Description without = machine("rx6900xt", {"compiler.scalar_loads=false"});
-  const double vector = lab::measure_latency(without, Path::kVector);
-  EXPECT_LT(lab::measure_latency(machine("rx6900xt"), Path::kScalar), 0.7 * vector);
-  EXPECT_WITHIN(lab::measure_latency(without, Path::kScalar), vector, 0.02);
+  const double vector = lab::measure_latency(without, Path::Vector);
+  EXPECT_LT(lab::measure_latency(machine("rx6900xt"), Path::Scalar), 0.7 * vector);
+  EXPECT_WITHIN(lab::measure_latency(without, Path::Scalar), vector, 0.02);
 }
 
 TEST(Mechanism, EachLevelOfCacheHasItsPlateau) {
   const auto latency = [](const std::vector<std::string>& settings, Bytes footprint) {
-    return lab::measure_latency(machine("rx6900xt", settings), Path::kVector, footprint);
+    return lab::measure_latency(machine("rx6900xt", settings), Path::Vector, footprint);
   };
   const double l2 = latency({}, kMiB);
   EXPECT_LT(latency({}, kKiB * 64), 0.6 * l2);
@@ -110,8 +110,8 @@ TEST(Mechanism, StrictCoalescingPunishesAMisalignedRun) {
 
 TEST(Mechanism, WithoutADataCacheEveryLoadReachesDram) {
   const gpu::Description cached = machine("8800gtx", {"path.caches_loads=true"});
-  EXPECT_GT(lab::measure_latency(machine("8800gtx"), Path::kVector), 400);
-  EXPECT_LT(lab::measure_latency(cached, Path::kVector), 150);
+  EXPECT_GT(lab::measure_latency(machine("8800gtx"), Path::Vector), 400);
+  EXPECT_LT(lab::measure_latency(cached, Path::Vector), 150);
 }
 
 TEST(Mechanism, AReadOnlyL2SendsWritesOn) {
@@ -140,7 +140,7 @@ TEST(Mechanism, OneDataPortServesLocalAndGlobalMemory) {
 
 TEST(Mechanism, ThePowerLimitLowersTheClockUnlessItIsHeld) {
   const auto clock = [](const std::vector<std::string>& settings) {
-    return lab::measure_rate(machine("rx7900xtx", settings), kFp32Fma, 48).profile.clock.count();
+    return lab::measure_rate(machine("rx7900xtx", settings), Fp32Fma, 48).profile.clock.count();
   };
   EXPECT_LT(clock({}), 2600);
   EXPECT_EQ(clock({"power.limit_watts=0"}), 3000);
@@ -164,7 +164,7 @@ TEST(Mechanism, ThreeFreshOperandsOutrunTheRegisterFile) {
 
 TEST(Mechanism, TheFarPartitionAddsToAMiss) {
   const auto latency = [](const std::vector<std::string>& settings) {
-    return lab::measure_latency(machine("h100", settings), Path::kVector, lab::kUncached);
+    return lab::measure_latency(machine("h100", settings), Path::Vector, lab::kUncached);
   };
   EXPECT_NEAR(latency({}) - latency({"l2.partitions=1"}), 100, 15);
 }
@@ -188,7 +188,7 @@ TEST(Mechanism, TooFewRegistersSpill) {
 TEST(Mechanism, PagesBeyondTheTlbsReachAddToALoad) {
   const auto latency = [](const std::string& entries) {
     const gpu::Description gpu = machine("h100", {"tlb.page=4KiB", "tlb.entries=" + entries});
-    return lab::measure_latency(gpu, Path::kVector, kMiB);
+    return lab::measure_latency(gpu, Path::Vector, kMiB);
   };
   const double free = latency("0");
   EXPECT_NEAR(latency("16") - free, 15, 3);
@@ -203,27 +203,27 @@ TEST(Mechanism, ALoopThatOutgrowsTheInstructionCacheWaitsForCode) {
   const auto waiting = [&](const std::string& size) {
     const std::vector<std::string> settings = {"instruction_cache.size=" + size,
                                                "launch.fetch_interval=8"};
-    return stalled(run("h100", settings, kernel), Stall::kFetch);
+    return stalled(run("h100", settings, kernel), Stall::Fetch);
   };
   EXPECT_GT(waiting("256"), 4 * waiting("0"));
 }
 
 TEST(Mechanism, AMissingPipeIsTimedOnAnotherAndNoted) {
-  const lab::Rate emulated = lab::measure_rate(machine("a770"), kFp64Fma);
+  const lab::Rate emulated = lab::measure_rate(machine("a770"), Fp64Fma);
   ASSERT_EQ(emulated.profile.notes.size(), 1U);
   EXPECT_NE(emulated.profile.notes[0].find("no fp64 pipe"), std::string::npos);
-  EXPECT_TRUE(lab::measure_rate(machine("b580"), kFp64Fma).profile.notes.empty());
+  EXPECT_TRUE(lab::measure_rate(machine("b580"), Fp64Fma).profile.notes.empty());
 }
 
 TEST(Mechanism, PoliciesAreChosenByName) {
   // A loop over a little more than a cache holds always misses under LRU, but not by chance.
   const auto latency = [](const std::string& policy) {
-    return lab::measure_latency(machine("h100", {"l1.replacement=" + policy}), Path::kVector,
+    return lab::measure_latency(machine("h100", {"l1.replacement=" + policy}), Path::Vector,
                                 kKiB * 300);
   };
   EXPECT_LT(latency("random"), 0.8 * latency("lru"));
   const auto cycles = [](const std::string& policy) {
-    return lab::measure_rate(machine("h100", {"unit.scheduler_policy=" + policy}), kFp32Fma, 1, 1)
+    return lab::measure_rate(machine("h100", {"unit.scheduler_policy=" + policy}), Fp32Fma, 1, 1)
         .profile.cycles;
   };
   EXPECT_NE(cycles("round-robin"), cycles("greedy-oldest"));

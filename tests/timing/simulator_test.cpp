@@ -28,7 +28,7 @@ TEST(Simulator, ComputesTheSameAndAccountsForAllTimeAtEveryWaveWidth) {
       ASSERT_EQ(rig.buffer<uint32_t>()[thread], partner * (partner % 7 + 1)) << width;
     }
     EXPECT_NEAR(std::accumulate(profile.stalls.begin(), profile.stalls.end(), 0.0), 1, 1e-9);
-    EXPECT_GT(stalled(profile, Stall::kBarrier), 0);
+    EXPECT_GT(stalled(profile, Stall::Barrier), 0);
     EXPECT_EQ(profile.counter("global_store_instructions"), 5 * threads / width);
   }
 }
@@ -70,7 +70,7 @@ TEST(Simulator, BlocksThatWaitForEachOtherFinish) {
       add.u32 %r1, %r1, 1; st.volatile.global.u32 [%rd1+4], %r1;)",
                                          200, 32});
   EXPECT_EQ(rig.buffer<uint32_t>()[200], 200U);
-  EXPECT_EQ(profile.limiter, Limiter::kLatency);
+  EXPECT_EQ(profile.limiter, Limiter::Latency);
 }
 
 TEST(Simulator, NamedBarriersLetAProducerRunOn) {
@@ -98,7 +98,7 @@ TEST(Simulator, CachesStayWarmOnlyWhenAsked) {
 
 TEST(Simulator, NamesABankConflictWithItsLineAndDegree) {
   const LaunchProfile profile = lab::measure_shared_bandwidth(machine("h100"), 132, 8).profile;
-  EXPECT_EQ(profile.limiter, Limiter::kShared);
+  EXPECT_EQ(profile.limiter, Limiter::Shared);
   const std::string round =
       "and.b32 %r1, %lane, 31; mov.u32 %r2, tile; mad.lo.u32 %r2, %r1, 32, %r2;\n" +
       lab::loop(400, "ld.volatile.shared.u32 %r3, [%r2];");

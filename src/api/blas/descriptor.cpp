@@ -101,17 +101,17 @@ void get_attribute(Descriptor* descriptor, int name, char* value, size_t bytes, 
 
 using enum Needs;
 const Bindings kBindings{
-    bind<create_preference, kNothing>(API(cublasLtMatmulPreferenceCreate)),
-    bind<create_layout, kNothing>(API(cublasLtMatrixLayoutCreate)),
-    bind<create_operation, kNothing>(API(cublasLtMatmulDescCreate)),
-    bind<destroy, kNothing>(API(cublasLtMatmulPreferenceDestroy), API(cublasLtMatrixLayoutDestroy),
-                            API(cublasLtMatmulDescDestroy)),
-    bind<set_attribute, kNothing>(API(cublasLtMatmulPreferenceSetAttribute),
-                                  API(cublasLtMatrixLayoutSetAttribute),
-                                  API(cublasLtMatmulDescSetAttribute)),
-    bind<get_attribute, kNothing>(API(cublasLtMatmulPreferenceGetAttribute),
-                                  API(cublasLtMatrixLayoutGetAttribute),
-                                  API(cublasLtMatmulDescGetAttribute)),
+    bind<create_preference, Nothing>(API(cublasLtMatmulPreferenceCreate)),
+    bind<create_layout, Nothing>(API(cublasLtMatrixLayoutCreate)),
+    bind<create_operation, Nothing>(API(cublasLtMatmulDescCreate)),
+    bind<destroy, Nothing>(API(cublasLtMatmulPreferenceDestroy), API(cublasLtMatrixLayoutDestroy),
+                           API(cublasLtMatmulDescDestroy)),
+    bind<set_attribute, Nothing>(API(cublasLtMatmulPreferenceSetAttribute),
+                                 API(cublasLtMatrixLayoutSetAttribute),
+                                 API(cublasLtMatmulDescSetAttribute)),
+    bind<get_attribute, Nothing>(API(cublasLtMatmulPreferenceGetAttribute),
+                                 API(cublasLtMatrixLayoutGetAttribute),
+                                 API(cublasLtMatmulDescGetAttribute)),
 };
 
 }  // namespace

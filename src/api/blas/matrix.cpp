@@ -176,7 +176,7 @@ void enqueue_library_work(Stream& stream, const std::vector<Matrix>& reads,
   if (name.ends_with("_v2")) name.resize(name.size() - std::strlen("_v2"));
   device::LibraryCall call{
       .name = std::move(name), .perform = std::move(work), .computes = computes};
-  if (the_session().settings().mode == device::Mode::kCheck) {
+  if (the_session().settings().mode == device::Mode::Check) {
     call.reads = operands_of(reads, batch, stream);
     call.writes = operands_of(writes, batch, stream);
   }

@@ -182,21 +182,21 @@ void get_link_attribute() { refuse(CUDA_ERROR_INVALID_DEVICE); }
 
 using enum Needs;
 const Bindings kBindings{
-    bind<get_attribute, kDriver>(API(cuDeviceGetAttribute), API(cudaDeviceGetAttribute)),
-    bind<get_count, kDriver>(API(cuDeviceGetCount), API(cudaGetDeviceCount)),
-    bind<get_device, kDriver>(API(cuDeviceGet)),
-    bind<get_name, kDriver>(API(cuDeviceGetName)),
-    bind<get_bus_id, kDriver>(API(cuDeviceGetPCIBusId), API(cudaDeviceGetPCIBusId)),
-    bind<find_by_bus_id, kDriver>(API(cuDeviceGetByPCIBusId), API(cudaDeviceGetByPCIBusId)),
-    bind<get_uuid, kDriver>(API(cuDeviceGetUuid), "cuDeviceGetUuid"),
-    bind<get_total_memory, kDriver>(API(cuDeviceTotalMem)),
-    bind<get_compute_capability, kDriver>("cuDeviceComputeCapability"),
-    bind<can_access_peer, kDriver>(API(cuDeviceCanAccessPeer), API(cudaDeviceCanAccessPeer)),
+    bind<get_attribute, Driver>(API(cuDeviceGetAttribute), API(cudaDeviceGetAttribute)),
+    bind<get_count, Driver>(API(cuDeviceGetCount), API(cudaGetDeviceCount)),
+    bind<get_device, Driver>(API(cuDeviceGet)),
+    bind<get_name, Driver>(API(cuDeviceGetName)),
+    bind<get_bus_id, Driver>(API(cuDeviceGetPCIBusId), API(cudaDeviceGetPCIBusId)),
+    bind<find_by_bus_id, Driver>(API(cuDeviceGetByPCIBusId), API(cudaDeviceGetByPCIBusId)),
+    bind<get_uuid, Driver>(API(cuDeviceGetUuid), "cuDeviceGetUuid"),
+    bind<get_total_memory, Driver>(API(cuDeviceTotalMem)),
+    bind<get_compute_capability, Driver>("cuDeviceComputeCapability"),
+    bind<can_access_peer, Driver>(API(cuDeviceCanAccessPeer), API(cudaDeviceCanAccessPeer)),
     bind<enable_peer<Context*>>(API(cuCtxEnablePeerAccess)),
     bind<enable_peer<int>>(API(cudaDeviceEnablePeerAccess)),
     bind<disable_peer<Context*>>(API(cuCtxDisablePeerAccess)),
     bind<disable_peer<int>>(API(cudaDeviceDisablePeerAccess)),
-    bind<get_link_attribute, kDriver>(API(cuDeviceGetP2PAttribute), API(cudaDeviceGetP2PAttribute)),
+    bind<get_link_attribute, Driver>(API(cuDeviceGetP2PAttribute), API(cudaDeviceGetP2PAttribute)),
 };
 
 }  // namespace
@@ -239,7 +239,7 @@ int device_attribute(CUdevice_attribute attribute) {
     case ATTRIBUTE(COOPERATIVE_LAUNCH): return limits.cooperative_launch ? 1 : 0;
     case ATTRIBUTE(INTEGRATED): return gpu.host.pcie_generation == 0 ? 1 : 0;
     case ATTRIBUTE(SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO): {
-      const double doubles = gpu.lanes(gpu::PipeKind::kFp64);
+      const double doubles = gpu.lanes(gpu::PipeKind::Fp64);
       return doubles > 0 ? static_cast<int>(gpu.fp32_lanes() / doubles) : 0;
     }
     default: return fixed_attribute(attribute);

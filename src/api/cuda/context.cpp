@@ -78,10 +78,10 @@ void require_permission() {
 }
 
 void prepare_driver(Needs needs) {
-  if (needs == Needs::kNothing) return;
+  if (needs == Needs::Nothing) return;
   require_permission();
   require(is_initialised, CUDA_ERROR_NOT_INITIALIZED);
-  if (needs == Needs::kDriver) return;
+  if (needs == Needs::Driver) return;
   // The driver's own threads start with a context.
   if (is_in_host_function && stack.top() == nullptr) stack.push(primary());
   require(stack.top() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
@@ -110,8 +110,8 @@ void hold_primary() {
 }
 
 void prepare_runtime(Needs needs) {
-  if (needs != Needs::kNothing) initialise(0);
-  if (needs == Needs::kContext) {
+  if (needs != Needs::Nothing) initialise(0);
+  if (needs == Needs::Context) {
     if (stack.top() == nullptr) stack.push(primary());
     if (stack.top() == primary()) hold_primary();
   }
@@ -318,40 +318,40 @@ void set_block_shape(const void* function) { kernel_of(function); }
 
 using enum Needs;
 const Bindings kBindings{
-    bind<initialise, kNothing>(API(cuInit)),
-    bind<get_version, kNothing>(API(cuDriverGetVersion), API(cudaDriverGetVersion),
-                                API(cudaRuntimeGetVersion)),
-    bind<get_older_version, kNothing>("cudaRuntimeGetVersion@12"),
-    bind<retain_primary, kDriver>(API(cuDevicePrimaryCtxRetain)),
-    bind<release_primary, kDriver>(API(cuDevicePrimaryCtxRelease), "cuDevicePrimaryCtxRelease"),
-    bind<reset_primary, kDriver>(API(cuDevicePrimaryCtxReset), "cuDevicePrimaryCtxReset"),
-    bind<reset_device, kDriver>(API(cudaDeviceReset), "cudaThreadExit"),
-    bind<get_primary_state, kDriver>(API(cuDevicePrimaryCtxGetState)),
-    bind<set_primary_flags, kDriver>(API(cuDevicePrimaryCtxSetFlags), "cuDevicePrimaryCtxSetFlags"),
+    bind<initialise, Nothing>(API(cuInit)),
+    bind<get_version, Nothing>(API(cuDriverGetVersion), API(cudaDriverGetVersion),
+                               API(cudaRuntimeGetVersion)),
+    bind<get_older_version, Nothing>("cudaRuntimeGetVersion@12"),
+    bind<retain_primary, Driver>(API(cuDevicePrimaryCtxRetain)),
+    bind<release_primary, Driver>(API(cuDevicePrimaryCtxRelease), "cuDevicePrimaryCtxRelease"),
+    bind<reset_primary, Driver>(API(cuDevicePrimaryCtxReset), "cuDevicePrimaryCtxReset"),
+    bind<reset_device, Driver>(API(cudaDeviceReset), "cudaThreadExit"),
+    bind<get_primary_state, Driver>(API(cuDevicePrimaryCtxGetState)),
+    bind<set_primary_flags, Driver>(API(cuDevicePrimaryCtxSetFlags), "cuDevicePrimaryCtxSetFlags"),
     bind<set_current_flags>(API(cuCtxSetFlags)),
     bind<get_flags>(API(cuCtxGetFlags)),
-    bind<set_device_flags, kDriver>(API(cudaSetDeviceFlags)),
-    bind<get_device_flags, kDriver>(API(cudaGetDeviceFlags)),
-    bind<create, kDriver>("cuCtxCreate", "cuCtxCreate_v2"),
-    bind<create_with_affinity, kDriver>("cuCtxCreate_v3"),
-    bind<create_with_parameters, kDriver>(API(cuCtxCreate)),
-    bind<destroy, kDriver>(API(cuCtxDestroy), "cuCtxDestroy", "cuCtxDetach"),
-    bind<push, kDriver>(API(cuCtxPushCurrent), "cuCtxPushCurrent"),
-    bind<pop, kDriver>(API(cuCtxPopCurrent), "cuCtxPopCurrent"),
-    bind<set_current, kDriver>(API(cuCtxSetCurrent)),
-    bind<get_current, kDriver>(API(cuCtxGetCurrent)),
+    bind<set_device_flags, Driver>(API(cudaSetDeviceFlags)),
+    bind<get_device_flags, Driver>(API(cudaGetDeviceFlags)),
+    bind<create, Driver>("cuCtxCreate", "cuCtxCreate_v2"),
+    bind<create_with_affinity, Driver>("cuCtxCreate_v3"),
+    bind<create_with_parameters, Driver>(API(cuCtxCreate)),
+    bind<destroy, Driver>(API(cuCtxDestroy), "cuCtxDestroy", "cuCtxDetach"),
+    bind<push, Driver>(API(cuCtxPushCurrent), "cuCtxPushCurrent"),
+    bind<pop, Driver>(API(cuCtxPopCurrent), "cuCtxPopCurrent"),
+    bind<set_current, Driver>(API(cuCtxSetCurrent)),
+    bind<get_current, Driver>(API(cuCtxGetCurrent)),
     bind<get_device>(API(cuCtxGetDevice)),
-    bind<get_device, kDriver>(API(cudaGetDevice)),
-    bind<get_device_of, kDriver>(API(cuCtxGetDevice_v2)),
-    bind<choose_device, kDriver>(API(cudaChooseDevice)),
-    bind<set_valid_devices, kDriver>(API(cudaSetValidDevices)),
-    bind<set_device, kDriver>(API(cudaSetDevice)),
-    bind<initialise_device, kDriver>(API(cudaInitDevice)),
-    bind<get_id, kDriver>(API(cuCtxGetId)),
-    bind<get_api_version, kDriver>(API(cuCtxGetApiVersion)),
+    bind<get_device, Driver>(API(cudaGetDevice)),
+    bind<get_device_of, Driver>(API(cuCtxGetDevice_v2)),
+    bind<choose_device, Driver>(API(cudaChooseDevice)),
+    bind<set_valid_devices, Driver>(API(cudaSetValidDevices)),
+    bind<set_device, Driver>(API(cudaSetDevice)),
+    bind<initialise_device, Driver>(API(cudaInitDevice)),
+    bind<get_id, Driver>(API(cuCtxGetId)),
+    bind<get_api_version, Driver>(API(cuCtxGetApiVersion)),
     bind<synchronise_current>(API(cuCtxSynchronize), API(cudaDeviceSynchronize),
                               "cudaThreadSynchronize"),
-    bind<synchronise_given, kDriver>(API(cuCtxSynchronize_v2)),
+    bind<synchronise_given, Driver>(API(cuCtxSynchronize_v2)),
     bind<set_block_shape>("cuFuncSetBlockShape"),
 };
 

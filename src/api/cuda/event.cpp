@@ -94,7 +94,7 @@ void get_elapsed(float* milliseconds, Event* first, Event* second) {
 const Bindings kBindings{
     bind<create>(API(cudaEventCreate)),
     bind<create_with_flags>(API(cuEventCreate), API(cudaEventCreateWithFlags)),
-    bind<destroy, Needs::kDriver>(API(cuEventDestroy), API(cudaEventDestroy), "cuEventDestroy"),
+    bind<destroy, Needs::Driver>(API(cuEventDestroy), API(cudaEventDestroy), "cuEventDestroy"),
     bind<record>(API(cuEventRecord), API(cudaEventRecord)),
     bind<record_with_flags>(API(cuEventRecordWithFlags), API(cudaEventRecordWithFlags)),
     bind<make_stream_wait>(API(cuStreamWaitEvent), API(cudaStreamWaitEvent)),

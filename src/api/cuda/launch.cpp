@@ -179,7 +179,7 @@ void launch_configured(const CUlaunchConfig* given, const void* function, void**
   std::vector<Event*> to_record;
   launch_in(stream, [&](LaunchAttributes& attributes) {
     for (const auto& [id, padding, value] : std::span(config.attrs, config.numAttrs)) {
-      attributes.set(LaunchAttributes::Owner::kLaunch, id, value);
+      attributes.set(LaunchAttributes::Owner::Launch, id, value);
       if (id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT &&
           id != CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
         continue;

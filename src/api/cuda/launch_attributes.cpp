@@ -21,18 +21,18 @@ bool has(Owner owner, int attribute) {
     case ATTRIBUTE(PRIORITY):
     case ATTRIBUTE(MEM_SYNC_DOMAIN_MAP):
     case ATTRIBUTE(MEM_SYNC_DOMAIN): return true;
-    case ATTRIBUTE(SYNCHRONIZATION_POLICY): return owner == Owner::kStream;
+    case ATTRIBUTE(SYNCHRONIZATION_POLICY): return owner == Owner::Stream;
     case ATTRIBUTE(COOPERATIVE):
     case ATTRIBUTE(CLUSTER_DIMENSION):
     case ATTRIBUTE(CLUSTER_SCHEDULING_POLICY_PREFERENCE):
     case ATTRIBUTE(DEVICE_UPDATABLE_KERNEL_NODE):
     case ATTRIBUTE(PREFERRED_SHARED_MEMORY_CARVEOUT):
-    case ATTRIBUTE(NVLINK_UTIL_CENTRIC_SCHEDULING): return owner != Owner::kStream;
+    case ATTRIBUTE(NVLINK_UTIL_CENTRIC_SCHEDULING): return owner != Owner::Stream;
     case ATTRIBUTE(IGNORE):
     case ATTRIBUTE(PROGRAMMATIC_STREAM_SERIALIZATION):
     case ATTRIBUTE(PROGRAMMATIC_EVENT):
     case ATTRIBUTE(PREFERRED_CLUSTER_DIMENSION):
-    case ATTRIBUTE(LAUNCH_COMPLETION_EVENT): return owner == Owner::kLaunch;
+    case ATTRIBUTE(LAUNCH_COMPLETION_EVENT): return owner == Owner::Launch;
     default: return false;
   }
 }
@@ -54,17 +54,16 @@ void check(Owner owner, int attribute, const CUlaunchAttributeValue& value) {
         fail<Unsupported>("{}: thread block clusters are not supported", current_call().name);
       return;
     case ATTRIBUTE(CLUSTER_SCHEDULING_POLICY_PREFERENCE):
-      return require(owner == Owner::kNode ||
-                     number <= CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING);
+      return require(owner == Owner::Node || number <= CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING);
     case ATTRIBUTE(MEM_SYNC_DOMAIN_MAP):
       return require(std::max(value.memSyncDomainMap.default_, value.memSyncDomainMap.remote) <
                      kMemoryDomains);
     case ATTRIBUTE(MEM_SYNC_DOMAIN):
     case ATTRIBUTE(NVLINK_UTIL_CENTRIC_SCHEDULING): return require(number <= 1);
     case ATTRIBUTE(DEVICE_UPDATABLE_KERNEL_NODE):
-      if (number != 0 && owner == Owner::kNode)
+      if (number != 0 && owner == Owner::Node)
         fail<Unsupported>("{}: kernels cannot update a graph's nodes", current_call().name);
-      return require(owner == Owner::kNode, CUDA_ERROR_NOT_SUPPORTED);
+      return require(owner == Owner::Node, CUDA_ERROR_NOT_SUPPORTED);
     case ATTRIBUTE(PREFERRED_SHARED_MEMORY_CARVEOUT):
       return require(value.priority >= -1 && value.priority <= 100);
     default: return;
@@ -89,14 +88,14 @@ void LaunchAttributes::set(Owner owner, int attribute, CUlaunchAttributeValue va
   values_[attribute] = value;
 }
 
-int LaunchAttributes::priority() const { return get(Owner::kNode, ATTRIBUTE(PRIORITY)).priority; }
+int LaunchAttributes::priority() const { return get(Owner::Node, ATTRIBUTE(PRIORITY)).priority; }
 
 void LaunchAttributes::set_priority(int priority) {
   values_[ATTRIBUTE(PRIORITY)].priority = std::clamp(priority, kGreatestPriority, 0);
 }
 
 bool LaunchAttributes::is_cooperative() const {
-  return get(Owner::kNode, ATTRIBUTE(COOPERATIVE)).cooperative != 0;
+  return get(Owner::Node, ATTRIBUTE(COOPERATIVE)).cooperative != 0;
 }
 
 void LaunchAttributes::set_cooperative() { values_[ATTRIBUTE(COOPERATIVE)].cooperative = 1; }

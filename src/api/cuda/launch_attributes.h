@@ -10,7 +10,7 @@ namespace warpglass::api {
 /// result, so they are only checked and remembered.
 class LaunchAttributes {
  public:
-  enum class Owner { kStream, kNode, kLaunch };
+  enum class Owner { Stream, Node, Launch };
 
   /// These refuse an attribute that the owner does not have, and a value that it cannot take.
   CUlaunchAttributeValue get(Owner owner, int attribute) const;

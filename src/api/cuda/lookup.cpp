@@ -78,10 +78,10 @@ void refuse_private_table() {
 
 using enum Needs;
 const Bindings kBindings{
-    bind<get_address, kNothing>(API(cuGetProcAddress), API(cudaGetDriverEntryPointByVersion)),
-    bind<get_address_or_refuse, kNothing>("cuGetProcAddress"),
-    bind<get_newest_address, kNothing>("cudaGetDriverEntryPoint"),
-    bind<refuse_private_table, kNothing>(API(cuGetExportTable), API(cudaGetExportTable)),
+    bind<get_address, Nothing>(API(cuGetProcAddress), API(cudaGetDriverEntryPointByVersion)),
+    bind<get_address_or_refuse, Nothing>("cuGetProcAddress"),
+    bind<get_newest_address, Nothing>("cudaGetDriverEntryPoint"),
+    bind<refuse_private_table, Nothing>(API(cuGetExportTable), API(cudaGetExportTable)),
 };
 
 }  // namespace

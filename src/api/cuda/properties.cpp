@@ -159,9 +159,9 @@ void get_properties(cudaDeviceProp* properties, int ordinal) {
 }
 
 const Bindings kBindings{
-    bind<get_properties<false>, Needs::kDriver>(API(cudaGetDeviceProperties)),
-    bind<get_properties<true>, Needs::kDriver>("cudaGetDeviceProperties_v2",
-                                               "cudaGetDeviceProperties@12"),
+    bind<get_properties<false>, Needs::Driver>(API(cudaGetDeviceProperties)),
+    bind<get_properties<true>, Needs::Driver>("cudaGetDeviceProperties_v2",
+                                              "cudaGetDeviceProperties@12"),
 };
 
 }  // namespace

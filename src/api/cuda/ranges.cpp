@@ -24,7 +24,7 @@ const Bindings kBindings{
 
 /// The layout of `nvtxEventAttributes_t`, so that building needs no NVTX headers.
 struct Attributes {
-  enum class Message : int32_t { kNone, kNarrow, kWide, kRegistered };
+  enum class Message : int32_t { None, Narrow, Wide, Registered };
 
   std::array<uint64_t, 4> category_colour_and_payload;
   Message kind;
@@ -42,8 +42,8 @@ std::string name_of(const wchar_t* text) {
 }
 
 std::string name_of(const Attributes* attributes) {
-  if (attributes == nullptr || attributes->kind == Attributes::Message::kNone) return "";
-  return attributes->kind == Attributes::Message::kWide
+  if (attributes == nullptr || attributes->kind == Attributes::Message::None) return "";
+  return attributes->kind == Attributes::Message::Wide
              ? name_of(static_cast<const wchar_t*>(attributes->message))
              : name_of(static_cast<const char*>(attributes->message));
 }

@@ -154,8 +154,8 @@ void note_refusal(int status) {
 }
 
 const Bindings kBindings{
-    bind<driver_name, Needs::kNothing>(API(cuGetErrorName)),
-    bind<driver_words, Needs::kNothing>(API(cuGetErrorString)),
+    bind<driver_name, Needs::Nothing>(API(cuGetErrorName)),
+    bind<driver_words, Needs::Nothing>(API(cuGetErrorString)),
     bind_unguarded(runtime_name, "cudaGetErrorName"),
     bind_unguarded(runtime_words, "cudaGetErrorString"),
     bind_unguarded(peek_at_last_status, "cudaPeekAtLastError"),
@@ -167,7 +167,7 @@ const Bindings kBindings{
 void refuse(int status) { throw Refusal(status); }
 
 void refuse(int status, const std::string& why) {
-  the_session().report_problem(device::Outcome::kFailed, why);
+  the_session().report_problem(device::Outcome::Failed, why);
   refuse(status);
 }
 
@@ -191,7 +191,7 @@ int status_of_exception(int unsupported) {
     note_refusal(refusal.status);
     return refusal.status;
   } catch (const std::exception& error) {
-    the_session().report_problem(device::Outcome::kUnsupported, error.what());
+    the_session().report_problem(device::Outcome::Unsupported, error.what());
     return unsupported;
   }
 }

@@ -89,11 +89,11 @@ void get_contexts(Stream* stream, Context** context, void** green_context) {
 }
 
 void get_attribute(Stream* stream, int attribute, CUlaunchAttributeValue* value) {
-  at(value) = stream_of(stream).attributes.get(Owner::kStream, attribute);
+  at(value) = stream_of(stream).attributes.get(Owner::Stream, attribute);
 }
 
 void set_attribute(Stream* stream, int attribute, const CUlaunchAttributeValue* value) {
-  stream_of(stream).attributes.set(Owner::kStream, attribute, at(value));
+  stream_of(stream).attributes.set(Owner::Stream, attribute, at(value));
 }
 
 void copy_attributes(Stream* to, Stream* from) {
@@ -135,15 +135,15 @@ const Bindings kBindings{
     bind<create>(API(cudaStreamCreate)),
     bind<create_with_flags>(API(cuStreamCreate), API(cudaStreamCreateWithFlags)),
     bind<create_with_priority>(API(cuStreamCreateWithPriority), API(cudaStreamCreateWithPriority)),
-    bind<destroy, Needs::kDriver>(API(cuStreamDestroy), API(cudaStreamDestroy), "cuStreamDestroy"),
+    bind<destroy, Needs::Driver>(API(cuStreamDestroy), API(cudaStreamDestroy), "cuStreamDestroy"),
     bind<get_priority_range>(API(cuCtxGetStreamPriorityRange),
                              API(cudaDeviceGetStreamPriorityRange)),
     bind<get_priority>(API(cuStreamGetPriority), API(cudaStreamGetPriority)),
     bind<get_flags>(API(cuStreamGetFlags), API(cudaStreamGetFlags)),
     bind<get_id>(API(cuStreamGetId), API(cudaStreamGetId)),
     bind<get_device>(API(cuStreamGetDevice), API(cudaStreamGetDevice)),
-    bind<get_context, Needs::kDriver>(API(cuStreamGetCtx)),
-    bind<get_contexts, Needs::kDriver>("cuStreamGetCtx_v2"),
+    bind<get_context, Needs::Driver>(API(cuStreamGetCtx)),
+    bind<get_contexts, Needs::Driver>("cuStreamGetCtx_v2"),
     bind<get_attribute>(API(cuStreamGetAttribute), API(cudaStreamGetAttribute)),
     bind<set_attribute>(API(cuStreamSetAttribute), API(cudaStreamSetAttribute)),
     bind<copy_attributes>(API(cuStreamCopyAttributes), API(cudaStreamCopyAttributes)),

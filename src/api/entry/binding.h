@@ -68,7 +68,7 @@ struct Guarded<Body> {
 
 }  // namespace detail
 
-template <auto Body, Needs kNeeds = Needs::kContext, class... Names>
+template <auto Body, Needs kNeeds = Needs::Context, class... Names>
 Binding bind(Names... names) {
   using Guarded = detail::Guarded<Body>;
   return {reinterpret_cast<void*>(&Guarded::call), kNeeds, {Guarded::name_of(names)...}};
@@ -77,7 +77,7 @@ Binding bind(Names... names) {
 /// For the few functions that return something other than a status. They must not throw.
 template <class Function>
 Binding bind_unguarded(Function* body, const char* name) {
-  return {reinterpret_cast<void*>(body), Needs::kNothing, {name}};
+  return {reinterpret_cast<void*>(body), Needs::Nothing, {name}};
 }
 
 }  // namespace warpglass::api

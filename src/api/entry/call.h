@@ -7,9 +7,9 @@ namespace warpglass::api {
 
 /// What must be there before a function's body can run.
 enum class Needs {
-  kNothing,
-  kDriver,   ///< cuInit has been called; the runtime does that by itself.
-  kContext,  ///< A context is current and no kernel has faulted in it.
+  Nothing,
+  Driver,   ///< cuInit has been called; the runtime does that by itself.
+  Context,  ///< A context is current and no kernel has faulted in it.
 };
 
 /// The conventions of one library: what comes before a call, and how a failure is returned.
@@ -28,7 +28,7 @@ extern const Face kManagementFace;
 struct Call {
   std::string name;
   const Face* face = nullptr;
-  Needs needs = Needs::kNothing;
+  Needs needs = Needs::Nothing;
   bool per_thread_stream = false;  ///< Stream 0 means the calling thread's own stream.
   void* body = nullptr;
   int toolkit = 0;  ///< The major version whose conventions the caller expects.

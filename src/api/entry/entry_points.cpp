@@ -47,7 +47,7 @@ const Face& face_of(std::string_view name) {
 Body body_of(std::string_view name, int major) {
   auto found = bodies().find(fmt::format("{}@{}", name, major));
   if (found == bodies().end()) found = bodies().find(name);
-  return found != bodies().end() ? found->second : Body{bind<refuse_call>().body, Needs::kNothing};
+  return found != bodies().end() ? found->second : Body{bind<refuse_call>().body, Needs::Nothing};
 }
 
 Call describe(std::string_view name, int major) {

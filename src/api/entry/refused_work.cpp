@@ -41,7 +41,7 @@ bool is_status_dropped(const RefusedWork& refused, const exec::CallStack& calls)
   try {
     return !refused.returns_status || discards_result(calls);
   } catch (const Error& error) {
-    the_session().report_problem(device::Outcome::kUnsupported, error.what());
+    the_session().report_problem(device::Outcome::Unsupported, error.what());
     return false;
   }
 }

@@ -90,6 +90,6 @@ void warpglass_adopt_object(const char* path, uintptr_t base) {
   try {
     api::adopt(path, base);
   } catch (const std::exception& error) {
-    api::the_session().report_problem(device::Outcome::kUnsupported, error.what());
+    api::the_session().report_problem(device::Outcome::Unsupported, error.what());
   }
 }

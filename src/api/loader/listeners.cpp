@@ -49,7 +49,7 @@ struct {
 } linker;
 
 /// nvJitLinkInputType
-enum InputType { kCubin = 1, kPtx, kIntermediate, kFatBinary, kObject, kLibrary };
+enum InputType { Cubin = 1, Ptx, Intermediate, FatBinary, Object, Library };
 
 struct Link {
   std::vector<std::string> options;
@@ -100,7 +100,7 @@ int add_file(Handle handle, int type, const char* path) {
   try {
     link_of(handle).inputs.emplace_back(type, read_file(path, ptx::kMaxModuleSize));
   } catch (const Error&) {
-    link_of(handle).inputs.emplace_back(kCubin, "");
+    link_of(handle).inputs.emplace_back(Cubin, "");
   }
   return status;
 }
@@ -139,10 +139,10 @@ std::vector<std::string> ptx_of(const Link& link) {
   for (const auto& input : link.inputs) {
     const auto& [type, bytes] = input;
     const bool is_ptx =
-        type == kPtx || (type > kLibrary && bytes.find("\n.version ") != std::string::npos);
-    if (optimises && !is_ptx && type != kCubin) {
+        type == Ptx || (type > Library && bytes.find("\n.version ") != std::string::npos);
+    if (optimises && !is_ptx && type != Cubin) {
       intermediate.push_back(&input);
-    } else if (type == kObject || type == kLibrary) {
+    } else if (type == Object || type == Library) {
       std::ranges::move(units_in_host_code(bytes), std::back_inserter(units));
     } else {
       std::ranges::move(is_ptx ? split_units(bytes.c_str()) : code_in(bytes.c_str()).ptx,

@@ -11,14 +11,14 @@ namespace warpglass::api {
 namespace {
 
 enum Status {
-  kUninitialised = 1,
-  kInvalidArgument,
-  kNotSupported,
-  kNotFound = 6,
-  kTooSmall,
-  kWrongVersion = 25
+  Uninitialised = 1,
+  InvalidArgument,
+  NotSupported,
+  NotFound = 6,
+  TooSmall,
+  WrongVersion = 25
 };
-enum ClockType { kGraphics, kUnits, kMemory, kVideo };
+enum ClockType { Graphics, Units, Memory, Video };
 
 constexpr int kOwnStatus = 1 << 16;  ///< Tells NVML's statuses from those of shared helpers.
 constexpr double kMilliwattsPerWatt = 1e3;
@@ -29,13 +29,13 @@ const int kDevice = 0;
 void expect(bool condition, Status otherwise) { require(condition, kOwnStatus + otherwise); }
 
 const gpu::Description& gpu_of(const void* device) {
-  expect(device == &kDevice, kInvalidArgument);
+  expect(device == &kDevice, InvalidArgument);
   return the_gpu();
 }
 
 void write_text(char* buffer, unsigned size, const std::string& text) {
-  expect(buffer != nullptr, kInvalidArgument);
-  expect(size > text.size(), kTooSmall);
+  expect(buffer != nullptr, InvalidArgument);
+  expect(size > text.size(), TooSmall);
   std::memcpy(buffer, text.c_str(), text.size() + 1);
 }
 
@@ -52,19 +52,19 @@ void get_own_version(char* text, unsigned size) {
 }
 
 void get_by_index(unsigned index, const void** device) {
-  expect(index == 0, kInvalidArgument);
+  expect(index == 0, InvalidArgument);
   at(device) = &kDevice;
 }
 
 void get_by_uuid(const char* uuid, const void** device) {
-  expect(&at(uuid) == identity::uuid_text(), kNotFound);
+  expect(&at(uuid) == identity::uuid_text(), NotFound);
   at(device) = &kDevice;
 }
 
 void get_by_bus_id(const char* id, const void** device) {
   const std::optional<bool> is_own = identity::is_own_bus_id(&at(id));
-  expect(is_own.has_value(), kInvalidArgument);
-  expect(*is_own, kNotFound);
+  expect(is_own.has_value(), InvalidArgument);
+  expect(*is_own, NotFound);
   at(device) = &kDevice;
 }
 
@@ -113,7 +113,7 @@ void get_versioned_memory(const void* device, VersionedMemoryInfo* info) {
   constexpr unsigned kVersion = 2 << 24 | sizeof(VersionedMemoryInfo);
   MemoryInfo plain{};
   get_memory(device, &plain);
-  expect(at(info).version == kVersion, kWrongVersion);
+  expect(at(info).version == kVersion, WrongVersion);
   const uint64_t reserved = identity::reserved_memory().count();
   *info = {kVersion, plain.total, reserved, plain.free, plain.used - reserved};
 }
@@ -141,9 +141,9 @@ void get_capability(const void* device, unsigned* major, unsigned* minor) {
 }
 
 void get_clock(const void* device, ClockType type, unsigned* megahertz) {
-  expect(type >= kGraphics && type <= kVideo, kInvalidArgument);
-  expect(type != kVideo, kNotSupported);
-  at(megahertz) = (type == kMemory ? gpu_of(device).dram.clock : gpu_of(device).clock).count();
+  expect(type >= Graphics && type <= Video, InvalidArgument);
+  expect(type != Video, NotSupported);
+  at(megahertz) = (type == Memory ? gpu_of(device).dram.clock : gpu_of(device).clock).count();
 }
 
 void get_power_limit(const void* device, unsigned* milliwatts) {
@@ -158,30 +158,30 @@ void get_link_generation(const void* device, unsigned* generation) {
   at(generation) = gpu_of(device).host.pcie_generation;
 }
 
-void lack() { expect(false, kNotSupported); }
+void lack() { expect(false, NotSupported); }
 
 const char* words_of(int status) {
   switch (status) {
     case 0: return "Success";
-    case kUninitialised: return "Uninitialized";
-    case kInvalidArgument: return "Invalid Argument";
-    case kNotSupported: return "Not Supported";
+    case Uninitialised: return "Uninitialized";
+    case InvalidArgument: return "Invalid Argument";
+    case NotSupported: return "Not Supported";
     case 4: return "Insufficient Permissions";
     case 5: return "Already Initialized";
-    case kNotFound: return "Not Found";
-    case kTooSmall: return "Insufficient Size";
+    case NotFound: return "Not Found";
+    case TooSmall: return "Insufficient Size";
     case 9: return "Driver Not Loaded";
     case 10: return "Timeout";
     case 12: return "NVML Shared Library Not Found";
     case 13: return "Function Not Found";
     case 15: return "GPU is lost";
-    case kWrongVersion: return "Argument version mismatch";
+    case WrongVersion: return "Argument version mismatch";
     default: return "Unknown Error";
   }
 }
 
 const Bindings kBindings{
-    bind<initialise, Needs::kNothing>("nvmlInit", "nvmlInit_v2", "nvmlInitWithFlags"),
+    bind<initialise, Needs::Nothing>("nvmlInit", "nvmlInit_v2", "nvmlInitWithFlags"),
     bind<shut_down>("nvmlShutdown"),
     bind_unguarded(words_of, "nvmlErrorString"),
     bind<get_driver_version>("nvmlSystemGetDriverVersion"),
@@ -223,10 +223,10 @@ const Bindings kBindings{
 }  // namespace
 
 const Face kManagementFace{
-    [](Needs needs) { expect(needs == Needs::kNothing || users > 0, kUninitialised); },
+    [](Needs needs) { expect(needs == Needs::Nothing || users > 0, Uninitialised); },
     [] {
-      const int status = status_of_exception(kOwnStatus + kNotSupported);
-      return status >= kOwnStatus ? status - kOwnStatus : int{kInvalidArgument};
+      const int status = status_of_exception(kOwnStatus + NotSupported);
+      return status >= kOwnStatus ? status - kOwnStatus : int{InvalidArgument};
     }};
 
 }  // namespace warpglass::api

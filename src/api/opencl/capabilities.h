@@ -17,8 +17,8 @@ inline constexpr size_t kMaxImageBuffer = size_t{1} << 28;
 inline constexpr size_t kBaseAlignmentBytes = 128;
 
 inline const gpu::Description& gpu() { return the_gpu(); }
-inline bool has_doubles() { return gpu().pipe(gpu::PipeKind::kFp64).rate > 0; }
-inline bool has_halves() { return gpu().pipe(gpu::PipeKind::kFp16).rate > 0; }
+inline bool has_doubles() { return gpu().pipe(gpu::PipeKind::Fp64).rate > 0; }
+inline bool has_halves() { return gpu().pipe(gpu::PipeKind::Fp16).rate > 0; }
 
 inline Bytes global_memory() { return gpu().dram.share(gpu().dram.usable); }
 

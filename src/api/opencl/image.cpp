@@ -1,6 +1,6 @@
 // Making images, and their formats.
 
-#include "exec/isa/image.h"
+#include "exec/arithmetic/image.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,13 +9,13 @@
 #include "api/opencl/capabilities.h"
 #include "api/opencl/entry.h"
 #include "api/opencl/memory.h"
-#include "exec/isa/float_formats.h"
+#include "exec/arithmetic/float_formats.h"
 
 namespace warpglass::api::opencl {
 namespace {
 
-using exec::isa::AddressMode;
-using exec::isa::ChannelType;
+using exec::arithmetic::AddressMode;
+using exec::arithmetic::ChannelType;
 
 struct Order {
   cl_channel_order name;
@@ -114,7 +114,7 @@ Pitches host_pitches(const Memory& image, const cl_image_desc& description, bool
 }
 
 void write_descriptor(Memory& image, const Order& order, const DataType& type) {
-  static_assert(sizeof(exec::isa::ImageObject) <= kTextureBytes);
+  static_assert(sizeof(exec::arithmetic::ImageObject) <= kTextureBytes);
   const ImageLayout& layout = *image.image;
   const Pitches pitches = layout.pitches();
   const ImageHeader header{image.address,
@@ -130,7 +130,7 @@ void write_descriptor(Memory& image, const Order& order, const DataType& type) {
   std::vector<std::byte> bytes(size_t{kTextureBytes} * (kTextures + 1));
   std::memcpy(bytes.data(), &header, sizeof header);
 
-  exec::isa::ImageObject texture;
+  exec::arithmetic::ImageObject texture;
   texture.image = {.type = type.stored, .channels = static_cast<uint8_t>(order.channels)};
   std::ranges::copy(layout.size, texture.image.size.begin());
   if (image.is_1d_array()) std::swap(texture.image.layers, texture.image.size[1]);
@@ -259,9 +259,9 @@ Info image_info(cl_mem handle, cl_image_info name) {
 }
 
 uint32_t encode_channel(const DataType& type, uint32_t bits) {
-  using namespace exec::isa;
+  using namespace exec::arithmetic;
   const unsigned width = 8 * bytes_of(type.stored);
-  const bool is_signed = type.stored >= ChannelType::S8;
+  const bool is_signed = type.stored == ChannelType::S8 || type.stored == ChannelType::S16;
   if (width == 32) return bits;
   if (type.stored == ChannelType::F16) return narrow(kHalf, to_float(bits));
   if (type.reads_integers) return clamp_to_bits(extend(bits, 32, is_signed), width, is_signed);

@@ -77,7 +77,7 @@ cl_int status_of(const std::function<void()>& body) {
   } catch (const std::bad_alloc&) {
     return CL_OUT_OF_HOST_MEMORY;
   } catch (const std::exception& error) {
-    the_session().report_problem(device::Outcome::kUnsupported, error.what());
+    the_session().report_problem(device::Outcome::Unsupported, error.what());
     return CL_OUT_OF_RESOURCES;
   }
 }

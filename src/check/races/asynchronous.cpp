@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "check/races/race_checker.h"
-#include "exec/core/mbarrier.h"
+#include "exec/movement/mbarrier.h"
 
 namespace warpglass::check {
 namespace {
@@ -80,7 +80,7 @@ void RaceChecker::follow_mbarriers(exec::Warp& warp, const exec::Op& op) {
       barrier.arrived.join(order_.snapshot(warp, lanes));
     }
 
-    exec::core::Mbarrier state{};
+    exec::movement::Mbarrier state{};
     std::memcpy(&state, warp.block().shared() + address, sizeof state);
     if (std::exchange(barrier.phase, static_cast<unsigned>(state.phase)) != state.phase) {
       barrier.completed = barrier.arrived;

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "check/races/race_checker.h"
-#include "exec/core/load_store.h"
+#include "exec/movement/load_store.h"
 
 namespace warpglass::check {
 namespace {
@@ -27,7 +27,7 @@ bool hides(const Stamp& later, const Stamp& earlier) {
 
 /// Byte `offset` of what a lane's `st` stores.
 std::byte stored_byte(const exec::Warp& warp, const exec::Op& op, unsigned lane, uint64_t offset) {
-  const auto& transfer = op.details_as<exec::core::Transfer>();
+  const auto& transfer = op.details_as<exec::movement::Transfer>();
   const uint32_t bytes = transfer.element_bytes;
   return warp.lanes<std::byte>(
       transfer.registers[offset / bytes])[lane * std::max(bytes, 4U) + offset % bytes];

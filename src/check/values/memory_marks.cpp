@@ -7,7 +7,7 @@
 
 #include "check/values/value_checker.h"
 #include "exec/call.h"
-#include "exec/core/load_store.h"
+#include "exec/movement/load_store.h"
 
 namespace warpglass::check {
 namespace {
@@ -101,7 +101,8 @@ void ValueChecker::write_marks(exec::Warp& warp, const exec::Op& op, const Valid
     if ((*marks)[i]) unwritten |= 1U << i;
   }
   // The host may write there next, unseen.
-  if (access.shadow->allocation.kind >= exec::MemoryKind::Mapped) unwritten = 0;
+  const exec::MemoryKind kind = access.shadow->allocation.kind;
+  if (kind == exec::MemoryKind::Mapped || is_host_visible(kind)) unwritten = 0;
   access.shadow->written.set(address - access.shadow->allocation.address, access.bytes, unwritten);
 }
 
@@ -109,7 +110,7 @@ void ValueChecker::write_marks(exec::Warp& warp, const exec::Op& op, const Valid
 bool ValueChecker::stored_marks(const exec::Warp& warp, const exec::Op& op, unsigned lane,
                                 Marks& marks) {
   const FrameTaints& taints = taints_of(warp);
-  const uint32_t bytes = op.details_as<exec::core::Transfer>().element_bytes;
+  const uint32_t bytes = op.details_as<exec::movement::Transfer>().element_bytes;
   bool has_any = false;
   Mark* next = marks.data();
   for (const ptx::Operand& element : op.instruction->operands[1].members()) {
@@ -151,7 +152,7 @@ void ValueChecker::on_load(exec::Warp& warp, const exec::Op& op, const ValidAcce
 
 void ValueChecker::mark_loaded(exec::Warp& warp, const exec::Op& op) {
   FrameTaints& taints = taints_of(warp);
-  const uint32_t bytes = op.details_as<exec::core::Transfer>().element_bytes;
+  const uint32_t bytes = op.details_as<exec::movement::Transfer>().element_bytes;
   const std::span<const ptx::Operand> results = op.instruction->operands[0].members();
   for (const unsigned lane : exec::each_lane(pending_.loading)) {
     for (size_t element = 0; element < results.size(); ++element) {

@@ -84,10 +84,10 @@ BarrierChecker::Verdict BarrierChecker::judge(const Op& waiting, const Op& later
   if (later.position <= waiting.position ||
       !reaches(kernel.graph, waiting.position, later.position) ||
       reaches(kernel.graph, later.position, waiting.position))
-    return Verdict::kReturned;
+    return Verdict::Returned;
   if (const auto returns = returns_early(context_.kernel().program(), kernel, waiting, later))
-    return *returns ? Verdict::kReturned : Verdict::kSkipped;
-  return later.instruction->opcode() == ptx::Opcode::St ? Verdict::kUnknown : Verdict::kSkipped;
+    return *returns ? Verdict::Returned : Verdict::Skipped;
+  return later.instruction->opcode() == ptx::Opcode::St ? Verdict::Unknown : Verdict::Skipped;
 }
 
 std::optional<BarrierChecker::Skip> BarrierChecker::find_skipping_lane(const exec::Warp& warp,
@@ -99,8 +99,8 @@ std::optional<BarrierChecker::Skip> BarrierChecker::find_skipping_lane(const exe
       if (later == nullptr) continue;
       const auto [known, is_new] = verdicts_.try_emplace({&waiting, later});
       if (is_new) known->second = judge(waiting, *later);
-      if (known->second != Verdict::kReturned)
-        return Skip{lane, later, known->second == Verdict::kSkipped};
+      if (known->second != Verdict::Returned)
+        return Skip{lane, later, known->second == Verdict::Skipped};
     }
   }
   return std::nullopt;

@@ -44,7 +44,7 @@ class BarrierChecker {
     unsigned lane = 0;
   };
 
-  enum class Verdict { kReturned, kUnknown, kSkipped };
+  enum class Verdict { Returned, Unknown, Skipped };
 
   struct Skip {
     unsigned lane;

@@ -29,8 +29,8 @@ std::vector<ptx::RegisterId> find_controlling_registers(const exec::Routine& rou
   std::set<ptx::RegisterId> controlling;
   for (size_t known = SIZE_MAX; std::exchange(known, controlling.size()) != controlling.size();) {
     for (const ptx::Instruction& instruction : body) {
-      bool controls =
-          instruction.ends_block() || !instruction.has_destination() || instruction.polls_memory();
+      bool controls = instruction.ends_block() || !instruction.has_destination() ||
+                      instruction.effects().polls();
       instruction.for_each_written(
           [&](ptx::RegisterId id) { controls |= controlling.contains(id); });
       if (controls) instruction.for_each_read([&](ptx::RegisterId id) { controlling.insert(id); });
@@ -76,7 +76,7 @@ void SpinWatch::before_access(exec::Warp& warp, const ValidAccess& access) {
   if (!is_watching()) return;
   const exec::Allocation* allocation =
       access.shadow != nullptr ? &access.shadow->allocation : nullptr;
-  polls_host_memory_ |= allocation != nullptr && allocation->kind >= exec::MemoryKind::Managed;
+  polls_host_memory_ |= allocation != nullptr && is_host_visible(allocation->kind);
   if (access.kind != exec::AccessKind::Atomic || is_stack(access.space)) return;
   for (const unsigned lane : exec::each_lane(access.lanes)) {
     const uint64_t address = access.addresses[lane];
@@ -146,7 +146,7 @@ std::string SpinWatch::who_waits_where() const {
       const exec::Warp& warp = block->warp(number);
       LaneMask looping = warp.live_lanes();
       for (const exec::Path& path : warp.paths()) {
-        if (path.state < exec::Path::State::AtCollective) continue;
+        if (path.can_run()) continue;
         add(warp, "waiting", *path.op, path.lanes);
         looping &= ~path.lanes;
       }

@@ -43,7 +43,7 @@ class Check : public Command {
   }
 
  private:
-  Simulation simulation_{device::Mode::kCheck};
+  Simulation simulation_{device::Mode::Check};
   records::Check check_;
   std::vector<report::Suppression> suppressions_;
 };

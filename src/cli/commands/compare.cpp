@@ -123,7 +123,7 @@ class Compare : public Command {
     outputs_.write(report::comparison_text(comparison_));
     // A program may read files that Warpglass cannot know of, so only an unfinished sweep is kept.
     if (is_finished) fs::remove_all(folder_);
-    return comparison_.outcome == records::Outcome::kOk ? 0 : exit_statuses().findings;
+    return comparison_.outcome == records::Outcome::Ok ? 0 : exit_statuses().findings;
   }
 
  private:
@@ -237,7 +237,7 @@ class Compare : public Command {
   }
 
   static bool succeeded(const records::ComparedRun& result) {
-    return result.outcome == records::Outcome::kOk;
+    return result.outcome == records::Outcome::Ok;
   }
 
   static bool was_killed(const records::ComparedRun& result) {
@@ -259,14 +259,14 @@ class Compare : public Command {
             succeeded(result) ? "" : fmt::format("exit status {}", result.exit_status.value_or(0));
       }
     } catch (const Error&) {
-      result.outcome = records::Outcome::kFailed;
+      result.outcome = records::Outcome::Failed;
     }
     if (!succeeded(result))
       result.error = trim(result.error + "\n" + end_of_log(file_of(index, "log")));
     return result;
   }
 
-  Simulation template_{device::Mode::kProfile};
+  Simulation template_{device::Mode::Profile};
   Words gpus_;
   std::vector<std::pair<std::string, Words>> axes_;
   Words passed_on_;

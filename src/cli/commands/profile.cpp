@@ -49,8 +49,7 @@ Baseline read_baseline(const std::string& path) {
   const auto* profile = std::get_if<records::Profile>(&saved);
   if (profile == nullptr || profile->launches.empty())
     fail("{} is not a profile with launches in it", path);
-  return {profile->gpu, profile->outcome,
-          kernels_of(profile->launches, records::Grouping::kByName)};
+  return {profile->gpu, profile->outcome, kernels_of(profile->launches, records::Grouping::ByName)};
 }
 
 class Profile : public Command {
@@ -105,13 +104,13 @@ class Profile : public Command {
     if (baseline.gpu != profile_.gpu)
       say(fmt::format("\nThe baseline is from another GPU, {}.\n",
                       report::printable(baseline.gpu)));
-    if (baseline.outcome != records::Outcome::kOk)
+    if (baseline.outcome != records::Outcome::Ok)
       say(fmt::format("\nThe baseline's own outcome was \"{}\".\n", name_of(baseline.outcome)));
-    const report::Kernels timed = kernels_of(profile_.launches, records::Grouping::kByName);
+    const report::Kernels timed = kernels_of(profile_.launches, records::Grouping::ByName);
     const double allowed = allowed_.value_or(0);
     profile_.regressions = report::find_regressions(baseline.kernels, timed, allowed);
     const std::string missing = report::missing_launches_text(baseline.kernels, timed);
-    const bool is_whole = profile_.outcome == records::Outcome::kOk &&
+    const bool is_whole = profile_.outcome == records::Outcome::Ok &&
                           (missing.empty() || !simulation_.was_work_refused());
     if (!profile_.regressions->empty() || (is_whole && !timed.empty()))
       say(report::regressions_text(*profile_.regressions, allowed));
@@ -122,7 +121,7 @@ class Profile : public Command {
 
   static constexpr std::string_view kTraceCache = "traces";
 
-  Simulation simulation_{device::Mode::kProfile};
+  Simulation simulation_{device::Mode::Profile};
   records::Profile profile_;
   std::optional<Baseline> baseline_;
   std::optional<double> allowed_;

@@ -16,7 +16,7 @@ class Run : public Command {
   }
 
  private:
-  Simulation simulation_{device::Mode::kRun};
+  Simulation simulation_{device::Mode::Run};
   records::Run run_;
 };
 

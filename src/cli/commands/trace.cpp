@@ -56,10 +56,10 @@ class Trace : public Command {
   int run() override {
     if (scene_.level() && !settings_.masks_file.empty())
       fail("--masks are already baked at a level; give it or --level, not both");
-    if (settings_.mode == rt::Mode::kNone && outputs_.is_wanted("--mask-png"))
+    if (settings_.mode == rt::Mode::None && outputs_.is_wanted("--mask-png"))
       fail("--opacity none has no masks for --mask-png to show");
     const gpu::Description gpu = gpu_.load();
-    rt::require_support(gpu, settings_.mode.value_or(rt::Mode::kNone));
+    rt::require_support(gpu, settings_.mode.value_or(rt::Mode::None));
     settings_.level = scene_.level();
     settings_.render.threads = scene_.threads;
     rt::Scene scene = scene_.load();

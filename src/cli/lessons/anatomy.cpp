@@ -75,7 +75,7 @@ std::string first_pass(const Run& run) {
   for (const timing::TimelineRun& step : run.profile.timeline) {
     const std::string& line = lines[step.ptx_line];
     is_in_loop |= line.starts_with("ld.global");
-    if (step.stall != timing::Stall::kIssued || !is_in_loop) continue;
+    if (step.stall != timing::Stall::Issued || !is_in_loop) continue;
     report::Row& row = rows.emplace_back(report::Row{std::to_string(step.start.count()), line});
     row.resize(2 + lanes);
     if (line.starts_with("ld.global") || line.starts_with("add.f32")) {

@@ -33,8 +33,8 @@ std::string teach(Json& document) {
   }
   const timing::Simulator simulator(gpu, {});
   const Nanoseconds copies =
-      simulator.time_transfer(timing::Direction::kHostToDevice, vector, true) * 2 +
-      simulator.time_transfer(timing::Direction::kDeviceToHost, vector, true);
+      simulator.time_transfer(timing::Direction::HostToDevice, vector, true) * 2 +
+      simulator.time_transfer(timing::Direction::DeviceToHost, vector, true);
   document["dram_bandwidth"] = peak;
   document["host_bandwidth"] = gpu.host.bandwidth.count();
   document["copy_time_ns"] = copies.count();

@@ -23,8 +23,8 @@ std::string teach(Json& document) {
     document[key] = report::trace_document(rt::study(rt::builtin_scene(scene), gpu, settings), gpu);
     return report::modes_table(document[key]) + "\n";
   };
-  const std::string tree = compare(rt::Builtin::kTree, "tree");
-  const std::string fence = compare(rt::Builtin::kFence, "fence");
+  const std::string tree = compare(rt::Builtin::Tree, "tree");
+  const std::string fence = compare(rt::Builtin::Fence, "fence");
   return paragraph(
              "Leaves are drawn as large triangles, mostly cut away by a texture's alpha. Whenever "
              "a ray meets one, the ray tracing unit must stop and launch an any-hit shader to read "

@@ -24,28 +24,28 @@ std::string teach(Json& document) {
 
   std::vector<report::Row> chains{{"FP32 results a clock", "HD 6950", "RX 6900 XT", "Slots full"}};
   for (const unsigned count : {1, 2, 4}) {
-    const lab::Rate packed = lab::measure_rate(old, kFp32Fma, 1, count);
+    const lab::Rate packed = lab::measure_rate(old, Fp32Fma, 1, count);
     chains.push_back(compare("chains", report::count_of(count, "chain") + " in each thread",
                              packed.per_clock,
-                             lab::measure_rate(recent, kFp32Fma, 1, count).per_clock));
+                             lab::measure_rate(recent, Fp32Fma, 1, count).per_clock));
     chains.back().push_back(fmt::format("{:.0f}%", packed.profile.counter("slots_filled_pct")));
   }
   std::vector<report::Row> rates{{"Results a clock", "HD 6950", "RX 6900 XT"}};
-  for (const auto& [what, kind] : {std::pair{"FP64 fma()", kFp64Fma},
-                                   {"FP64 a * b + c", kFp64MultiplyThenAdd},
-                                   {"INT16 add", kInt16Add},
-                                   {"INT32 add", kInt32Add},
-                                   {"INT64 add", kInt64Add},
-                                   {"INT32 multiply", kInt32MultiplyAdd},
-                                   {"Reciprocal root", kReciprocalRoot}}) {
+  for (const auto& [what, kind] : {std::pair{"FP64 fma()", Fp64Fma},
+                                   {"FP64 a * b + c", Fp64MultiplyThenAdd},
+                                   {"INT16 add", Int16Add},
+                                   {"INT32 add", Int32Add},
+                                   {"INT64 add", Int64Add},
+                                   {"INT32 multiply", Int32MultiplyAdd},
+                                   {"Reciprocal root", ReciprocalRoot}}) {
     rates.push_back(compare("rates", what, lab::measure_rate(old, kind).per_clock,
                             lab::measure_rate(recent, kind).per_clock));
   }
   std::vector<report::Row> latencies{{"Latency in ns", "HD 6950", "RX 6900 XT"}};
-  for (const auto& [what, path] : {std::pair{"LDS", lab::Path::kShared},
-                                   {"Uniform load", lab::Path::kScalar},
-                                   {"Texture", lab::Path::kTexture},
-                                   {"Vector load", lab::Path::kVector}}) {
+  for (const auto& [what, path] : {std::pair{"LDS", lab::Path::Shared},
+                                   {"Uniform load", lab::Path::Scalar},
+                                   {"Texture", lab::Path::Texture},
+                                   {"Vector load", lab::Path::Vector}}) {
     const auto nanoseconds = [&, path = path](const gpu::Description& gpu) {
       return lab::measure_latency(gpu, path) * 1e3 / gpu.clock.count();
     };

@@ -32,15 +32,15 @@ std::string teach(Json& document) {
     const std::vector<std::string> setting{fmt::format("unit.tokens={}", count)};
     const timing::LaunchProfile profile =
         lab::run_independent_loads(gpu::load("xe3", setting), kLoads, kRegisters);
-    const double stalled = profile.stalls[static_cast<size_t>(timing::Stall::kTokens)];
+    const double stalled = profile.stalls[static_cast<size_t>(timing::Stall::Tokens)];
     tokens.push_back({std::to_string(count), fmt::format("{}", profile.counter("kernel_cycles")),
                       fmt::format("{:.0f}%", 100 * stalled)});
     document["tokens"].push_back({{"tokens", count}, {"cycles", profile.counter("kernel_cycles")}});
   }
   std::vector<report::Row> products{{"Multiply-adds a clock", "Dense", "Sparse"}};
   for (const gpu::Description* gpu : {&xe2, &xe3}) {
-    const double dense = lab::measure_rate(*gpu, lab::Arithmetic::kDenseMatrix).per_clock;
-    const double sparse = lab::measure_rate(*gpu, lab::Arithmetic::kSparseMatrix).per_clock;
+    const double dense = lab::measure_rate(*gpu, lab::Arithmetic::DenseMatrix).per_clock;
+    const double sparse = lab::measure_rate(*gpu, lab::Arithmetic::SparseMatrix).per_clock;
     products.push_back(
         {gpu->architecture, fmt::format("{:.0f}", dense), fmt::format("{:.0f}", sparse)});
     document["products"].push_back({{"gpu", gpu->name}, {"dense", dense}, {"sparse", sparse}});

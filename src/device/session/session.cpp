@@ -83,7 +83,7 @@ bool Session::is_heard() const { return identify_error_stream() == settings().er
 // Each is recorded first, since a write to a closed pipe can end the program.
 
 void Session::report_problem(Outcome outcome, const std::string& message) {
-  if (outcome == Outcome::kFailed) {
+  if (outcome == Outcome::Failed) {
     const std::lock_guard lock(mutex_);
     if (said_.size() >= kMostMessages) return;
   }

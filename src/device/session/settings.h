@@ -8,11 +8,11 @@
 
 namespace warpglass::device {
 
-enum class Mode { kRun, kProfile, kCheck };
+enum class Mode { Run, Profile, Check };
 
 /// What the command line asks of every process below it. It travels in the environment.
 struct Settings {
-  Mode mode = Mode::kRun;
+  Mode mode = Mode::Run;
   std::string gpu;  ///< A whole description, as text; empty for the default GPU.
   std::string engine = "auto";
   unsigned threads = 0;           ///< 0 is every core.
@@ -36,26 +36,26 @@ struct Settings {
   std::string error_stream;
 
   static void fields(auto& self, auto&& visit) {
-    using records::kInternal;
-    visit("mode", self.mode, kInternal);
-    visit("gpu", self.gpu, kInternal);
-    visit("engine", self.engine, kInternal);
-    visit("threads", self.threads, kInternal);
-    visit("max_instructions", self.max_instructions, kInternal);
-    visit("strict", self.strict, kInternal);
-    visit("capability", self.capability, kInternal);
-    visit("kernel_pattern", self.kernel_pattern, kInternal);
-    visit("range", self.range, kInternal);
-    visit("profiles_from_start", self.profiles_from_start, kInternal);
-    visit("launch_skip", self.launch_skip, kInternal);
-    visit("launch_count", self.launch_count, kInternal);
-    visit("cold_caches", self.cold_caches, kInternal);
-    visit("sample", self.sample, kInternal);
-    visit("virtual_time", self.virtual_time, kInternal);
-    visit("details", self.details, kInternal);
-    visit("memory_trace", self.memory_trace, kInternal);
-    visit("finds_leaks", self.finds_leaks, kInternal);
-    visit("error_stream", self.error_stream, kInternal);
+    using records::Internal;
+    visit("mode", self.mode, Internal);
+    visit("gpu", self.gpu, Internal);
+    visit("engine", self.engine, Internal);
+    visit("threads", self.threads, Internal);
+    visit("max_instructions", self.max_instructions, Internal);
+    visit("strict", self.strict, Internal);
+    visit("capability", self.capability, Internal);
+    visit("kernel_pattern", self.kernel_pattern, Internal);
+    visit("range", self.range, Internal);
+    visit("profiles_from_start", self.profiles_from_start, Internal);
+    visit("launch_skip", self.launch_skip, Internal);
+    visit("launch_count", self.launch_count, Internal);
+    visit("cold_caches", self.cold_caches, Internal);
+    visit("sample", self.sample, Internal);
+    visit("virtual_time", self.virtual_time, Internal);
+    visit("details", self.details, Internal);
+    visit("memory_trace", self.memory_trace, Internal);
+    visit("finds_leaks", self.finds_leaks, Internal);
+    visit("error_stream", self.error_stream, Internal);
   }
 };
 

@@ -15,11 +15,13 @@ class Unpacked {
  public:
   Unpacked(Workshop& shop, llvm::Value* vector, size_t scratch)
       : builder_(shop.builder), vector_(vector), copy_(shop.scratch(scratch)) {
-    if (!llvm::isa<llvm::Constant>(vector)) builder_.CreateAlignedStore(vector, copy_, kUnaligned);
+    if (!llvm::arithmetic<llvm::Constant>(vector))
+      builder_.CreateAlignedStore(vector, copy_, kUnaligned);
   }
 
   llvm::Value* operator[](unsigned lane) const {
-    if (llvm::isa<llvm::Constant>(vector_)) return builder_.CreateExtractElement(vector_, lane);
+    if (llvm::arithmetic<llvm::Constant>(vector_))
+      return builder_.CreateExtractElement(vector_, lane);
     llvm::Type* const type = vector_->getType()->getScalarType();
     return builder_.CreateLoad(type, builder_.CreateConstGEP1_32(type, copy_, lane));
   }

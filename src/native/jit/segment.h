@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "exec/core/shuffle.h"
+#include "exec/movement/shuffle.h"
 #include "native/jit/lane_access.h"
 #include "native/jit/meanings.h"
 #include "native/jit/workshop.h"
@@ -77,7 +77,7 @@ class Segment {
   llvm::Value* immediate();
   void read_special();
   void shuffle();
-  void shuffle_through_memory(exec::core::ShuffleMode mode, int32_t control);
+  void shuffle_through_memory(exec::movement::ShuffleMode mode, int32_t control);
   void vote();
 
   // segment_memory.cpp

@@ -1,6 +1,6 @@
 // The instructions of a segment that touch no memory.
 
-#include "exec/core/special_registers.h"
+#include "exec/movement/special_registers.h"
 #include "native/jit/segment.h"
 
 namespace warpglass::native {
@@ -8,7 +8,7 @@ namespace {
 
 using exec::kWarpSize;
 using exec::Width;
-using exec::core::ShuffleMode;
+using exec::movement::ShuffleMode;
 using ptx::Special;
 using ptx::Type;
 
@@ -165,7 +165,7 @@ void Segment::read_special() {
     value.parts = {thread_ids(0, Values::vector_of(word))};
   } else {
     value.parts = {Values::constants(word, kWarpSize, [&](unsigned lane) {
-      return *exec::core::value_for_lane(special, lane);
+      return *exec::movement::value_for_lane(special, lane);
     })};
   }
   write(instruction().operands[0], value);
@@ -211,8 +211,8 @@ void Segment::shuffle() {
   llvm::SmallVector<int, kWarpSize> sources;
   exec::LaneMask in_range = 0;
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-    const auto source = exec::core::shuffle_source(mode, lane, *plan_.constant_of(operands[2]),
-                                                   *plan_.constant_of(operands[3]));
+    const auto source = exec::movement::shuffle_source(mode, lane, *plan_.constant_of(operands[2]),
+                                                       *plan_.constant_of(operands[3]));
     sources.push_back(source.lane);
     in_range |= source.is_in_range ? exec::lane_bit(lane) : 0;
   }

@@ -14,8 +14,8 @@ bool is_blind_sum(const Plan& plan, uint32_t position) {
   instruction.for_each_written(
       [&](ptx::RegisterId id) { result_is_read |= plan.registers[id].is_read; });
   return step.method == Method::AtomicAdd && step.space == ptx::Space::Global && !result_is_read &&
-         ptx::bits_of(instruction.type()) == 32 && !instruction.has("release") &&
-         !instruction.has("acq_rel") && !instruction.has("sys");
+         ptx::bits_of(instruction.type()) == 32 && !instruction.effects().releases() &&
+         instruction.effects().scope != ptx::Scope::System;
 }
 
 /// Whether it might touch a total, or tell another thread that the total is up to date.

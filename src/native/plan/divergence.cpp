@@ -184,7 +184,7 @@ class Analysis {
     Stage& stage = plan_.stages[id];
     stage.is_exit = first.method == Method::Exit && !instruction.is_guarded();
     const bool is_for_all =
-        instruction.has("aligned") ||
+        instruction.effects().meeting == ptx::Meeting::Aligned ||
         (first.is_collective &&
          static_cast<uint32_t>(plan_.constant_of(instruction.operands.back()).value_or(0)) ==
              exec::kAllLanes);

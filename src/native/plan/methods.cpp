@@ -4,10 +4,10 @@
 
 #include "exec/address_map.h"
 #include "exec/barrier.h"
-#include "exec/core/atomics.h"
-#include "exec/core/core.h"
-#include "exec/core/load_store.h"
-#include "exec/core/special_registers.h"
+#include "exec/movement/atomics.h"
+#include "exec/movement/load_store.h"
+#include "exec/movement/movement.h"
+#include "exec/movement/special_registers.h"
 #include "native/plan/plan.h"
 
 namespace warpglass::native {
@@ -19,16 +19,14 @@ using ptx::Space;
 using ptx::Special;
 
 bool is_function_of_one_lane(const ptx::Instruction& instruction) {
-  using enum Opcode;
-  constexpr std::array kOpcodes = {
-      Abs,  Add,  And,   Bfe,  Bfi, Bfind, Bmsk, Brev, Clz,  Cnot,  Copysign, Cos,   Cvt,
-      Cvta, Div,  Dp2a,  Dp4a, Ex2, Fma,   Fns,  Lg2,  Lop3, Mad,   Mad24,    Max,   Min,
-      Mov,  Mul,  Mul24, Neg,  Not, Or,    Popc, Prmt, Rcp,  Rem,   Rsqrt,    Sad,   Selp,
-      Set,  Setp, Shf,   Shl,  Shr, Sin,   Slct, Sqrt, Sub,  Szext, Tanh,     Testp, Xor};
+  const ptx::Arithmetic& arithmetic = instruction.effects().arithmetic;
   const bool mixes_precisions =
       is_single_arithmetic(instruction) && instruction.type(1) != ptx::Type::None;
-  return std::ranges::find(kOpcodes, instruction.opcode()) != kOpcodes.end() && !mixes_precisions &&
-         !instruction.has("cc");
+  // A video instruction's operands have selectors, which native code does not read.
+  const bool has_selectors = is_among(ptx::family_of(instruction.opcode()),
+                                      ptx::Family::ScalarVideo, ptx::Family::PackedVideo);
+  return instruction.kind() == ptx::Class::Compute && !arithmetic.reads_carry &&
+         !arithmetic.writes_carry && !mixes_precisions && !has_selectors;
 }
 
 /// nvcc builds a shuffle's control word and member mask in registers.
@@ -88,7 +86,7 @@ class MethodChooser {
         return instruction.is_guarded() ? Method::HandOver : method_of_collective(op);
       default: return Method::HandOver;
     }
-    if (op.handler == exec::core::do_nothing) return Method::Nothing;
+    if (op.handler == exec::movement::do_nothing) return Method::Nothing;
     if (uses_wide_register(instruction)) return Method::Interpret;
     switch (instruction.opcode()) {
       case Opcode::Trap:
@@ -124,7 +122,7 @@ class MethodChooser {
   Method method_of_collective(const exec::Op& op) const {
     const ptx::Instruction& instruction = *op.instruction;
     const auto& operands = instruction.operands;
-    if (op.handler == exec::core::do_nothing) return Method::Nothing;
+    if (op.handler == exec::movement::do_nothing) return Method::Nothing;
     if (instruction.opcode() == Opcode::Shfl && plan_.constant_of(operands[3]))
       return Method::Shuffle;
     const bool is_vote_of_all =
@@ -150,7 +148,7 @@ class MethodChooser {
   }
 
   Method method_of_transfer(const exec::Op& op, Method method, const ptx::Operand& address) {
-    const auto& transfer = op.details_as<exec::core::Transfer>();
+    const auto& transfer = op.details_as<exec::movement::Transfer>();
     if (transfer.is_ordered || transfer.element_bytes > sizeof(uint64_t)) return Method::Interpret;
     if (method == Method::Store && transfer.address.space == Space::Param) return Method::Interpret;
     note_address(transfer.address, address);
@@ -158,8 +156,8 @@ class MethodChooser {
   }
 
   Method method_of_atomic(const exec::Op& op) {
-    const auto& atomic = op.details_as<exec::core::Atomic>();
-    const bool is_plain_sum = atomic.kind == exec::core::Atomic::Kind::AddInteger &&
+    const auto& atomic = op.details_as<exec::movement::Atomic>();
+    const bool is_plain_sum = atomic.kind == exec::movement::Atomic::Kind::AddInteger &&
                               atomic.operands.size() == 1 && atomic.element_bytes >= 4;
     const Space space = atomic.address.space;
     if (!is_plain_sum || (space != Space::Shared && exec::window_of(space) != 0))
@@ -179,7 +177,7 @@ class MethodChooser {
     if (!source.is(Kind::Special)) return Method::Compute;
     if (op.widths[0] != exec::Width::Bits32) return Method::Interpret;
     const auto special = static_cast<Special>(source.index);
-    if (exec::core::value_for_lane(special, 0) || special == Special::Warpid)
+    if (exec::movement::value_for_lane(special, 0) || special == Special::Warpid)
       return Method::Special;
     if (special == Special::Tid || special == Special::Ctaid)
       return source.value < 3 ? Method::Special : Method::Interpret;
@@ -187,7 +185,7 @@ class MethodChooser {
       step_.immediate.value = plan_.block[source.value];
       return Method::Symbol;
     }
-    if (!exec::core::value_for_launch({.kernel = &kernel_}, special, source.value))
+    if (!exec::movement::value_for_launch({.kernel = &kernel_}, special, source.value))
       return Method::Interpret;
     step_.immediate.launch_constant = add_launch_constant(source);
     return Method::Symbol;

@@ -74,16 +74,16 @@ class Converter {
     size_t next = 0;  // Members are nearly always in the order of the fields.
     Value::fields(record, [&]<class Field>(std::string_view key, Field& field, Presence presence) {
       if constexpr (std::is_same_v<Field, Named<double>>) {
-        if (presence == kSpread) spread = &field;
+        if (presence == Spread) spread = &field;
       }
-      if (presence == kInternal || presence == kSpread) return;
+      if (presence == Internal || presence == Spread) return;
       for (size_t tried = 0; tried < members.size(); ++tried, ++next) {
         next %= members.size();
         if (members[next].first != key) continue;
         is_taken[next] = true;
         return convert(members[next++].second, field, key);
       }
-      if (presence == kAlways) fail("\"{}\" is missing", key);
+      if (presence == Always) fail("\"{}\" is missing", key);
     });
     for (size_t i = 0; spread != nullptr && i < members.size(); ++i) {
       if (!is_taken[i] && members[i].second.is_number())

@@ -65,8 +65,8 @@ class Builder {
     const bool is_in_run = open_.size() == 3 && open_[0].key == "runs";
     const std::string_view key =
         open_.size() == 1 || is_in_run ? open_.back().key : std::string_view();
-    if (key == "launches") return open({converter_.start_list<Launch>(), Holds::kLaunches});
-    if (key == "transfers") return open({converter_.start_list<Transfer>(), Holds::kTransfers});
+    if (key == "launches") return open({converter_.start_list<Launch>(), Holds::Launches});
+    if (key == "transfers") return open({converter_.start_list<Transfer>(), Holds::Transfers});
     return open({Json::array()});
   }
 
@@ -94,11 +94,11 @@ class Builder {
   }
 
  private:
-  enum class Holds { kTrees, kLaunches, kTransfers };
+  enum class Holds { Trees, Launches, Transfers };
 
   struct Level {
     Json value;
-    Holds holds = Holds::kTrees;
+    Holds holds = Holds::Trees;
     bool is_object = false;
     bool has_free_keys = false;
     std::string key;
@@ -118,9 +118,9 @@ class Builder {
       root = std::move(value);
     } else if (Level& level = open_.back(); level.is_object) {
       level.members.emplace_back(std::move(level.key), std::move(value));
-    } else if (level.holds == Holds::kLaunches) {
+    } else if (level.holds == Holds::Launches) {
       converter_.add_to_list<Launch>(value, "launches");
-    } else if (level.holds == Holds::kTransfers) {
+    } else if (level.holds == Holds::Transfers) {
       converter_.add_to_list<Transfer>(value, "transfers");
     } else {
       level.value.push_back(std::move(value));

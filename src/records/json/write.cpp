@@ -47,7 +47,7 @@ class Writer {
     write_member("schema", kSchema);
     write_fields(document);
     close('}');
-    if (layout_ == Layout::kIndented) text_ += '\n';
+    if (layout_ == Layout::Indented) text_ += '\n';
     flush();
   }
 
@@ -81,7 +81,7 @@ class Writer {
   }
 
   void flush() {
-    layout_ == Layout::kScript ? write_as_script(text_, sink_) : sink_(text_);
+    layout_ == Layout::Script ? write_as_script(text_, sink_) : sink_(text_);
     text_.clear();
   }
 
@@ -98,9 +98,9 @@ class Writer {
 
   template <class Value>
   void write_field(const char* key, const Value& field, Presence presence) {
-    if (presence == kInternal || (presence == kIfSet && !is_set(field))) return;
+    if (presence == Internal || (presence == IfSet && !is_set(field))) return;
     if constexpr (std::is_same_v<Value, Named<double>>) {
-      if (presence == kSpread) return write_counters(field);
+      if (presence == Spread) return write_counters(field);
     }
     write_member(key, field);
   }
@@ -128,7 +128,7 @@ class Writer {
       elements.for_each([&](const auto& element) {
         if (text_.size() >= kPieceBytes) flush();
         if constexpr (std::is_same_v<Value, List<Launch>>) {
-          if (layout_ == Layout::kScript && ++count > kWholeLaunchesInScript)
+          if (layout_ == Layout::Script && ++count > kWholeLaunchesInScript)
             return write_changes(element, last_by_kernel[element.symbol]);
         }
         write_element(element);
@@ -161,7 +161,7 @@ class Writer {
   void start_member(std::string_view key) {
     start_item();
     append_json(text_, key);
-    text_ += layout_ == Layout::kIndented ? ": " : ":";
+    text_ += layout_ == Layout::Indented ? ": " : ":";
   }
 
   void start_item() {
@@ -182,7 +182,7 @@ class Writer {
   }
 
   void break_line() {
-    if (layout_ == Layout::kIndented) text_.append(1, '\n').append(depth_ * kIndent, ' ');
+    if (layout_ == Layout::Indented) text_.append(1, '\n').append(depth_ * kIndent, ' ');
   }
 
   const Sink& sink_;
@@ -211,14 +211,14 @@ void write_json(const Comparison& document, const Sink& sink, Layout layout) {
 }
 
 void write_json(const Json& document, const Sink& sink, Layout layout) {
-  layout == Layout::kScript ? write_as_script(json_text(document), sink)
-                            : sink(json_text(document, kIndent) + "\n");
+  layout == Layout::Script ? write_as_script(json_text(document), sink)
+                           : sink(json_text(document, kIndent) + "\n");
 }
 
 Json to_json(const Device& device) {
   std::string text;
   const Sink sink = [&](std::string_view piece) { text += piece; };
-  Writer writer(sink, Layout::kIndented);
+  Writer writer(sink, Layout::Indented);
   writer.write(device);
   writer.flush();
   return Json::parse(text);

@@ -13,17 +13,17 @@ inline constexpr int kSchema = 1;
 using Sink = std::function<void(std::string_view)>;
 
 enum class Layout {
-  kIndented,
+  Indented,
   /// For the HTML page: no spaces, no '<', and after a list's first 1,000 launches each has only
   /// its `symbol` and what differs from that kernel's launch before it.
-  kScript,
+  Script,
 };
 
-void write_json(const Run& document, const Sink& sink, Layout layout = Layout::kIndented);
-void write_json(const Profile& document, const Sink& sink, Layout layout = Layout::kIndented);
-void write_json(const Check& document, const Sink& sink, Layout layout = Layout::kIndented);
-void write_json(const Comparison& document, const Sink& sink, Layout layout = Layout::kIndented);
-void write_json(const Json& document, const Sink& sink, Layout layout = Layout::kIndented);
+void write_json(const Run& document, const Sink& sink, Layout layout = Layout::Indented);
+void write_json(const Profile& document, const Sink& sink, Layout layout = Layout::Indented);
+void write_json(const Check& document, const Sink& sink, Layout layout = Layout::Indented);
+void write_json(const Comparison& document, const Sink& sink, Layout layout = Layout::Indented);
+void write_json(const Json& document, const Sink& sink, Layout layout = Layout::Indented);
 
 Json to_json(const Device& device);
 

@@ -166,9 +166,9 @@ void add_findings(records::Check& check, std::vector<Finding> recorded,
       finding.program.clear();
     (finding.is_note ? check.notes : check.findings).push_back(std::move(finding));
   }
-  if (!check.findings.empty()) check.outcome = graver(check.outcome, Outcome::kFindings);
+  if (!check.findings.empty()) check.outcome = graver(check.outcome, Outcome::Findings);
   if (has_kind(check.findings, records::kFaultKind))
-    check.outcome = graver(check.outcome, Outcome::kFault);
+    check.outcome = graver(check.outcome, Outcome::Fault);
 }
 
 bool is_partial(const records::Check& check) {

@@ -63,9 +63,9 @@ Json invocation_of(const records::Check& check) {
     notify(leaves_work_out(problem.outcome) ? "error" : "warning", problem.message);
   for (const records::Warning& warning : check.warnings) notify("warning", warning.message);
   if (check.launches_checked == 0) notify("warning", "no kernel ran, so none was checked");
-  if (check.outcome == Outcome::kFailed)
+  if (check.outcome == Outcome::Failed)
     notify("error", fmt::format("the program ended with status {}", check.exit_status.value_or(0)));
-  return {{"executionSuccessful", check.outcome != Outcome::kFailed && !is_partial(check)},
+  return {{"executionSuccessful", check.outcome != Outcome::Failed && !is_partial(check)},
           {"exitCode", check.exit_status.value_or(0)},
           {"toolExecutionNotifications", notifications}};
 }

@@ -13,7 +13,7 @@ constexpr uint32_t kInstanceBlocks = sizeof(InstanceLeaf) / kBlockBytes;
 
 bool has_stoc3_block(const Encoder& encoder, const Quad& quad) {
   const Scene& scene = encoder.scene;
-  return encoder.mode == Mode::kStoc3 && !scene.is_opaque(scene.geometries[quad.geometry]);
+  return encoder.mode == Mode::Stoc3 && !scene.is_opaque(scene.geometries[quad.geometry]);
 }
 
 uint32_t blocks_of(const Encoder& encoder, const Quad& quad) {
@@ -37,13 +37,13 @@ class Writer {
     for (const Bvh::OfMesh& mesh : bvh.meshes) {
       roots.push_back(free_block_);
       if (mesh.quads.empty()) continue;
-      const Items quads{RecordType::kQuad,
+      const Items quads{RecordType::Quad,
                         [&](uint32_t item) { return blocks_of(encoder_, mesh.quads[item]); },
                         [&](uint32_t item, uint64_t block) { put_quad(mesh.quads[item], block); }};
       put_node(mesh.tree, 0, free_block_++, quads);
     }
     const Items instances{
-        RecordType::kInstance, [](uint32_t) { return kInstanceBlocks; },
+        RecordType::Instance, [](uint32_t) { return kInstanceBlocks; },
         [&](uint32_t item, uint64_t block) { put_instance(bvh.instances[item], roots, block); }};
     put_node(bvh.top, 0, top, instances);
   }

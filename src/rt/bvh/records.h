@@ -15,7 +15,7 @@ inline constexpr uint32_t kBlockBytes = 64;
 inline constexpr unsigned kNodeWidth = 6;
 inline constexpr uint8_t kVisibleToAll = 0xff;
 
-enum class RecordType : uint8_t { kInner = 0, kInstance = 1, kQuad = 4 };
+enum class RecordType : uint8_t { Inner = 0, Instance = 1, Quad = 4 };
 
 /// Its children lie one after another, with boxes on a grid of 256 steps an axis.
 struct InnerNode {
@@ -34,8 +34,8 @@ struct InnerNode {
   static constexpr int kGridBits = 8;
 
   std::array<float, 3> origin{};
-  int32_t first_child = 0;                     ///< In blocks from this node.
-  RecordType child_type = RecordType::kInner;  ///< kInner lets each child say its own.
+  int32_t first_child = 0;                    ///< In blocks from this node.
+  RecordType child_type = RecordType::Inner;  ///< kInner lets each child say its own.
   uint8_t reserved = 0;
   std::array<int8_t, 3> exponents{};  ///< The grid spans two to this power.
   uint8_t ray_mask = kVisibleToAll;
@@ -44,7 +44,7 @@ struct InnerNode {
 
   bool has_child(unsigned child) const { return planes[0].lower[child] <= planes[0].upper[child]; }
   RecordType type_of(unsigned child) const {
-    return child_type == RecordType::kInner ? RecordType{children[child].type} : child_type;
+    return child_type == RecordType::Inner ? RecordType{children[child].type} : child_type;
   }
   float position_of(unsigned axis, uint8_t plane) const {
     const float step = std::bit_cast<float>((exponents[axis] - kGridBits + 127) << 23);

@@ -135,7 +135,7 @@ class ShapeBaker {
   }
 
   void fill(uint32_t first, uint32_t count, Opacity state) {
-    if (is_faded_ && state == Opacity::kOpaque) state = Opacity::kUnknownOpaque;
+    if (is_faded_ && state == Opacity::Opaque) state = Opacity::UnknownOpaque;
     uint8_t* bytes = mask_ + first / kPiecesPerByte;
     if (count == 1) {
       *bytes |= static_cast<unsigned>(state) << 2 * (first % kPiecesPerByte);
@@ -193,7 +193,7 @@ void drop_uniform_masks(Masks& masks) {
 
 Masks bake(const Scene& scene, std::optional<unsigned> level, unsigned threads) {
   Masks masks;
-  masks.indices.assign(scene.triangles.size(), special_index(Opacity::kOpaque));
+  masks.indices.assign(scene.triangles.size(), special_index(Opacity::Opaque));
   const std::vector<Shape> shapes = find_shapes(scene, masks.indices);
   lay_out(scene, shapes, level, masks);
   for (size_t first = 0, end = 0; first < shapes.size(); first = end) {

@@ -24,7 +24,7 @@ constexpr double kBlendSlack = 1.0 / 64;
 /// Follows the any-hit shader's arithmetic exactly.
 uint32_t score_of(const Material& material, uint8_t texel) {
   const float alpha = static_cast<float>(texel) / UINT8_MAX * material.alpha;
-  if (material.mode == AlphaMode::kMask) return alpha >= material.cutoff ? kSolid : kClear;
+  if (material.mode == AlphaMode::Mask) return alpha >= material.cutoff ? kSolid : kClear;
   return alpha >= 1 ? kSolid : alpha > 0 ? kTranslucent : kClear;
 }
 
@@ -64,8 +64,8 @@ std::pair<double, double> width_between(const TexelTriangle& triangle, double to
 
 int64_t wrap_texel(int64_t index, int64_t size, Wrap wrap) {
   if (index >= 0 && index < size) return index;
-  if (wrap == Wrap::kClamp) return std::clamp<int64_t>(index, 0, size - 1);
-  if (wrap == Wrap::kRepeat) return phase_of(index, size);
+  if (wrap == Wrap::Clamp) return std::clamp<int64_t>(index, 0, size - 1);
+  if (wrap == Wrap::Repeat) return phase_of(index, size);
   const int64_t phase = phase_of(index, 2 * size);
   return phase < size ? phase : 2 * size - 1 - phase;
 }
@@ -121,7 +121,7 @@ Opacity Coverage::of_triangle(const TexelTriangle& triangle, TexelPoint reach) c
   const Range columns = touched(triangle, &TexelPoint::x, reach);
   const bool is_small =
       std::max(rows.last - rows.first, columns.last - columns.first) < kMostBlendedTexels;
-  if (is_small && material_.is_bilinear && material_.mode == AlphaMode::kMask) {
+  if (is_small && material_.is_bilinear && material_.mode == AlphaMode::Mask) {
     if (const Opacity blended = of_blends(triangle, reach); is_known(blended)) return blended;
   }
   if (corners_disagree(triangle)) return bounds;
@@ -146,7 +146,7 @@ bool Coverage::corners_disagree(const TexelTriangle& triangle) const {
 Opacity Coverage::of_blends(const TexelTriangle& triangle, TexelPoint reach) const {
   const Opacity state = of_blend(triangle[0]);
   if (!is_known(state) || of_blend(triangle[1]) != state || of_blend(triangle[2]) != state)
-    return Opacity::kUnknownOpaque;
+    return Opacity::UnknownOpaque;
   const TexelPoint slack{reach.x - filter_radius_, reach.y - filter_radius_};
   const auto next_centre = [](double position) { return floor_of(position + 0.5) + 0.5; };
   const auto [highest, lowest] = std::minmax({triangle[0].y, triangle[1].y, triangle[2].y});
@@ -156,7 +156,7 @@ Opacity Coverage::of_blends(const TexelTriangle& triangle, TexelPoint reach) con
     const auto [least, most] = width_between(triangle, top - slack.y, bottom + slack.y);
     for (double x = least - slack.x;; x = std::min(next_centre(x), most + slack.x)) {
       if (of_blend({x, top}) != state || of_blend({x, bottom}) != state)
-        return Opacity::kUnknownOpaque;
+        return Opacity::UnknownOpaque;
       if (x >= most + slack.x) break;
     }
   }
@@ -175,9 +175,9 @@ Opacity Coverage::of_blend(TexelPoint point) const {
   };
   const double upper = along(top);
   const double alpha = (upper + (along(top + 1) - upper) * (point.y - 0.5 - top)) / UINT8_MAX;
-  if ((alpha - kBlendSlack) * material_.alpha >= material_.cutoff) return Opacity::kOpaque;
-  return (alpha + kBlendSlack) * material_.alpha < material_.cutoff ? Opacity::kTransparent
-                                                                    : Opacity::kUnknownOpaque;
+  if ((alpha - kBlendSlack) * material_.alpha >= material_.cutoff) return Opacity::Opaque;
+  return (alpha + kBlendSlack) * material_.alpha < material_.cutoff ? Opacity::Transparent
+                                                                    : Opacity::UnknownOpaque;
 }
 
 /// Halves the rows until each part's box is known, or one row alone is not.
@@ -198,11 +198,11 @@ std::array<Coverage::Range, 2> Coverage::fold(Range range, unsigned axis) const 
   const Wrap wrap = material_.wrap[axis];
   const int64_t first = wrap_texel(range.first, size, wrap);
   const int64_t last = wrap_texel(range.last, size, wrap);
-  if (wrap == Wrap::kClamp) return {{{first, last}}};
+  if (wrap == Wrap::Clamp) return {{{first, last}}};
   const int64_t edges_crossed = (phase_of(range.first, size) + range.last - range.first) / size;
   if (edges_crossed == 0) return {{{std::min(first, last), std::max(first, last)}}};
   if (edges_crossed > 1) return {{{0, size - 1}}};
-  if (wrap == Wrap::kRepeat) return {{{first, size - 1}, {0, last}}};
+  if (wrap == Wrap::Repeat) return {{{first, size - 1}, {0, last}}};
   const bool turns_at_far_edge = phase_of(range.first, 2 * size) < size;
   return {turns_at_far_edge ? Range{std::min(first, last), size - 1}
                             : Range{0, std::max(first, last)}};
@@ -223,9 +223,9 @@ Opacity Coverage::of_texels(Range columns, Range rows) const {
       texels += (right + 1 - left) * (down.last + 1 - down.first);
     }
   }
-  if (score == kClear) return Opacity::kTransparent;
-  if (score == kSolid * texels) return Opacity::kOpaque;
-  return 2 * score >= kSolid * texels ? Opacity::kUnknownOpaque : Opacity::kUnknownTransparent;
+  if (score == kClear) return Opacity::Transparent;
+  if (score == kSolid * texels) return Opacity::Opaque;
+  return 2 * score >= kSolid * texels ? Opacity::UnknownOpaque : Opacity::UnknownTransparent;
 }
 
 }  // namespace warpglass::rt

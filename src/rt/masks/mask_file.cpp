@@ -130,13 +130,13 @@ void adopt_micromaps(Masks& masks) {
 void adopt_indices(const Scene& scene, const std::vector<Primitive>& primitives,
                    const std::vector<int32_t>& indices, Masks& masks) {
   for (const int32_t index : indices) {
-    if (index < special_index(Opacity::kUnknownOpaque) || index >= std::ssize(masks.micromaps))
+    if (index < special_index(Opacity::UnknownOpaque) || index >= std::ssize(masks.micromaps))
       fail("it is damaged: there is no micromap {}", index);
   }
   std::map<std::pair<uint32_t, uint32_t>, Primitive> by_place;
   for (const Primitive& primitive : primitives)
     by_place[{primitive.mesh, primitive.number}] = primitive;
-  masks.indices.assign(scene.triangles.size(), special_index(Opacity::kOpaque));
+  masks.indices.assign(scene.triangles.size(), special_index(Opacity::Opaque));
   for_each_masked(scene, [&](const Mesh& mesh, const Geometry& geometry) {
     const Primitive& primitive = by_place[{mesh.number, geometry.number}];
     if (primitive.triangles != geometry.triangle_count) {

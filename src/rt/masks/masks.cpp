@@ -29,7 +29,7 @@ CoarseMask Masks::coarse(uint32_t triangle, unsigned level) const {
     const uint32_t first = piece * own_pieces >> 2 * level;
     const Opacity state = state_at(mask, first);
     if (!is_known(state) || !is_uniform(mask, first, count)) continue;
-    (state == Opacity::kOpaque ? result.opaque : result.transparent) |= uint64_t{1} << piece;
+    (state == Opacity::Opaque ? result.opaque : result.transparent) |= uint64_t{1} << piece;
   }
   return result;
 }

@@ -12,9 +12,11 @@ namespace warpglass::rt {
 inline constexpr unsigned kFinestLevel = 12;
 
 /// As Vulkan numbers them. The last two need an alpha test, and say which result is likelier.
-enum class Opacity : uint8_t { kTransparent, kOpaque, kUnknownTransparent, kUnknownOpaque };
+enum class Opacity : uint8_t { Transparent, Opaque, UnknownTransparent, UnknownOpaque };
 
-constexpr bool is_known(Opacity state) { return state <= Opacity::kOpaque; }
+constexpr bool is_known(Opacity state) {
+  return state == Opacity::Transparent || state == Opacity::Opaque;
+}
 
 constexpr uint32_t pieces_at(unsigned level) { return 1U << 2 * level; }
 

@@ -146,7 +146,7 @@ void add_tree(Builder& builder) {
         {spread * std::cos(2.4F * bough), 2.4F + 1.7F * rise, spread * std::sin(2.4F * bough)});
     builder.add_tube({0, 1.5F + 1.6F * rise, 0}, tips.back(), 0.07F, 0.02F);
   }
-  builder.begin_mesh("leaves", {.mode = AlphaMode::kMask, .wrap = {Wrap::kClamp, Wrap::kClamp}},
+  builder.begin_mesh("leaves", {.mode = AlphaMode::Mask, .wrap = {Wrap::Clamp, Wrap::Clamp}},
                      sprig_texture());
   for (const Vec3 tip : tips) {
     for (int sprig = 0; sprig < kSprigsPerBough; ++sprig) {
@@ -169,7 +169,7 @@ void add_fence(Builder& builder) {
   for (const float x : {-kWidth, 0.0F, kWidth})
     builder.add_tube({x, 0, kFront}, {x, kHeight + 0.1F, kFront}, 0.04F, 0.04F);
   builder.add_tube({-kWidth, kHeight, kFront}, {kWidth, kHeight, kFront}, 0.025F, 0.025F);
-  builder.begin_mesh("chain-link", {.mode = AlphaMode::kMask}, chain_link_texture());
+  builder.begin_mesh("chain-link", {.mode = AlphaMode::Mask}, chain_link_texture());
   for (const float left : {-kWidth, 0.0F}) {
     const float right = left + kWidth;
     builder.add_quad({{{left, 0, kFront},
@@ -184,11 +184,11 @@ void add_fence(Builder& builder) {
 
 Scene builtin_scene(Builtin which) {
   Builder builder;
-  if (which != Builtin::kFence) add_tree(builder);
-  if (which != Builtin::kTree) add_fence(builder);
-  builder.scene.name = which == Builtin::kTree    ? "the built-in tree"
-                       : which == Builtin::kFence ? "the built-in fence"
-                                                  : "the built-in tree and fence";
+  if (which != Builtin::Fence) add_tree(builder);
+  if (which != Builtin::Tree) add_fence(builder);
+  builder.scene.name = which == Builtin::Tree    ? "the built-in tree"
+                       : which == Builtin::Fence ? "the built-in fence"
+                                                 : "the built-in tree and fence";
   return std::move(builder.scene);
 }
 

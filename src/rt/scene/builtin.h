@@ -4,7 +4,7 @@
 
 namespace warpglass::rt {
 
-enum class Builtin { kTree, kFence, kTreeAndFence };
+enum class Builtin { Tree, Fence, TreeAndFence };
 
 /// A scene that needs no file. It is the same every time.
 Scene builtin_scene(Builtin which);

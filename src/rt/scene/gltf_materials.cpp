@@ -29,16 +29,16 @@ float element_or(const Value& array, size_t index, double otherwise) {
 
 AlphaMode mode_named(const std::string& name) {
   const std::string word = to_lower(trim(name));
-  if (word == "opaque") return AlphaMode::kOpaque;
-  if (word == "mask") return AlphaMode::kMask;
-  if (word == "blend") return AlphaMode::kBlend;
+  if (word == "opaque") return AlphaMode::Opaque;
+  if (word == "mask") return AlphaMode::Mask;
+  if (word == "blend") return AlphaMode::Blend;
   fail("its alphaMode \"{}\" is none of OPAQUE, MASK and BLEND", name);
 }
 
 Wrap wrap_numbered(int code) {
-  if (code == TINYGLTF_TEXTURE_WRAP_REPEAT) return Wrap::kRepeat;
-  if (code == TINYGLTF_TEXTURE_WRAP_CLAMP_TO_EDGE) return Wrap::kClamp;
-  if (code == TINYGLTF_TEXTURE_WRAP_MIRRORED_REPEAT) return Wrap::kMirror;
+  if (code == TINYGLTF_TEXTURE_WRAP_REPEAT) return Wrap::Repeat;
+  if (code == TINYGLTF_TEXTURE_WRAP_CLAMP_TO_EDGE) return Wrap::Clamp;
+  if (code == TINYGLTF_TEXTURE_WRAP_MIRRORED_REPEAT) return Wrap::Mirror;
   fail("its sampler has the unknown wrap mode {}", code);
 }
 

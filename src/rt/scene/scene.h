@@ -8,12 +8,12 @@
 
 namespace warpglass::rt {
 
-enum class Wrap : uint8_t { kRepeat, kClamp, kMirror };
+enum class Wrap : uint8_t { Repeat, Clamp, Mirror };
 
 /// A point's alpha is its texture's, times `alpha`, times its vertices'.
 struct Material {
   std::string name;
-  AlphaMode mode = AlphaMode::kOpaque;
+  AlphaMode mode = AlphaMode::Opaque;
   float cutoff = 0.5F;  ///< For kMask: the least alpha that is solid.
   Vec3 colour{1, 1, 1};
   float alpha = 1;
@@ -58,7 +58,7 @@ struct Scene {
     return materials[geometry.material];
   }
   bool is_opaque(const Geometry& geometry) const {
-    return material_of(geometry).mode == AlphaMode::kOpaque;
+    return material_of(geometry).mode == AlphaMode::Opaque;
   }
   std::span<const Geometry> geometries_of(const Mesh& mesh) const {
     return std::span(geometries).subspan(mesh.first_geometry, mesh.geometry_count);

@@ -8,7 +8,7 @@
 
 namespace warpglass::rt {
 
-enum class AlphaMode : uint32_t { kOpaque, kMask, kBlend };
+enum class AlphaMode : uint32_t { Opaque, Mask, Blend };
 
 struct alignas(16) Vertex {
   Vec3 position;

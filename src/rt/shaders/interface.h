@@ -8,15 +8,15 @@
 
 namespace warpglass::rt {
 
-enum class Shader : uint16_t { kGenerate, kAnyHit, kClosestHit, kMiss, kLight, kNone };
-inline constexpr unsigned kShaders = static_cast<unsigned>(Shader::kNone);
+enum class Shader : uint16_t { Generate, AnyHit, ClosestHit, Miss, Light, None };
+inline constexpr unsigned kShaders = static_cast<unsigned>(Shader::None);
 
 /// What a shader asks of the unit as it ends.
-enum class Reply : uint16_t { kTrace, kTraceShadow, kIgnoreHit, kAcceptHit, kPixelDone };
+enum class Reply : uint16_t { Trace, TraceShadow, IgnoreHit, AcceptHit, PixelDone };
 
 /// What the thread dispatcher tells one lane of a wave.
 struct alignas(8) Payload {
-  Shader shader = Shader::kNone;
+  Shader shader = Shader::None;
   uint16_t stack = 0;  ///< Among those of its core.
   uint16_t x = 0;
   uint16_t y = 0;
@@ -38,7 +38,7 @@ struct alignas(16) Hit {
 
 /// The message with which a lane ends.
 struct alignas(4) Ending {
-  Reply reply = Reply::kPixelDone;
+  Reply reply = Reply::PixelDone;
   uint16_t alpha_tests = 0;
 };
 
@@ -58,7 +58,7 @@ struct alignas(128) RayStack {
 /// What shaders know of a geometry.
 struct alignas(16) Surface {
   uint32_t first_triangle = 0;
-  AlphaMode mode = AlphaMode::kOpaque;
+  AlphaMode mode = AlphaMode::Opaque;
   float cutoff = 0;
   float alpha = 1;
   uint64_t texture = 0;

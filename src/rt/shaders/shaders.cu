@@ -97,10 +97,10 @@ class Thread {
 
   __device__ Ending run() {
     const Shader shader = payload_.shader;
-    if (shader == Shader::kAnyHit) return any_hit();
-    if (shader == Shader::kGenerate) return {generate()};
-    if (shader == Shader::kClosestHit) return {closest_hit()};
-    return {shader == Shader::kMiss ? miss() : light()};
+    if (shader == Shader::AnyHit) return any_hit();
+    if (shader == Shader::Generate) return {generate()};
+    if (shader == Shader::ClosestHit) return {closest_hit()};
+    return {shader == Shader::Miss ? miss() : light()};
   }
 
  private:
@@ -118,10 +118,10 @@ class Thread {
       const MaskPlace place = frame_.mask_places[surface.first_triangle + hit.primitive];
       const Opacity state =
           state_at(frame_.mask_data + place.offset, piece_at(hit.u, hit.v, place.level));
-      if (is_known(state)) return {verdict(state == Opacity::kOpaque)};
+      if (is_known(state)) return {verdict(state == Opacity::Opaque)};
     }
     const float alpha = Point(frame_, surface, hit).alpha();
-    if (surface.mode == AlphaMode::kMask) return {verdict(alpha >= surface.cutoff), 1};
+    if (surface.mode == AlphaMode::Mask) return {verdict(alpha >= surface.cutoff), 1};
     if ((hit.flags & Hit::kOfShadowRay) == 0 || alpha >= 1 || alpha <= 0)
       return {verdict(alpha > 0), 1};
     stack_.absorbance += __float2uint_rn(-__log2f(1 - alpha) * kAbsorbanceUnit);
@@ -133,7 +133,7 @@ class Thread {
     const Ray ray = stack_.ray;
     const Surface surface = frame_.surfaces[hit.geometry];
     const Point point(frame_, surface, hit);
-    const bool shows_through = surface.mode == AlphaMode::kBlend && ++stack_.layers < kMostLayers;
+    const bool shows_through = surface.mode == AlphaMode::Blend && ++stack_.layers < kMostLayers;
     const float share = stack_.weight * (shows_through ? point.alpha() : 1);
     const Vec3 colour = point.colour() * share;
     stack_.colour = stack_.colour + colour * kAmbient;
@@ -143,7 +143,7 @@ class Thread {
     Vec3 normal = point.normal(reinterpret_cast<const InstanceLeaf*>(hit.instance)->to_object);
     if (dot(normal, towards_sun()) < 0) normal = normal * -1;
     const bool is_backlit = dot(normal, ray.direction) > 0;
-    if (is_backlit && surface.mode == AlphaMode::kOpaque) return go_on();
+    if (is_backlit && surface.mode == AlphaMode::Opaque) return go_on();
     const float strength = dot(normal, towards_sun()) * (is_backlit ? kTranslucency : 1);
     const Vec3 position = ray.origin + ray.direction * hit.distance;
     return look_for_sun(position + normal * frame_.clearance, colour * strength);
@@ -172,27 +172,27 @@ class Thread {
   }
 
   __device__ static Reply verdict(bool is_solid) {
-    return is_solid ? Reply::kAcceptHit : Reply::kIgnoreHit;
+    return is_solid ? Reply::AcceptHit : Reply::IgnoreHit;
   }
 
   __device__ Reply look_beyond(float depth) {
     const Camera& camera = frame_.camera;
     const Vec3 direction = camera.top_left + camera.right * payload_.x + camera.down * payload_.y;
     stack_.ray = {camera.eye, depth, direction};
-    return Reply::kTrace;
+    return Reply::Trace;
   }
 
   __device__ Reply look_for_sun(Vec3 origin, Vec3 colour) {
     stack_.sunlight = colour * kSunStrength;
     stack_.absorbance = 0;
     stack_.ray = {origin, 0, towards_sun()};
-    return Reply::kTraceShadow;
+    return Reply::TraceShadow;
   }
 
   __device__ Reply go_on() {
     if (stack_.weight > kFaintest) return look_beyond(stack_.depth + frame_.clearance);
     frame_.pixels[payload_.y * frame_.width + payload_.x] = pack(power(stack_.colour, 1 / kGamma));
-    return Reply::kPixelDone;
+    return Reply::PixelDone;
   }
 
   const Frame& frame_;
@@ -205,7 +205,7 @@ class Thread {
 extern "C" __global__ void shade(const Frame frame) {
   const unsigned thread = blockIdx.x * blockDim.x + threadIdx.x;
   const Payload payload = frame.payloads[thread];
-  if (payload.shader != Shader::kNone) frame.endings[thread] = Thread(frame, payload).run();
+  if (payload.shader != Shader::None) frame.endings[thread] = Thread(frame, payload).run();
 }
 
 }  // namespace warpglass::rt

@@ -54,7 +54,7 @@ void RayUnit::on_vacancy(uint32_t slot, Cycle since) {
   const Ending* ending = work_.endings + block_in(slot) * work_.gpu.unit.wave_width;
   for (const Payload& payload : dispatcher_.wave_in(slot)) {
     flights_[payload.stack].ending = *ending++;
-    schedule(flights_[payload.stack], Phase::kHearReply, since);
+    schedule(flights_[payload.stack], Phase::HearReply, since);
   }
   dispatcher_.end_wave(slot);
   now_ = std::max(now_, since);
@@ -75,7 +75,7 @@ void RayUnit::admit_pixels(Cycle now) {
     if (!has_more_pixels_ || x >= work_.width || y >= work_.height) continue;
     const uint16_t stack = free_stacks_.back();
     free_stacks_.pop_back();
-    flights_[stack].payload = {Shader::kGenerate, stack, x, y};
+    flights_[stack].payload = {Shader::Generate, stack, x, y};
     dispatcher_.call(flights_[stack].payload, now);
     --wanted;
   }
@@ -88,37 +88,37 @@ void RayUnit::start_wave(timing::Unit& core, Cycle now) {
   const std::span lanes(work_.payloads + block * work_.gpu.unit.wave_width,
                         work_.gpu.unit.wave_width);
   std::fill(std::ranges::copy(wave, lanes.begin()).out, lanes.end(), Payload{});
-  if (wave.front().shader == Shader::kAnyHit) ++tally_.any_hit_waves;
+  if (wave.front().shader == Shader::AnyHit) ++tally_.any_hit_waves;
   core.assign(slot, block, now + figures_.dispatch_latency.count());
 }
 
 void RayUnit::advance(timing::Unit& core, Flight& flight, Cycle now) {
   switch (flight.phase) {
-    case Phase::kHearReply: return hear_reply(flight, now);
-    case Phase::kLoadRay:
-      return load(core, flight, stack_address(flight), sizeof(Ray), Phase::kFetch, now);
-    case Phase::kFetch: return fetch(core, flight, now);
-    case Phase::kReceive:
+    case Phase::HearReply: return hear_reply(flight, now);
+    case Phase::LoadRay:
+      return load(core, flight, stack_address(flight), sizeof(Ray), Phase::Fetch, now);
+    case Phase::Fetch: return fetch(core, flight, now);
+    case Phase::Receive:
       if (timing::Cache::Line* line = cached_line(flight)) line->valid = 1;
       return test(flight, now);
-    case Phase::kCallShader: return call_shader(core, flight, now);
+    case Phase::CallShader: return call_shader(core, flight, now);
   }
 }
 
 void RayUnit::hear_reply(Flight& flight, Cycle now) {
   const auto [reply, alpha_tests] = flight.ending;
-  if (reply == Reply::kPixelDone) {
+  if (reply == Reply::PixelDone) {
     free_stacks_.push_back(flight.payload.stack);
     admit_pixels(now);
-  } else if (reply == Reply::kTrace || reply == Reply::kTraceShadow) {
+  } else if (reply == Reply::Trace || reply == Reply::TraceShadow) {
     ++tally_.rays;
-    if (reply == Reply::kTraceShadow) ++tally_.shadow_rays;
-    flight.traversal.start(work_.stacks[stack_index(flight)].ray, reply == Reply::kTraceShadow);
-    schedule(flight, Phase::kLoadRay, now);
+    if (reply == Reply::TraceShadow) ++tally_.shadow_rays;
+    flight.traversal.start(work_.stacks[stack_index(flight)].ray, reply == Reply::TraceShadow);
+    schedule(flight, Phase::LoadRay, now);
   } else {
     tally_.geometries[flight.traversal.candidate().geometry] += {1, alpha_tests};
     ++work_.launches_by_pixel[size_t{flight.payload.y} * work_.width + flight.payload.x];
-    flight.traversal.resume(reply == Reply::kAcceptHit);
+    flight.traversal.resume(reply == Reply::AcceptHit);
     follow_traversal(flight, now);
   }
 }
@@ -130,7 +130,7 @@ void RayUnit::fetch(timing::Unit& core, Flight& flight, Cycle now) {
     return test(flight, now);
   }
   load(core, flight, work_.structure_physical + flight.traversal.wanted_offset(), kBlockBytes,
-       Phase::kReceive, now);
+       Phase::Receive, now);
 }
 
 void RayUnit::test(Flight& flight, Cycle now) {
@@ -146,20 +146,20 @@ void RayUnit::test(Flight& flight, Cycle now) {
 }
 
 void RayUnit::call_shader(timing::Unit& core, Flight& flight, Cycle now) {
-  const Access write = core.access_for_coprocessor(lower::Action::kStore,
+  const Access write = core.access_for_coprocessor(lower::Action::Store,
                                                    stack_address(flight) + offsetof(RayStack, hit),
                                                    sizeof(Hit), flight.payload.stack, now);
-  if (!write.is_accepted) return schedule(flight, Phase::kCallShader, write.done);
+  if (!write.is_accepted) return schedule(flight, Phase::CallShader, write.done);
 
   const Traversal& traversal = flight.traversal;
-  const bool is_over = traversal.need() == Need::kNothing;
+  const bool is_over = traversal.need() == Need::Nothing;
   const Hit& hit = is_over ? traversal.result() : traversal.candidate();
   const bool is_found = (hit.flags & Hit::kFound) != 0;
   work_.stacks[stack_index(flight)].hit = hit;
-  flight.payload.shader = !is_over                               ? Shader::kAnyHit
-                          : (hit.flags & Hit::kOfShadowRay) != 0 ? Shader::kLight
-                          : is_found                             ? Shader::kClosestHit
-                                                                 : Shader::kMiss;
+  flight.payload.shader = !is_over                               ? Shader::AnyHit
+                          : (hit.flags & Hit::kOfShadowRay) != 0 ? Shader::Light
+                          : is_found                             ? Shader::ClosestHit
+                                                                 : Shader::Miss;
   dispatcher_.call(flight.payload, now);
   if (is_over && work_.on_ray) {
     const Structure& structure = work_.structure;
@@ -172,7 +172,7 @@ void RayUnit::call_shader(timing::Unit& core, Flight& flight, Cycle now) {
 void RayUnit::load(timing::Unit& core, Flight& flight, uint64_t address, unsigned bytes, Phase then,
                    Cycle now) {
   const Access read =
-      core.access_for_coprocessor(lower::Action::kLoad, address, bytes, flight.payload.stack, now);
+      core.access_for_coprocessor(lower::Action::Load, address, bytes, flight.payload.stack, now);
   if (read.is_accepted) flight.phase = then;
   flight.due = read.done;
   flight.unanswered = read.unanswered;
@@ -180,8 +180,8 @@ void RayUnit::load(timing::Unit& core, Flight& flight, uint64_t address, unsigne
 }
 
 void RayUnit::follow_traversal(Flight& flight, Cycle moment) {
-  const bool needs_block = flight.traversal.need() == Need::kBlock;
-  schedule(flight, needs_block ? Phase::kFetch : Phase::kCallShader, moment);
+  const bool needs_block = flight.traversal.need() == Need::Block;
+  schedule(flight, needs_block ? Phase::Fetch : Phase::CallShader, moment);
 }
 
 void RayUnit::schedule(Flight& flight, Phase phase, Cycle moment) {

@@ -47,13 +47,13 @@ class RayUnit final : public timing::Coprocessor {
   using Cycle = timing::Cycle;
 
   /// What a pixel in flight does at its next event.
-  enum class Phase { kHearReply, kLoadRay, kFetch, kReceive, kCallShader };
+  enum class Phase { HearReply, LoadRay, Fetch, Receive, CallShader };
 
   struct Flight {
     Traversal traversal;
     Payload payload;
     Ending ending;
-    Phase phase = Phase::kHearReply;
+    Phase phase = Phase::HearReply;
     Cycle due = 0;
     unsigned unanswered = 0;
   };

@@ -4,8 +4,8 @@ namespace warpglass::rt {
 namespace {
 
 Opacity state_in(uint64_t opaque, uint64_t transparent, uint32_t piece) {
-  if ((opaque >> piece & 1) != 0) return Opacity::kOpaque;
-  return (transparent >> piece & 1) != 0 ? Opacity::kTransparent : Opacity::kUnknownOpaque;
+  if ((opaque >> piece & 1) != 0) return Opacity::Opaque;
+  return (transparent >> piece & 1) != 0 ? Opacity::Transparent : Opacity::UnknownOpaque;
 }
 
 }  // namespace
@@ -16,23 +16,23 @@ void Traversal::start(const Ray& ray, bool is_shadow) {
   in_world_ = Intersector(ray.origin, ray.direction);
   stack_.clear();
   instance_ = 0;
-  want(Stage::kInner, 0);
+  want(Stage::Inner, 0);
 }
 
 void Traversal::want(Stage stage, uint64_t offset) {
-  need_ = Need::kBlock;
+  need_ = Need::Block;
   stage_ = stage;
   wanted_ = offset;
 }
 
 Traversal::Tests Traversal::step() {
   switch (stage_) {
-    case Stage::kInner: return {.boxes = test_children()};
-    case Stage::kQuad: return {.triangles = test_triangles()};
+    case Stage::Inner: return {.boxes = test_children()};
+    case Stage::Quad: return {.triangles = test_triangles()};
     // A transform is about as much arithmetic as a triangle.
-    case Stage::kInstance: enter_instance(); return {.triangles = 1};
-    case Stage::kStoc3Block: read_stoc3_block(); break;
-    case Stage::kFullMask: read_full_mask(); break;
+    case Stage::Instance: enter_instance(); return {.triangles = 1};
+    case Stage::Stoc3Block: read_stoc3_block(); break;
+    case Stage::FullMask: read_full_mask(); break;
   }
   return {};
 }
@@ -40,15 +40,15 @@ Traversal::Tests Traversal::step() {
 void Traversal::take_pending() {
   while (!stack_.empty() && stack_.back().distance >= result_.distance) stack_.pop_back();
   if (stack_.empty()) {
-    need_ = Need::kNothing;
+    need_ = Need::Nothing;
     return;
   }
   if (stack_.size() <= top_level_entries_) instance_ = 0;
   const Pending next = stack_.back();
   stack_.pop_back();
-  const Stage stage = next.type == RecordType::kInner  ? Stage::kInner
-                      : next.type == RecordType::kQuad ? Stage::kQuad
-                                                       : Stage::kInstance;
+  const Stage stage = next.type == RecordType::Inner  ? Stage::Inner
+                      : next.type == RecordType::Quad ? Stage::Quad
+                                                      : Stage::Instance;
   want(stage, uint64_t{next.block} * kBlockBytes);
 }
 
@@ -77,7 +77,7 @@ void Traversal::enter_instance() {
   top_level_entries_ = stack_.size();
   in_object_ = Intersector(leaf.to_object * (ray_.origin - leaf.origin_in_world),
                            leaf.to_object * ray_.direction);
-  want(Stage::kInner, leaf.root - structure_->address);
+  want(Stage::Inner, leaf.root - structure_->address);
 }
 
 unsigned Traversal::test_triangles() {
@@ -113,7 +113,7 @@ void Traversal::examine_candidate() {
                             ? state_in(leaf.first_opaque, leaf.first_transparent, piece)
                             : state_in(leaf.second_opaque, leaf.second_transparent, piece);
   if (is_known(state) || leaf.subtype != QuadLeaf::kStoc3Subtype) return settle(state);
-  want(Stage::kStoc3Block, leaf_ + kBlockBytes);
+  want(Stage::Stoc3Block, leaf_ + kBlockBytes);
 }
 
 void Traversal::read_stoc3_block() {
@@ -125,7 +125,7 @@ void Traversal::read_stoc3_block() {
   const Opacity state = state_in(opaque, transparent, piece_at(hit.u, hit.v, Stoc3Block::kLevel));
   if (is_known(state) || full.address == 0) return settle(state);
   piece_ = piece_at(hit.u, hit.v, full.level);
-  want(Stage::kFullMask, full.address - structure_->address + piece_ / kPiecesPerByte);
+  want(Stage::FullMask, full.address - structure_->address + piece_ / kPiecesPerByte);
 }
 
 void Traversal::read_full_mask() {
@@ -133,13 +133,13 @@ void Traversal::read_full_mask() {
 }
 
 void Traversal::settle(Opacity state) {
-  if (is_known(state)) return resume(state == Opacity::kOpaque);
-  need_ = Need::kAnyHitShader;
+  if (is_known(state)) return resume(state == Opacity::Opaque);
+  need_ = Need::AnyHitShader;
 }
 
 void Traversal::leave_to_shader() {
   candidates_[triangle_].flags |= Hit::kNeedsSoftwareMask;
-  need_ = Need::kAnyHitShader;
+  need_ = Need::AnyHitShader;
 }
 
 void Traversal::resume(bool is_accepted) {
@@ -147,7 +147,7 @@ void Traversal::resume(bool is_accepted) {
     result_ = candidate();
     result_.flags &= ~Hit::kNeedsSoftwareMask;
     if ((result_.flags & Hit::kOfShadowRay) != 0) {
-      need_ = Need::kNothing;
+      need_ = Need::Nothing;
       return;
     }
   }

@@ -22,7 +22,7 @@ struct Structure {
 /// One ray's way through a BVH, a block of memory at a time. It knows nothing of time.
 class Traversal {
  public:
-  enum class Need { kBlock, kAnyHitShader, kNothing };
+  enum class Need { Block, AnyHitShader, Nothing };
 
   /// What one step kept the unit's pipelines busy with.
   struct Tests {
@@ -49,12 +49,12 @@ class Traversal {
   const Hit& result() const { return result_; }
 
  private:
-  enum class Stage { kInner, kInstance, kQuad, kStoc3Block, kFullMask };
+  enum class Stage { Inner, Instance, Quad, Stoc3Block, FullMask };
 
   struct Pending {
     uint32_t block = 0;
     float distance = 0;
-    RecordType type = RecordType::kInner;
+    RecordType type = RecordType::Inner;
   };
 
   unsigned test_children();
@@ -78,8 +78,8 @@ class Traversal {
   size_t top_level_entries_ = 0;  ///< Those below the instance's own, while it is in one.
   uint64_t instance_ = 0;
 
-  Need need_ = Need::kNothing;
-  Stage stage_ = Stage::kInner;
+  Need need_ = Need::Nothing;
+  Stage stage_ = Stage::Inner;
   uint64_t wanted_ = 0;
 
   uint64_t leaf_ = 0;

@@ -10,17 +10,17 @@ namespace warpglass::timing {
 /// turned into a time: they only tell which blocks are alike, and which to time.
 struct Effort {
   enum Figure : size_t {
-    kInstructions,
-    kSpan,     ///< What each block's longest warp would take alone.
-    kSectors,  ///< Of global memory, less those touched a moment before.
-    kSpread,   ///< The same, each weighted by the logarithm of its distance from the last.
-    kPasses,   ///< Through shared memory's banks and the first cache.
-    kHottest,  ///< The atomics on the one sector that has most.
+    Instructions,
+    Span,     ///< What each block's longest warp would take alone.
+    Sectors,  ///< Of global memory, less those touched a moment before.
+    Spread,   ///< The same, each weighted by the logarithm of its distance from the last.
+    Passes,   ///< Through shared memory's banks and the first cache.
+    Hottest,  ///< The atomics on the one sector that has most.
     /// Accesses and slow arithmetic with arbitrary weights, which tell one path from another.
-    kMix,
-    kOtherMix,
-    kFigures
+    Mix,
+    OtherMix
   };
+  static constexpr size_t kFigures = 8;
 
   std::array<double, kFigures> figures{};
   double longest_span = 0;  ///< Of one block.

@@ -29,11 +29,11 @@ Effort scales_of(const Effort& one, const Effort& other) {
   double largest = 1;
   for (size_t figure = 0; figure < Effort::kFigures; ++figure) {
     scales[figure] = std::max(one[figure], other[figure]);
-    if (figure != Effort::kSpan) largest = std::max(largest, scales[figure]);
+    if (figure != Effort::Span) largest = std::max(largest, scales[figure]);
   }
   for (size_t figure = 0; figure < Effort::kFigures; ++figure) {
     // The others count what a warp waits for even where a unit has time to spare.
-    const bool always_counts = figure == Effort::kSpan || figure == Effort::kInstructions;
+    const bool always_counts = figure == Effort::Span || figure == Effort::Instructions;
     scales[figure] = std::max(scales[figure], always_counts ? 1 : kLeastScale * largest);
   }
   return scales;
@@ -53,7 +53,7 @@ class Lifetimes {
   Lifetimes(std::span<const Effort> efforts, uint64_t resident_blocks) : starts_(1, 0.0) {
     for (const Effort& effort : efforts)
       starts_.push_back(starts_.back() +
-                        effort[Effort::kSpan] / static_cast<double>(resident_blocks));
+                        effort[Effort::Span] / static_cast<double>(resident_blocks));
     double tail = 0;
     std::vector<size_t> reaches;
     for (size_t slice = 0; slice < efforts.size(); ++slice) {
@@ -89,7 +89,7 @@ class Planner {
     const size_t least_slices = stretch * (2 * lifetimes.usual_reach - 1);
     SliceRange open{rules.first, rules.first};
     for (double instructions = 0; open.end < efforts.size();) {
-      instructions += efforts[open.end++][Effort::kInstructions];
+      instructions += efforts[open.end++][Effort::Instructions];
       if (open.size() < least_slices ||
           instructions < rules.least_window * static_cast<double>(stretch))
         continue;
@@ -145,7 +145,7 @@ class Planner {
   double instructions_in(const SliceRange& range) const {
     double total = 0;
     for (size_t slice = range.begin; slice < range.end; ++slice)
-      total += efforts_[slice][Effort::kInstructions];
+      total += efforts_[slice][Effort::Instructions];
     return total;
   }
 
@@ -160,8 +160,7 @@ class Planner {
       if (misfit * share > allowed) return std::nullopt;
       gap.misfit += misfit / static_cast<double>(last_ - from);
     }
-    gap.before = {windows_[from],
-                  instructions_in(gap.slices) / means_[from][Effort::kInstructions]};
+    gap.before = {windows_[from], instructions_in(gap.slices) / means_[from][Effort::Instructions]};
     gap.after = {windows_[from], 0};
     return gap;
   }
@@ -196,7 +195,7 @@ class Planner {
       if (misfit > kFitting) return std::nullopt;
       const double slices =
           instructions_in({windows_[window].begin, std::min(windows_[window].end, end)}) /
-          blended[Effort::kInstructions];
+          blended[Effort::Instructions];
       gap.before.slices += slices * (1 - blend);
       gap.after.slices += slices * blend;
       gap.misfit += misfit / static_cast<double>(to - from - 1);
@@ -218,7 +217,7 @@ std::vector<Gap> plan_gaps(std::span<const Effort> efforts, const SampleRules& r
   const auto instructions_in = [&](const SliceRange& range) {
     Effort total;
     for (const Effort& effort : efforts.subspan(range.begin, range.size())) total.add(effort);
-    return total[Effort::kInstructions];
+    return total[Effort::Instructions];
   };
   const Lifetimes lifetimes(efforts, rules.resident_blocks);
   std::vector<Gap> best;

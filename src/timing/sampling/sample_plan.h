@@ -31,7 +31,7 @@ struct Gap {
 
 struct SampleRules {
   size_t first = 0;         ///< The slices before this have been timed.
-  double least_window = 0;  ///< As `Effort::kInstructions`.
+  double least_window = 0;  ///< As `Effort::Instructions`.
   uint64_t resident_blocks = 1;
   bool may_jump =
       true;  ///< False if blocks may wait for earlier ones, so that only the end can go.

@@ -86,7 +86,7 @@ std::optional<std::vector<Effort>> Sampler::find_efforts() {
   // Blocks that wait for each other do so in a survey for ever, and are taken to be alike.
   doubt_ = kBlindError;
   Effort each;
-  each[Effort::kInstructions] = 1;
+  each[Effort::Instructions] = 1;
   return efforts.value_or(std::vector(slices_.count(), each));
 }
 
@@ -98,7 +98,7 @@ void Sampler::review(const Chip& chip, Cycle moment) {
   const bool seems_long = each * total >= long_launch;
   const bool may_be_long = 2 * next_block_ < slices_.total_blocks &&
                            chip.instructions() * kPartWorthASurvey >= options_.long_launch &&
- steering_of(*context_.launch.kernel).has_uneven_loops;
+                           steering_of(*context_.launch.kernel).has_uneven_loops;
   if (!seems_long && !may_be_long) return;  // Later blocks may yet show that it is.
 
   is_decided_ = true;
@@ -110,7 +110,7 @@ void Sampler::review(const Chip& chip, Cycle moment) {
   const auto effort_before = [&](size_t end) {
     Effort sum;
     for (const Effort& effort : std::span(*efforts).first(end)) sum.add(effort);
-    return sum[Effort::kInstructions];
+    return sum[Effort::Instructions];
   };
   const double effort_of_instruction =
       effort_before(first) / (each * static_cast<double>(next_block_));

@@ -18,7 +18,7 @@ struct Steering {
   std::vector<std::vector<Role>> roles;  ///< For each instruction of each routine.
 
   bool follows_data = false;          ///< Two launches with the same arguments may differ.
-  bool has_uneven_loops = false;  ///< A branch in a loop depends on the block or on data.
+  bool has_uneven_loops = false;      ///< A branch in a loop depends on the block or on data.
   bool follows_atomics = false;       ///< A branch depends on what a global atomic returned,
   bool loops_follow_atomics = false;  ///< and it is a loop's, or leads round one.
   bool retries_atomics = false;       ///< A loop holds a global compare-and-swap.

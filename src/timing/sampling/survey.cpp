@@ -141,10 +141,10 @@ class Surveyor final : private exec::Observer {
         if (real_.controls->stop.load(std::memory_order_relaxed)) fail("stopped");
       } while (!block_.run());
       const double span = std::ranges::max(spans_);
-      effort_[Effort::kSpan] += span;
+      effort_[Effort::Span] += span;
       effort_.longest_span = std::max(effort_.longest_span, span);
     }
-    effort_[Effort::kHottest] = kContendedCycles * gpu_.units * std::ranges::max(atomics_);
+    effort_[Effort::Hottest] = kContendedCycles * gpu_.units * std::ranges::max(atomics_);
     return effort_;
   }
 
@@ -164,12 +164,12 @@ class Surveyor final : private exec::Observer {
   void before_instruction(exec::Warp& warp, const exec::Op& op, LaneMask active,
                           LaneMask executing) override {
     const Cost& cost = outline_.costs[op.routine][op.position];
-    effort_[Effort::kInstructions] += cost.instructions;
+    effort_[Effort::Instructions] += cost.instructions;
     if (cost.mixes[0] != 0) {
-      effort_[Effort::kSectors] += cost.sectors * std::popcount(executing);
-      effort_[Effort::kPasses] += cost.passes;
-      effort_[Effort::kMix] += cost.mixes[0];
-      effort_[Effort::kOtherMix] += cost.mixes[1];
+      effort_[Effort::Sectors] += cost.sectors * std::popcount(executing);
+      effort_[Effort::Passes] += cost.passes;
+      effort_[Effort::Mix] += cost.mixes[0];
+      effort_[Effort::OtherMix] += cost.mixes[1];
     }
     if (op.flow != exec::Flow::Next)
       effort_.digest =
@@ -192,7 +192,7 @@ class Surveyor final : private exec::Observer {
     if (access.space == Space::Shared) {
       const Lanes lanes{access.addresses, access.lanes, access.bytes};
       const bool serialises = access.kind == exec::AccessKind::Atomic;
-      effort_[Effort::kPasses] += coalescer_.shared_passes(lanes, serialises).passes;
+      effort_[Effort::Passes] += coalescer_.shared_passes(lanes, serialises).passes;
       return;
     }
     const uint64_t unit = access.space == Space::Global ? kWindowBytes : sizeof(uint32_t);
@@ -201,7 +201,7 @@ class Surveyor final : private exec::Observer {
     ++accesses_;
     for (const unsigned lane : exec::each_lane(access.lanes)) {
       const uint64_t address = access.addresses[lane];
-      effort_[Effort::kPasses] += std::exchange(previous, address & -unit) != (address & -unit);
+      effort_[Effort::Passes] += std::exchange(previous, address & -unit) != (address & -unit);
       if (access.space != Space::Global) continue;
       if (allocation == nullptr || !allocation->contains(address, 1))
         allocation = block_.find_allocation(address);
@@ -222,8 +222,8 @@ class Surveyor final : private exec::Observer {
       return;
     const int bits =
         std::bit_width((std::max(last, sector) - std::min(last, sector)) * kPieceBytes);
-    effort_[Effort::kSectors] += kSectorCycles;
-    effort_[Effort::kSpread] += kSectorCycles * kSpreadPerBit * std::max(bits - kNearBits, 0);
+    effort_[Effort::Sectors] += kSectorCycles;
+    effort_[Effort::Spread] += kSectorCycles * kSpreadPerBit * std::max(bits - kNearBits, 0);
   }
 
   const exec::Launch& real_;

@@ -12,7 +12,7 @@ from forms import FAMILIES
 
 ROOT = Path(__file__).resolve().parents[3]
 PAGE = ROOT / "docs/ptx.md"
-DISPATCHES = ("src/exec/core/decode.cpp", "src/exec/isa/isa.cpp")
+DISPATCHES = ("src/exec/movement/decode.cpp", "src/exec/arithmetic/isa.cpp")
 MARKER = "<!-- The rest of this page is written by tests/exec/conformance/document.py. -->\n"
 TYPE = re.compile(r"pred|(?:[bsuf]|bf|tf|e\dm)\d+(?:x2)?")
 

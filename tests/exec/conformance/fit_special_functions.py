@@ -1,6 +1,6 @@
 """Recovers the tables of a real GPU's special function unit from what it computes.
 
-    python3 fit_special_functions.py > src/exec/isa/special/tables.h
+    python3 fit_special_functions.py > src/exec/arithmetic/special/tables.h
 
 It needs NumPy and the GPU. Each function is a quadratic on each of 64 or 128 segments (Oberman and
 Siu, "A High-Performance Area-Efficient Multifunction Interpolator", 2005). This runs it on every
@@ -33,14 +33,14 @@ mad.wide.u32 slot, x0, 4, slot; ld.global.f32 x0, [slot];
 {}.approx.ftz.f32 x0, x0; st.global.f32 [slot], x0; ret; }}"""
 OPENING = """#pragma once
 
-#include "exec/isa/special/interpolator.h"
+#include "exec/arithmetic/special/interpolator.h"
 
 // Measured on an H100, and written, by tests/exec/conformance/fit_special_functions.py.
 
-namespace warpglass::exec::isa {
+namespace warpglass::exec::arithmetic {
 
 // clang-format off"""
-CLOSING = "// clang-format on\n\n}  // namespace warpglass::exec::isa"
+CLOSING = "// clang-format on\n\n}  // namespace warpglass::exec::arithmetic"
 
 
 @dataclass

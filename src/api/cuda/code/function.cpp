@@ -150,19 +150,19 @@ void get_parameter(const void* function, size_t index, size_t* offset, size_t* s
 }
 
 const Bindings kBindings{
-    bind<get_attribute, Needs::kDriver>(API(cuFuncGetAttribute)),
-    bind<get_kernel_attribute, Needs::kDriver>(API(cuKernelGetAttribute)),
+    bind<get_attribute, Needs::Driver>(API(cuFuncGetAttribute)),
+    bind<get_kernel_attribute, Needs::Driver>(API(cuKernelGetAttribute)),
     bind<get_attributes>(API(cudaFuncGetAttributes)),
     bind<set_attribute>(API(cuFuncSetAttribute), API(cudaFuncSetAttribute)),
     bind<set_attribute_for_device>(API(cudaKernelSetAttributeForDevice)),
-    bind<set_kernel_attribute, Needs::kDriver>(API(cuKernelSetAttribute)),
+    bind<set_kernel_attribute, Needs::Driver>(API(cuKernelSetAttribute)),
     bind<set_cache_preference>(API(cuFuncSetCacheConfig), API(cudaFuncSetCacheConfig)),
-    bind<set_kernel_cache_preference, Needs::kDriver>(API(cuKernelSetCacheConfig)),
-    bind<load, Needs::kDriver>(API(cuFuncLoad)),
+    bind<set_kernel_cache_preference, Needs::Driver>(API(cuKernelSetCacheConfig)),
+    bind<load, Needs::Driver>(API(cuFuncLoad)),
     bind<is_loaded>(API(cuFuncIsLoaded)),
-    bind<get_name, Needs::kDriver>(API(cuFuncGetName), API(cuKernelGetName), API(cudaFuncGetName)),
-    bind<get_parameter, Needs::kDriver>(API(cuFuncGetParamInfo), API(cuKernelGetParamInfo),
-                                        API(cudaFuncGetParamInfo)),
+    bind<get_name, Needs::Driver>(API(cuFuncGetName), API(cuKernelGetName), API(cudaFuncGetName)),
+    bind<get_parameter, Needs::Driver>(API(cuFuncGetParamInfo), API(cuKernelGetParamInfo),
+                                       API(cudaFuncGetParamInfo)),
 };
 
 }  // namespace

@@ -40,7 +40,7 @@ std::shared_ptr<device::Module> load(const void* image, const JitOptions& option
       refuse(refused->status, message);
     const bool is_unsupported = dynamic_cast<const Unsupported*>(&error) != nullptr;
     if (!is_unsupported && !is_from_nvcc) refuse(CUDA_ERROR_INVALID_PTX, message);
-    the_session().report_problem(device::Outcome::kUnsupported,
+    the_session().report_problem(device::Outcome::Unsupported,
                                  is_unsupported ? error.what() : message);
     refuse(is_unsupported ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_PTX);
   }
@@ -144,26 +144,26 @@ using enum Needs;
 const Bindings kBindings{
     bind<load_data>(API(cuModuleLoadData), API(cuModuleLoadFatBinary)),
     bind<load_with_options>(API(cuModuleLoadDataEx)),
-    bind<load_library, kDriver>(API(cuLibraryLoadData), API(cudaLibraryLoadData)),
+    bind<load_library, Driver>(API(cuLibraryLoadData), API(cudaLibraryLoadData)),
     bind<load_file>(API(cuModuleLoad)),
-    bind<load_library_file, kDriver>(API(cuLibraryLoadFromFile), API(cudaLibraryLoadFromFile)),
-    bind<unload_module, kDriver>(API(cuModuleUnload)),
-    bind<unload_library, kDriver>(API(cuLibraryUnload), API(cudaLibraryUnload)),
-    bind<get_kernel, kDriver>(API(cuModuleGetFunction), API(cuLibraryGetKernel),
-                              API(cudaLibraryGetKernel)),
-    bind<count_kernels, kDriver>(API(cuModuleGetFunctionCount), API(cuLibraryGetKernelCount),
-                                 API(cudaLibraryGetKernelCount)),
-    bind<list_kernels, kDriver>(API(cuModuleEnumerateFunctions), API(cuLibraryEnumerateKernels),
-                                API(cudaLibraryEnumerateKernels)),
-    bind<get_variable, kDriver>(API(cuModuleGetGlobal), API(cuLibraryGetGlobal),
-                                API(cudaLibraryGetGlobal)),
-    bind<get_managed, kDriver>(API(cuLibraryGetManaged), API(cudaLibraryGetManaged)),
-    bind<get_module, kDriver>(API(cuLibraryGetModule)),
-    bind<get_library, kDriver>(API(cuFuncGetModule), API(cuKernelGetLibrary)),
-    bind<get_handle, kNothing>(API(cuKernelGetFunction)),
+    bind<load_library_file, Driver>(API(cuLibraryLoadFromFile), API(cudaLibraryLoadFromFile)),
+    bind<unload_module, Driver>(API(cuModuleUnload)),
+    bind<unload_library, Driver>(API(cuLibraryUnload), API(cudaLibraryUnload)),
+    bind<get_kernel, Driver>(API(cuModuleGetFunction), API(cuLibraryGetKernel),
+                             API(cudaLibraryGetKernel)),
+    bind<count_kernels, Driver>(API(cuModuleGetFunctionCount), API(cuLibraryGetKernelCount),
+                                API(cudaLibraryGetKernelCount)),
+    bind<list_kernels, Driver>(API(cuModuleEnumerateFunctions), API(cuLibraryEnumerateKernels),
+                               API(cudaLibraryEnumerateKernels)),
+    bind<get_variable, Driver>(API(cuModuleGetGlobal), API(cuLibraryGetGlobal),
+                               API(cudaLibraryGetGlobal)),
+    bind<get_managed, Driver>(API(cuLibraryGetManaged), API(cudaLibraryGetManaged)),
+    bind<get_module, Driver>(API(cuLibraryGetModule)),
+    bind<get_library, Driver>(API(cuFuncGetModule), API(cuKernelGetLibrary)),
+    bind<get_handle, Nothing>(API(cuKernelGetFunction)),
     bind<get_by_symbol>(API(cudaGetKernel), API(cudaGetFuncBySymbol)),
-    bind<get_by_symbol, kNothing>("__cudaGetKernel"),
-    bind<get_loading_mode, kNothing>(API(cuModuleGetLoadingMode)),
+    bind<get_by_symbol, Nothing>("__cudaGetKernel"),
+    bind<get_loading_mode, Nothing>(API(cuModuleGetLoadingMode)),
 };
 
 }  // namespace

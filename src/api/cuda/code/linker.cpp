@@ -91,7 +91,7 @@ const Bindings kBindings{
     bind<add_data>(API(cuLinkAddData), "cuLinkAddData"),
     bind<add_file>(API(cuLinkAddFile), "cuLinkAddFile"),
     bind<complete>(API(cuLinkComplete)),
-    bind<destroy, Needs::kDriver>(API(cuLinkDestroy)),
+    bind<destroy, Needs::Driver>(API(cuLinkDestroy)),
 };
 
 }  // namespace

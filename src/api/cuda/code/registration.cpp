@@ -88,11 +88,11 @@ void get_symbol_size(size_t* size, const void* symbol) { at(size) = variable_of(
 using enum Needs;
 const Bindings kBindings{
     bind_unguarded(register_fat_binary, "__cudaRegisterFatBinary"),
-    bind<register_symbol, kNothing>("__cudaRegisterFunction", "__cudaRegisterVar"),
-    bind<register_managed, kNothing>("__cudaRegisterManagedVar"),
-    bind<finish_registration, kNothing>("__cudaRegisterFatBinaryEnd"),
+    bind<register_symbol, Nothing>("__cudaRegisterFunction", "__cudaRegisterVar"),
+    bind<register_managed, Nothing>("__cudaRegisterManagedVar"),
+    bind<finish_registration, Nothing>("__cudaRegisterFatBinaryEnd"),
     bind_unguarded(initialise_module, "__cudaInitModule"),
-    bind<unregister_fat_binary, kNothing>("__cudaUnregisterFatBinary"),
+    bind<unregister_fat_binary, Nothing>("__cudaUnregisterFatBinary"),
     bind<get_symbol_address>(API(cudaGetSymbolAddress)),
     bind<get_symbol_size>(API(cudaGetSymbolSize)),
 };

@@ -136,8 +136,8 @@ const Bindings kBindings{
     bind<set_frontier_with_edges>(API(cuStreamUpdateCaptureDependencies),
                                   API(cudaStreamUpdateCaptureDependencies),
                                   "cudaStreamUpdateCaptureDependencies_v2"),
-    bind<exchange_mode, Needs::kDriver>(API(cuThreadExchangeStreamCaptureMode),
-                                        API(cudaThreadExchangeStreamCaptureMode)),
+    bind<exchange_mode, Needs::Driver>(API(cuThreadExchangeStreamCaptureMode),
+                                       API(cudaThreadExchangeStreamCaptureMode)),
 };
 
 }  // namespace

@@ -133,7 +133,7 @@ const Bindings kBindings{
     bind<instantiate>("cuGraphInstantiate", "cuGraphInstantiate_v2"),
     bind<instantiate_with_parameters>(API(cuGraphInstantiateWithParams),
                                       API(cudaGraphInstantiateWithParams)),
-    bind<destroy, Needs::kDriver>(API(cuGraphExecDestroy), API(cudaGraphExecDestroy)),
+    bind<destroy, Needs::Driver>(API(cuGraphExecDestroy), API(cudaGraphExecDestroy)),
     bind<get_flags>(API(cuGraphExecGetFlags), API(cudaGraphExecGetFlags)),
     bind<launch>(API(cuGraphLaunch), API(cudaGraphLaunch)),
     bind<upload>(API(cuGraphUpload), API(cudaGraphUpload)),

@@ -90,7 +90,7 @@ void print_dot(Graph* graph, const char* path) {
 
 const Bindings kBindings{
     bind<create>(API(cuGraphCreate), API(cudaGraphCreate)),
-    bind<destroy, Needs::kDriver>(API(cuGraphDestroy), API(cudaGraphDestroy)),
+    bind<destroy, Needs::Driver>(API(cuGraphDestroy), API(cudaGraphDestroy)),
     bind<clone>(API(cuGraphClone), API(cudaGraphClone)),
     bind<find_in_clone>(API(cuGraphNodeFindInClone), API(cudaGraphNodeFindInClone)),
     bind<destroy_node>(API(cuGraphDestroyNode), API(cudaGraphDestroyNode)),

@@ -78,11 +78,10 @@ void reset_high_mark(int ordinal, int attribute, uint64_t* bytes) {
 
 using enum Needs;
 const Bindings kBindings{
-    bind<trim, kDriver>(API(cuDeviceGraphMemTrim), API(cudaDeviceGraphMemTrim)),
-    bind<get_usage, kDriver>(API(cuDeviceGetGraphMemAttribute),
-                             API(cudaDeviceGetGraphMemAttribute)),
-    bind<reset_high_mark, kDriver>(API(cuDeviceSetGraphMemAttribute),
-                                   API(cudaDeviceSetGraphMemAttribute)),
+    bind<trim, Driver>(API(cuDeviceGraphMemTrim), API(cudaDeviceGraphMemTrim)),
+    bind<get_usage, Driver>(API(cuDeviceGetGraphMemAttribute), API(cudaDeviceGetGraphMemAttribute)),
+    bind<reset_high_mark, Driver>(API(cuDeviceSetGraphMemAttribute),
+                                  API(cudaDeviceSetGraphMemAttribute)),
 };
 
 }  // namespace

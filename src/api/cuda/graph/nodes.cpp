@@ -272,13 +272,13 @@ void get_release(Node* node, CUdeviceptr* address) {
 
 void get_attribute(Node* node, int attribute, CUlaunchAttributeValue* value) {
   at(value) =
-      operation_of<KernelOperation>(node).attributes.get(LaunchAttributes::Owner::kNode, attribute);
+      operation_of<KernelOperation>(node).attributes.get(LaunchAttributes::Owner::Node, attribute);
 }
 
 void set_attribute(Node* node, int attribute, const CUlaunchAttributeValue* value) {
   auto& launch = operation_of<KernelOperation>(node);
   LaunchAttributes attributes = launch.attributes;
-  attributes.set(LaunchAttributes::Owner::kNode, attribute, at(value));
+  attributes.set(LaunchAttributes::Owner::Node, attribute, at(value));
   apply_attributes(launch, std::move(attributes));
 }
 

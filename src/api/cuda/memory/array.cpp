@@ -11,7 +11,7 @@
 namespace warpglass::api {
 namespace {
 
-using exec::isa::ChannelType;
+using exec::arithmetic::ChannelType;
 using Shape = CUDA_ARRAY3D_DESCRIPTOR;
 
 struct Spelling {
@@ -196,8 +196,8 @@ void get_longest_runtime_texture(size_t* texels, const cudaChannelFormatDesc* de
 }
 
 const Bindings kBindings{
-    bind<get_longest_texture, Needs::kDriver>(API(cuDeviceGetTexture1DLinearMaxWidth)),
-    bind<get_longest_runtime_texture, Needs::kDriver>(API(cudaDeviceGetTexture1DLinearMaxWidth)),
+    bind<get_longest_texture, Needs::Driver>(API(cuDeviceGetTexture1DLinearMaxWidth)),
+    bind<get_longest_runtime_texture, Needs::Driver>(API(cudaDeviceGetTexture1DLinearMaxWidth)),
     bind<create>(API(cuArray3DCreate)),
     bind<create_2d>(API(cuArrayCreate)),
     bind<allocate>(API(cudaMalloc3DArray)),

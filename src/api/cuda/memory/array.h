@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/cuda/memory/buffer.h"
-#include "exec/isa/image.h"
+#include "exec/arithmetic/image.h"
 
 namespace warpglass::api {
 
@@ -14,7 +14,7 @@ struct Format {
   static Format of(const cudaChannelFormatDesc& description);
   cudaChannelFormatDesc in_runtime_form() const;
   /// Refuses a format that no array can have.
-  exec::isa::ChannelType channel_type() const;
+  exec::arithmetic::ChannelType channel_type() const;
   size_t bytes() const { return size_t{bytes_of(channel_type())} * channels; }
 };
 

@@ -136,9 +136,9 @@ void get_range(CUdeviceptr* start, size_t* bytes, CUdeviceptr address) {
 using enum Needs;
 const Bindings kBindings{
     bind<get_runtime_attributes>(API(cudaPointerGetAttributes)),
-    bind<get_attribute, kDriver>(API(cuPointerGetAttribute)),
-    bind<get_attributes, kDriver>(API(cuPointerGetAttributes)),
-    bind<set_attribute, kDriver>(API(cuPointerSetAttribute)),
+    bind<get_attribute, Driver>(API(cuPointerGetAttribute)),
+    bind<get_attributes, Driver>(API(cuPointerGetAttributes)),
+    bind<set_attribute, Driver>(API(cuPointerSetAttribute)),
     bind<get_range>(API(cuMemGetAddressRange)),
 };
 

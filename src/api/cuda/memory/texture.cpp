@@ -10,9 +10,9 @@
 namespace warpglass::api {
 namespace {
 
-using exec::isa::ChannelType;
-using exec::isa::Image;
-using exec::isa::ImageObject;
+using exec::arithmetic::ChannelType;
+using exec::arithmetic::Image;
+using exec::arithmetic::ImageObject;
 
 struct Object {
   CUDA_RESOURCE_DESC resource;
@@ -127,8 +127,8 @@ void narrow(Image& image, const CUDA_ARRAY3D_DESCRIPTOR& shape,
   }
 }
 
-exec::isa::Sampler sampler_of(const CUDA_TEXTURE_DESC& texture, const CUDA_RESOURCE_DESC& resource,
-                              const Image& image) {
+exec::arithmetic::Sampler sampler_of(const CUDA_TEXTURE_DESC& texture,
+                                     const CUDA_RESOURCE_DESC& resource, const Image& image) {
   const auto has = [&](unsigned flag) { return (texture.flags & flag) != 0; };
   require(texture.flags < 2 * CU_TRSF_SEAMLESS_CUBEMAP);
   require(texture.filterMode <= CU_TR_FILTER_MODE_LINEAR &&
@@ -142,8 +142,8 @@ exec::isa::Sampler sampler_of(const CUDA_TEXTURE_DESC& texture, const CUDA_RESOU
     // Only coordinates that were asked to be normalised wrap or mirror.
     const bool holds = texture.addressMode[axis] == CU_TR_ADDRESS_MODE_BORDER ||
                        (is_known && has(CU_TRSF_NORMALIZED_COORDINATES));
-    return holds ? static_cast<exec::isa::AddressMode>(texture.addressMode[axis])
-                 : exec::isa::AddressMode::Clamp;
+    return holds ? static_cast<exec::arithmetic::AddressMode>(texture.addressMode[axis])
+                 : exec::arithmetic::AddressMode::Clamp;
   };
   return {.address_modes = {mode(0), mode(1), mode(2)},
           .normalized_coordinates = has(CU_TRSF_NORMALIZED_COORDINATES) ||

@@ -166,17 +166,17 @@ void get_properties(CUmemAllocationProp* properties, Physical* handle) {
 
 using enum Needs;
 const Bindings kBindings{
-    bind<reserve, kDriver>(API(cuMemAddressReserve)),
-    bind<release_range, kDriver>(API(cuMemAddressFree)),
-    bind<create, kDriver>(API(cuMemCreate)),
-    bind<release, kDriver>(API(cuMemRelease)),
-    bind<retain, kDriver>(API(cuMemRetainAllocationHandle)),
-    bind<map, kDriver>(API(cuMemMap)),
-    bind<unmap, kDriver>(API(cuMemUnmap)),
-    bind<set_access, kDriver>(API(cuMemSetAccess)),
-    bind<get_access, kDriver>(API(cuMemGetAccess)),
-    bind<get_granularity, kDriver>(API(cuMemGetAllocationGranularity)),
-    bind<get_properties, kDriver>(API(cuMemGetAllocationPropertiesFromHandle)),
+    bind<reserve, Driver>(API(cuMemAddressReserve)),
+    bind<release_range, Driver>(API(cuMemAddressFree)),
+    bind<create, Driver>(API(cuMemCreate)),
+    bind<release, Driver>(API(cuMemRelease)),
+    bind<retain, Driver>(API(cuMemRetainAllocationHandle)),
+    bind<map, Driver>(API(cuMemMap)),
+    bind<unmap, Driver>(API(cuMemUnmap)),
+    bind<set_access, Driver>(API(cuMemSetAccess)),
+    bind<get_access, Driver>(API(cuMemGetAccess)),
+    bind<get_granularity, Driver>(API(cuMemGetAllocationGranularity)),
+    bind<get_properties, Driver>(API(cuMemGetAllocationPropertiesFromHandle)),
 };
 
 }  // namespace

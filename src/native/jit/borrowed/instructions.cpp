@@ -2,10 +2,10 @@
 // interpreter's own code to bitcode, which the compiler widens from one lane to a warp. Each is
 // named like its mnemonic, and may use no loop, no call and no memory but constant tables.
 
-#include "exec/isa/special/approximations.h"
-#include "exec/isa/subnormals.h"
+#include "exec/arithmetic/special/approximations.h"
+#include "exec/arithmetic/subnormals.h"
 
-namespace warpglass::exec::isa {
+namespace warpglass::exec::arithmetic {
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define BORROW(mnemonic, Result, name, parameters, result) \
@@ -58,4 +58,4 @@ BORROW("cvt.rn.bf16x2.f32", uint32_t, to_bfloats, (float a, float b),
 BORROW("cvt.rn.f16x2.f32", uint32_t, to_halves, (float a, float b),
        narrow(kHalf, a) << 16 | narrow(kHalf, b))
 
-}  // namespace warpglass::exec::isa
+}  // namespace warpglass::exec::arithmetic

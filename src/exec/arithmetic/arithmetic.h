@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "exec/decoder.h"
+
+namespace warpglass::exec::arithmetic {
+
+/// The value that `atom` or `red` leaves in memory, from the old one and the operand, for one
+/// element of the instruction's type (the low bits count).
+using AtomicUpdate = uint64_t (*)(uint64_t old_value, uint64_t operand, ptx::Space space);
+
+/// Takes the operation (any but `cas` and `exch`) and `noftz` from the instruction.
+AtomicUpdate decode_atomic_update(Decoder& decoder);
+
+}  // namespace warpglass::exec::arithmetic

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "exec/access.h"
+#include "exec/arithmetic/arithmetic.h"
+
+namespace warpglass::exec::movement {
+
+/// The details of `atom` and `red`.
+struct Atomic {
+  enum class Kind : uint8_t { Update, AddInteger, Exchange, CompareAndSwap };
+
+  AddressOperand address;
+  Kind kind = Kind::Update;
+  arithmetic::AtomicUpdate update = nullptr;
+  uint32_t element_bytes = 0;
+  std::vector<Slot> results;  ///< One for each element; none for `red`.
+  std::vector<Slot> operands;
+  Slot replacement;  ///< What `cas` stores.
+};
+
+}  // namespace warpglass::exec::movement
