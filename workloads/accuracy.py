@@ -18,7 +18,8 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
-COLOURS = ["#1f77b4", "#d95f02", "#1b9e77", "#7570b3", "#666666"]
+# Hues are spread evenly over the suites.
+COLOUR = "hsl({:.0f},65%,40%)"
 
 
 @dataclass
@@ -111,21 +112,25 @@ def line_of(launch: Launch) -> str:
     ).rstrip()
 
 
+SUMMARY_HEADER = """
+| Suite | Launches | Error of time | Within 25% | Instructions | DRAM bytes | Shared wavefronts |
+|---|--:|--:|--:|--:|--:|--:|"""
+
+
 def summary_of(suite: str, launches: list[Launch]) -> str:
+    """A row of the table in docs/accuracy.md."""
+
     def mean_error(counts: Callable[[Launch], bool], *counters: str) -> str:
         errors = [abs(each.counter_error(*counters)) for each in launches if counts(each)]
         return f"{statistics.mean(errors):.1%}" if errors else "-"
 
     errors = [abs(launch.error) for launch in launches]
-    sectors = ("global_load_sectors", "global_store_sectors")
-    exact = sum(all(abs(each.counter_error(name)) <= 0.02 for name in sectors) for each in launches)
     return (
-        f"{suite}: {len(launches)} launches, mean absolute error {statistics.mean(errors):.1%},"
-        f" {statistics.mean(error <= 0.25 for error in errors):.0%} within 25%\n"
-        f"  instructions {mean_error(lambda _: True, 'sass_warp_instructions')},"
-        f" DRAM bytes {mean_error(has_dram_traffic, *DRAM)},"
-        f" shared wavefronts {mean_error(uses_shared_memory, 'shared_wavefronts')},"
-        f" sectors within 2% on {exact}"
+        f"| {suite} | {len(launches)} | {statistics.mean(errors):.1%}"
+        f" | {statistics.mean(error <= 0.25 for error in errors):.0%}"
+        f" | {mean_error(lambda _: True, 'sass_warp_instructions')}"
+        f" | {mean_error(has_dram_traffic, *DRAM)}"
+        f" | {mean_error(uses_shared_memory, 'shared_wavefronts')} |"
     )
 
 
@@ -155,7 +160,8 @@ def plot(suites: dict[str, list[Launch]]) -> str:
     parts += [line(1e3, 1.25e3, 8e5, 1e6, "#bbb"), line(1e3 / 0.75, 1e3, 1e6, 7.5e5, "#bbb")]
     parts += [text(270, 480, "measured (µs); the grey lines are 25% off")]
     parts += [text(-230, 16, "predicted (µs)", 'transform="rotate(-90)"')]
-    for row, ((suite, launches), colour) in enumerate(zip(suites.items(), COLOURS, strict=False)):
+    for row, (suite, launches) in enumerate(suites.items()):
+        colour = COLOUR.format(360 * row / len(suites))
         parts.append(text(120, 40 + 18 * row, suite, f'fill="{colour}"'))
         for launch in launches:
             x, y = x_of(launch.measured_ns), y_of(launch.simulated["time_ns"])
@@ -180,7 +186,10 @@ def main() -> None:
         sys.exit(f"the suites recorded on {options.gpu} are: {', '.join(recorded) or 'none'}")
     print(HEADER)
     suites = {name: launches for name in names if (launches := profile_suite(name, options))}
-    print("", *(summary_of(name, launches) for name, launches in suites.items()), sep="\n")
+    print(SUMMARY_HEADER)
+    for name, launches in suites.items():
+        print(summary_of(f"`{name}`", launches))
+    print(summary_of("All", [launch for launches in suites.values() for launch in launches]))
     options.plot.write_text(plot(suites))
 
 

@@ -3,8 +3,10 @@
 
 usage: record.py OUT_FOLDER FOLDER...      (needs the GPU, nvcc and Nsight Compute)
 
-It takes the measurements of record_reference.py and writes its columns to OUT_FOLDER/NAME.csv, but
-loads all the programs into one process: Nsight Compute starts 7 times, not 7 times a program.
+Each folder's rows go to OUT_FOLDER/NAME.csv. time_ns and cycles are medians of five runs with the
+caches flushed before each kernel and the clocks left alone; spread is (max - min) / median of those
+times; warm_time_ns is one run without the flush. All the programs are loaded into one process, so
+that Nsight Compute starts 7 times, not 7 times a program.
 """
 
 import csv
@@ -17,9 +19,22 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from pathlib import Path
 
-from record_reference import COUNTERS, CYCLES, RUNS, TIME, number, profile
-
 Launch = dict[str, str]
+RUNS = 5
+TIME, CYCLES = "gpu__time_duration.sum", "gpc__cycles_elapsed.max"
+COUNTERS = {
+    "registers": "launch__registers_per_thread",
+    "sass_warp_instructions": "smsp__inst_executed.sum",
+    "achieved_occupancy_pct": "sm__warps_active.avg.pct_of_peak_sustained_active",
+    "global_load_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+    "global_store_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
+    "shared_wavefronts": "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum",
+    "shared_bank_conflicts": "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum",
+    "l1_hit_pct": "l1tex__t_sector_hit_rate.pct",
+    "l2_hit_pct": "lts__t_sector_hit_rate.pct",
+    "dram_read_bytes": "dram__bytes_read.sum",
+    "dram_write_bytes": "dram__bytes_write.sum",
+}
 NVCC = ["nvcc", "-O2", "-std=c++17", "-arch=sm_90"]
 DRIVER = """
 #include <dlfcn.h>
@@ -55,6 +70,18 @@ def passes(driver: Path, library: Path | None) -> bool:
         return False
     environment = {**os.environ, "PROGRAMS": str(library)}
     return subprocess.run([driver], env=environment, check=False).returncode == 0
+
+
+def profile(binary: Path, cache_control: str, metrics: list[str]) -> list[Launch]:
+    command = ["ncu", "--clock-control", "none", "--cache-control", cache_control]
+    command += ["--csv", "--page", "raw", "--print-units", "base", "--metrics", ",".join(metrics)]
+    output = subprocess.run([*command, binary], capture_output=True, text=True, check=True).stdout
+    # The first row holds the units.
+    return list(csv.DictReader(line for line in output.splitlines() if line.startswith('"')))[1:]
+
+
+def number(launch: Launch, metric: str) -> float:
+    return float(launch[metric].replace(",", ""))
 
 
 def row_of(counters: Launch, cold: list[Launch], warm: Launch) -> dict[str, object]:
