@@ -99,19 +99,18 @@ void get_attribute(Descriptor* descriptor, int name, char* value, size_t bytes, 
   set_if_wanted(written, attribute.bytes);
 }
 
-using enum Needs;
 const Bindings kBindings{
-    bind<create_preference, Nothing>(API(cublasLtMatmulPreferenceCreate)),
-    bind<create_layout, Nothing>(API(cublasLtMatrixLayoutCreate)),
-    bind<create_operation, Nothing>(API(cublasLtMatmulDescCreate)),
-    bind<destroy, Nothing>(API(cublasLtMatmulPreferenceDestroy), API(cublasLtMatrixLayoutDestroy),
-                           API(cublasLtMatmulDescDestroy)),
-    bind<set_attribute, Nothing>(API(cublasLtMatmulPreferenceSetAttribute),
-                                 API(cublasLtMatrixLayoutSetAttribute),
-                                 API(cublasLtMatmulDescSetAttribute)),
-    bind<get_attribute, Nothing>(API(cublasLtMatmulPreferenceGetAttribute),
-                                 API(cublasLtMatrixLayoutGetAttribute),
-                                 API(cublasLtMatmulDescGetAttribute)),
+    bind<create_preference, Needs::Nothing>(API(cublasLtMatmulPreferenceCreate)),
+    bind<create_layout, Needs::Nothing>(API(cublasLtMatrixLayoutCreate)),
+    bind<create_operation, Needs::Nothing>(API(cublasLtMatmulDescCreate)),
+    bind<destroy, Needs::Nothing>(API(cublasLtMatmulPreferenceDestroy),
+                                  API(cublasLtMatrixLayoutDestroy), API(cublasLtMatmulDescDestroy)),
+    bind<set_attribute, Needs::Nothing>(API(cublasLtMatmulPreferenceSetAttribute),
+                                        API(cublasLtMatrixLayoutSetAttribute),
+                                        API(cublasLtMatmulDescSetAttribute)),
+    bind<get_attribute, Needs::Nothing>(API(cublasLtMatmulPreferenceGetAttribute),
+                                        API(cublasLtMatrixLayoutGetAttribute),
+                                        API(cublasLtMatmulDescGetAttribute)),
 };
 
 }  // namespace

@@ -137,10 +137,9 @@ int blas_status() {
   }
 }
 
-using enum Needs;
 const Bindings kBindings{
     bind<create>(API(cublasCreate), API(cublasLtCreate)),
-    bind<destroy, Nothing>(API(cublasDestroy), API(cublasLtDestroy)),
+    bind<destroy, Needs::Nothing>(API(cublasDestroy), API(cublasLtDestroy)),
     bind<check_handle>(API(cublasSetWorkspace)),
     bind<set_stream>(API(cublasSetStream)),
     bind<get_stream>(API(cublasGetStream)),
@@ -152,9 +151,9 @@ const Bindings kBindings{
     bind<get<&BlasHandle::atomics_mode>>(API(cublasGetAtomicsMode)),
     bind<set_unit_target>(API(cublasSetSmCountTarget)),
     bind<get<&BlasHandle::unit_target>>(API(cublasGetSmCountTarget)),
-    bind<get_version, Nothing>(API(cublasGetVersion)),
-    bind<get_property, Nothing>(API(cublasGetProperty), API(cublasLtGetProperty)),
-    bind<configure_log, Nothing>(API(cublasLoggerConfigure)),
+    bind<get_version, Needs::Nothing>(API(cublasGetVersion)),
+    bind<get_property, Needs::Nothing>(API(cublasGetProperty), API(cublasLtGetProperty)),
+    bind<configure_log, Needs::Nothing>(API(cublasLoggerConfigure)),
     bind_unguarded(version, "cublasLtGetVersion"),
     bind_unguarded(runtime_version, "cublasGetCudartVersion"),
     bind_unguarded(runtime_version, "cublasLtGetCudartVersion"),

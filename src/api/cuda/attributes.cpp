@@ -180,23 +180,23 @@ void disable_peer(Peer peer) {
 
 void get_link_attribute() { refuse(CUDA_ERROR_INVALID_DEVICE); }
 
-using enum Needs;
 const Bindings kBindings{
-    bind<get_attribute, Driver>(API(cuDeviceGetAttribute), API(cudaDeviceGetAttribute)),
-    bind<get_count, Driver>(API(cuDeviceGetCount), API(cudaGetDeviceCount)),
-    bind<get_device, Driver>(API(cuDeviceGet)),
-    bind<get_name, Driver>(API(cuDeviceGetName)),
-    bind<get_bus_id, Driver>(API(cuDeviceGetPCIBusId), API(cudaDeviceGetPCIBusId)),
-    bind<find_by_bus_id, Driver>(API(cuDeviceGetByPCIBusId), API(cudaDeviceGetByPCIBusId)),
-    bind<get_uuid, Driver>(API(cuDeviceGetUuid), "cuDeviceGetUuid"),
-    bind<get_total_memory, Driver>(API(cuDeviceTotalMem)),
-    bind<get_compute_capability, Driver>("cuDeviceComputeCapability"),
-    bind<can_access_peer, Driver>(API(cuDeviceCanAccessPeer), API(cudaDeviceCanAccessPeer)),
+    bind<get_attribute, Needs::Driver>(API(cuDeviceGetAttribute), API(cudaDeviceGetAttribute)),
+    bind<get_count, Needs::Driver>(API(cuDeviceGetCount), API(cudaGetDeviceCount)),
+    bind<get_device, Needs::Driver>(API(cuDeviceGet)),
+    bind<get_name, Needs::Driver>(API(cuDeviceGetName)),
+    bind<get_bus_id, Needs::Driver>(API(cuDeviceGetPCIBusId), API(cudaDeviceGetPCIBusId)),
+    bind<find_by_bus_id, Needs::Driver>(API(cuDeviceGetByPCIBusId), API(cudaDeviceGetByPCIBusId)),
+    bind<get_uuid, Needs::Driver>(API(cuDeviceGetUuid), "cuDeviceGetUuid"),
+    bind<get_total_memory, Needs::Driver>(API(cuDeviceTotalMem)),
+    bind<get_compute_capability, Needs::Driver>("cuDeviceComputeCapability"),
+    bind<can_access_peer, Needs::Driver>(API(cuDeviceCanAccessPeer), API(cudaDeviceCanAccessPeer)),
     bind<enable_peer<Context*>>(API(cuCtxEnablePeerAccess)),
     bind<enable_peer<int>>(API(cudaDeviceEnablePeerAccess)),
     bind<disable_peer<Context*>>(API(cuCtxDisablePeerAccess)),
     bind<disable_peer<int>>(API(cudaDeviceDisablePeerAccess)),
-    bind<get_link_attribute, Driver>(API(cuDeviceGetP2PAttribute), API(cudaDeviceGetP2PAttribute)),
+    bind<get_link_attribute, Needs::Driver>(API(cuDeviceGetP2PAttribute),
+                                            API(cudaDeviceGetP2PAttribute)),
 };
 
 }  // namespace

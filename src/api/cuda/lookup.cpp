@@ -76,12 +76,11 @@ void refuse_private_table() {
       name);
 }
 
-using enum Needs;
 const Bindings kBindings{
-    bind<get_address, Nothing>(API(cuGetProcAddress), API(cudaGetDriverEntryPointByVersion)),
-    bind<get_address_or_refuse, Nothing>("cuGetProcAddress"),
-    bind<get_newest_address, Nothing>("cudaGetDriverEntryPoint"),
-    bind<refuse_private_table, Nothing>(API(cuGetExportTable), API(cudaGetExportTable)),
+    bind<get_address, Needs::Nothing>(API(cuGetProcAddress), API(cudaGetDriverEntryPointByVersion)),
+    bind<get_address_or_refuse, Needs::Nothing>("cuGetProcAddress"),
+    bind<get_newest_address, Needs::Nothing>("cudaGetDriverEntryPoint"),
+    bind<refuse_private_table, Needs::Nothing>(API(cuGetExportTable), API(cudaGetExportTable)),
 };
 
 }  // namespace

@@ -36,8 +36,7 @@ class Widening {
       for (llvm::BasicBlock* from : llvm::predecessors(block))
         is_reached = builder_.CreateOr(is_reached, takes_edge(from, block));
       for (llvm::Instruction& instruction : *block) {
-        if (llvm::arithmetic<llvm::ReturnInst>(instruction))
-          result = wide(instruction.getOperand(0));
+        if (llvm::isa<llvm::ReturnInst>(instruction)) result = wide(instruction.getOperand(0));
         if (instruction.isTerminator() || instruction.getType()->isPointerTy() ||
             instruction.getType()->isVoidTy())
           continue;
@@ -54,7 +53,7 @@ class Widening {
   }
 
   llvm::Value* wide(llvm::Value* value) {
-    if (!llvm::arithmetic<llvm::Constant>(value)) return copies_.lookup(value);
+    if (!llvm::isa<llvm::Constant>(value)) return copies_.lookup(value);
     return model_->isVectorTy() ? builder_.CreateVectorSplat(lane_count(model_), value) : value;
   }
 

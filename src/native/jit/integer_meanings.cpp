@@ -47,8 +47,7 @@ llvm::Value* divide(Builder& b, llvm::Value* dividend, llvm::Value* divisor, boo
   llvm::Value* const safe =
       b.CreateSelect(b.CreateOr(is_zero, negates), integer_like(divisor, 1), divisor);
   llvm::Value* quotient = nullptr;
-  if (safe->getType()->isVectorTy() && !llvm::arithmetic<llvm::Constant>(safe) &&
-      width_of(safe) <= 32) {
+  if (safe->getType()->isVectorTy() && !llvm::isa<llvm::Constant>(safe) && width_of(safe) <= 32) {
     // Hosts divide vectors only in floating point, and a double is precise enough for 32 bits.
     llvm::Type* const real = safe->getType()->getWithNewType(b.getDoubleTy());
     const auto to_real = is_signed ? Instruction::SIToFP : Instruction::UIToFP;

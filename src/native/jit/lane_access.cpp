@@ -15,13 +15,11 @@ class Unpacked {
  public:
   Unpacked(Workshop& shop, llvm::Value* vector, size_t scratch)
       : builder_(shop.builder), vector_(vector), copy_(shop.scratch(scratch)) {
-    if (!llvm::arithmetic<llvm::Constant>(vector))
-      builder_.CreateAlignedStore(vector, copy_, kUnaligned);
+    if (!llvm::isa<llvm::Constant>(vector)) builder_.CreateAlignedStore(vector, copy_, kUnaligned);
   }
 
   llvm::Value* operator[](unsigned lane) const {
-    if (llvm::arithmetic<llvm::Constant>(vector_))
-      return builder_.CreateExtractElement(vector_, lane);
+    if (llvm::isa<llvm::Constant>(vector_)) return builder_.CreateExtractElement(vector_, lane);
     llvm::Type* const type = vector_->getType()->getScalarType();
     return builder_.CreateLoad(type, builder_.CreateConstGEP1_32(type, copy_, lane));
   }

@@ -57,9 +57,9 @@ class Rewriting {
 
   llvm::Value* compute_as_bits(llvm::Instruction& mask) {
     builder_.SetInsertPoint(&mask);
-    if (llvm::arithmetic<llvm::BitCastInst>(mask))
+    if (llvm::isa<llvm::BitCastInst>(mask))
       return builder_.CreateBitCast(mask.getOperand(0), builder_.getInt32Ty());
-    if (llvm::arithmetic<llvm::PHINode>(mask)) return builder_.CreatePHI(builder_.getInt32Ty(), 0);
+    if (llvm::isa<llvm::PHINode>(mask)) return builder_.CreatePHI(builder_.getInt32Ty(), 0);
     if (!mask.isBitwiseLogicOp()) return nullptr;
     const auto is_rewritten = [&](llvm::Value* operand) {
       return bits_.contains(llvm::dyn_cast<llvm::Instruction>(operand));
@@ -93,7 +93,7 @@ class Rewriting {
     for (llvm::Use& use : llvm::make_early_inc_range(mask.uses())) {
       auto* const user = llvm::cast<llvm::Instruction>(use.getUser());
       if (bits_.contains(user)) continue;
-      if (llvm::arithmetic<llvm::BitCastInst>(user) && user->getType() == bits->getType()) {
+      if (llvm::isa<llvm::BitCastInst>(user) && user->getType() == bits->getType()) {
         user->setOperand(0, bits);
         continue;
       }
@@ -102,8 +102,7 @@ class Rewriting {
           phi != nullptr ? phi->getIncomingBlock(use) : user->getParent();
       llvm::Value*& vector = spread_in[block];
       if (vector == nullptr) {
-        const bool is_made_here =
-            block == mask.getParent() && !llvm::arithmetic<llvm::PHINode>(mask);
+        const bool is_made_here = block == mask.getParent() && !llvm::isa<llvm::PHINode>(mask);
         builder_.SetInsertPoint(block,
                                 is_made_here ? mask.getIterator() : block->getFirstInsertionPt());
         vector = spread(bits);

@@ -234,7 +234,7 @@ void Segment::finish() {
       has_checks || !open_nans_.empty() ? shop_.new_block("fallback") : nullptr;
   for (const AccessGroup& group : groups_) prefetch(group);
   const auto has_idle_lanes = [](const AccessGroup& group) {
-    return !llvm::arithmetic<llvm::Constant>(group.executing);
+    return !llvm::isa<llvm::Constant>(group.executing);
   };
   if (std::ranges::any_of(groups_, has_idle_lanes)) {
     llvm::BasicBlock* const closer_look = shop_.new_block("closer_look");

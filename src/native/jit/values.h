@@ -74,8 +74,7 @@ inline unsigned lane_count(llvm::Type* vector) {
 
 /// Whether a mask is known, before the code runs, to hold every lane.
 inline bool is_all_lanes(llvm::Value* mask) {
-  return llvm::arithmetic<llvm::Constant>(mask) &&
-         llvm::cast<llvm::Constant>(mask)->isAllOnesValue();
+  return llvm::isa<llvm::Constant>(mask) && llvm::cast<llvm::Constant>(mask)->isAllOnesValue();
 }
 
 /// Gives any NaN among floats, or among the bits of floats, the GPU's own bits.

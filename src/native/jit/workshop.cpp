@@ -10,7 +10,7 @@ namespace {
 bool is_written_before_read(llvm::AllocaInst& variable, const llvm::DominatorTree& tree) {
   llvm::SmallVector<llvm::Instruction*> accesses;
   for (llvm::User* user : variable.users()) {
-    if (!llvm::arithmetic<llvm::GetElementPtrInst>(user)) {
+    if (!llvm::isa<llvm::GetElementPtrInst>(user)) {
       accesses.push_back(llvm::cast<llvm::Instruction>(user));
       continue;
     }
@@ -19,7 +19,7 @@ bool is_written_before_read(llvm::AllocaInst& variable, const llvm::DominatorTre
   }
   const auto store = llvm::find_if(accesses, llvm::IsaPred<llvm::StoreInst>);
   return store != accesses.end() && llvm::all_of(accesses, [&](llvm::Instruction* access) {
-           return llvm::arithmetic<llvm::StoreInst>(access) || tree.dominates(*store, access);
+           return llvm::isa<llvm::StoreInst>(access) || tree.dominates(*store, access);
          });
 }
 

@@ -85,14 +85,13 @@ void get_symbol_address(CUdeviceptr* address, const void* symbol) {
 
 void get_symbol_size(size_t* size, const void* symbol) { at(size) = variable_of(symbol)->size; }
 
-using enum Needs;
 const Bindings kBindings{
     bind_unguarded(register_fat_binary, "__cudaRegisterFatBinary"),
-    bind<register_symbol, Nothing>("__cudaRegisterFunction", "__cudaRegisterVar"),
-    bind<register_managed, Nothing>("__cudaRegisterManagedVar"),
-    bind<finish_registration, Nothing>("__cudaRegisterFatBinaryEnd"),
+    bind<register_symbol, Needs::Nothing>("__cudaRegisterFunction", "__cudaRegisterVar"),
+    bind<register_managed, Needs::Nothing>("__cudaRegisterManagedVar"),
+    bind<finish_registration, Needs::Nothing>("__cudaRegisterFatBinaryEnd"),
     bind_unguarded(initialise_module, "__cudaInitModule"),
-    bind<unregister_fat_binary, Nothing>("__cudaUnregisterFatBinary"),
+    bind<unregister_fat_binary, Needs::Nothing>("__cudaUnregisterFatBinary"),
     bind<get_symbol_address>(API(cudaGetSymbolAddress)),
     bind<get_symbol_size>(API(cudaGetSymbolSize)),
 };

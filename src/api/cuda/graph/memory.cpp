@@ -76,12 +76,12 @@ void reset_high_mark(int ordinal, int attribute, uint64_t* bytes) {
   graph_memory().most_used = graph_memory().used;
 }
 
-using enum Needs;
 const Bindings kBindings{
-    bind<trim, Driver>(API(cuDeviceGraphMemTrim), API(cudaDeviceGraphMemTrim)),
-    bind<get_usage, Driver>(API(cuDeviceGetGraphMemAttribute), API(cudaDeviceGetGraphMemAttribute)),
-    bind<reset_high_mark, Driver>(API(cuDeviceSetGraphMemAttribute),
-                                  API(cudaDeviceSetGraphMemAttribute)),
+    bind<trim, Needs::Driver>(API(cuDeviceGraphMemTrim), API(cudaDeviceGraphMemTrim)),
+    bind<get_usage, Needs::Driver>(API(cuDeviceGetGraphMemAttribute),
+                                   API(cudaDeviceGetGraphMemAttribute)),
+    bind<reset_high_mark, Needs::Driver>(API(cuDeviceSetGraphMemAttribute),
+                                         API(cudaDeviceSetGraphMemAttribute)),
 };
 
 }  // namespace

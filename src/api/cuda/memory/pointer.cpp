@@ -133,12 +133,11 @@ void get_range(CUdeviceptr* start, size_t* bytes, CUdeviceptr address) {
   set_if_wanted(bytes, facts.mapped.bytes);
 }
 
-using enum Needs;
 const Bindings kBindings{
     bind<get_runtime_attributes>(API(cudaPointerGetAttributes)),
-    bind<get_attribute, Driver>(API(cuPointerGetAttribute)),
-    bind<get_attributes, Driver>(API(cuPointerGetAttributes)),
-    bind<set_attribute, Driver>(API(cuPointerSetAttribute)),
+    bind<get_attribute, Needs::Driver>(API(cuPointerGetAttribute)),
+    bind<get_attributes, Needs::Driver>(API(cuPointerGetAttributes)),
+    bind<set_attribute, Needs::Driver>(API(cuPointerSetAttribute)),
     bind<get_range>(API(cuMemGetAddressRange)),
 };
 

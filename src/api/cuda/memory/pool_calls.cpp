@@ -223,24 +223,24 @@ void get_access(CUmemAccess_flags* flags, Pool* handle, const CUmemLocation* loc
   at(flags) = has_access ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE;
 }
 
-using enum Needs;
 const Bindings kBindings{
     bind<allocate>(API(cuMemAllocAsync), API(cudaMallocAsync)),
     bind<allocate_from>(API(cuMemAllocFromPoolAsync), API(cudaMallocFromPoolAsync)),
     bind<free_in_order>(API(cuMemFreeAsync), API(cudaFreeAsync)),
-    bind<create, Driver>(API(cuMemPoolCreate), API(cudaMemPoolCreate)),
-    bind<destroy, Driver>(API(cuMemPoolDestroy), API(cudaMemPoolDestroy)),
-    bind<get_default, Driver>(API(cuDeviceGetDefaultMemPool), API(cudaDeviceGetDefaultMemPool)),
-    bind<get_current, Driver>(API(cuDeviceGetMemPool), API(cudaDeviceGetMemPool)),
-    bind<set_current, Driver>(API(cuDeviceSetMemPool), API(cudaDeviceSetMemPool)),
-    bind<get_default_of, Driver>(API(cuMemGetDefaultMemPool), API(cudaMemGetDefaultMemPool)),
-    bind<get_current_of, Driver>(API(cuMemGetMemPool), API(cudaMemGetMemPool)),
-    bind<set_current_of, Driver>(API(cuMemSetMemPool), API(cudaMemSetMemPool)),
-    bind<get_attribute, Driver>(API(cuMemPoolGetAttribute), API(cudaMemPoolGetAttribute)),
-    bind<set_attribute, Driver>(API(cuMemPoolSetAttribute), API(cudaMemPoolSetAttribute)),
-    bind<trim, Driver>(API(cuMemPoolTrimTo), API(cudaMemPoolTrimTo)),
-    bind<set_access, Driver>(API(cuMemPoolSetAccess), API(cudaMemPoolSetAccess)),
-    bind<get_access, Driver>(API(cuMemPoolGetAccess), API(cudaMemPoolGetAccess)),
+    bind<create, Needs::Driver>(API(cuMemPoolCreate), API(cudaMemPoolCreate)),
+    bind<destroy, Needs::Driver>(API(cuMemPoolDestroy), API(cudaMemPoolDestroy)),
+    bind<get_default, Needs::Driver>(API(cuDeviceGetDefaultMemPool),
+                                     API(cudaDeviceGetDefaultMemPool)),
+    bind<get_current, Needs::Driver>(API(cuDeviceGetMemPool), API(cudaDeviceGetMemPool)),
+    bind<set_current, Needs::Driver>(API(cuDeviceSetMemPool), API(cudaDeviceSetMemPool)),
+    bind<get_default_of, Needs::Driver>(API(cuMemGetDefaultMemPool), API(cudaMemGetDefaultMemPool)),
+    bind<get_current_of, Needs::Driver>(API(cuMemGetMemPool), API(cudaMemGetMemPool)),
+    bind<set_current_of, Needs::Driver>(API(cuMemSetMemPool), API(cudaMemSetMemPool)),
+    bind<get_attribute, Needs::Driver>(API(cuMemPoolGetAttribute), API(cudaMemPoolGetAttribute)),
+    bind<set_attribute, Needs::Driver>(API(cuMemPoolSetAttribute), API(cudaMemPoolSetAttribute)),
+    bind<trim, Needs::Driver>(API(cuMemPoolTrimTo), API(cudaMemPoolTrimTo)),
+    bind<set_access, Needs::Driver>(API(cuMemPoolSetAccess), API(cudaMemPoolSetAccess)),
+    bind<get_access, Needs::Driver>(API(cuMemPoolGetAccess), API(cudaMemPoolGetAccess)),
 };
 
 }  // namespace

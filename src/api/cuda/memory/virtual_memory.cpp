@@ -164,19 +164,18 @@ void get_properties(CUmemAllocationProp* properties, Physical* handle) {
   at(properties) = Physicals::get(handle).properties;
 }
 
-using enum Needs;
 const Bindings kBindings{
-    bind<reserve, Driver>(API(cuMemAddressReserve)),
-    bind<release_range, Driver>(API(cuMemAddressFree)),
-    bind<create, Driver>(API(cuMemCreate)),
-    bind<release, Driver>(API(cuMemRelease)),
-    bind<retain, Driver>(API(cuMemRetainAllocationHandle)),
-    bind<map, Driver>(API(cuMemMap)),
-    bind<unmap, Driver>(API(cuMemUnmap)),
-    bind<set_access, Driver>(API(cuMemSetAccess)),
-    bind<get_access, Driver>(API(cuMemGetAccess)),
-    bind<get_granularity, Driver>(API(cuMemGetAllocationGranularity)),
-    bind<get_properties, Driver>(API(cuMemGetAllocationPropertiesFromHandle)),
+    bind<reserve, Needs::Driver>(API(cuMemAddressReserve)),
+    bind<release_range, Needs::Driver>(API(cuMemAddressFree)),
+    bind<create, Needs::Driver>(API(cuMemCreate)),
+    bind<release, Needs::Driver>(API(cuMemRelease)),
+    bind<retain, Needs::Driver>(API(cuMemRetainAllocationHandle)),
+    bind<map, Needs::Driver>(API(cuMemMap)),
+    bind<unmap, Needs::Driver>(API(cuMemUnmap)),
+    bind<set_access, Needs::Driver>(API(cuMemSetAccess)),
+    bind<get_access, Needs::Driver>(API(cuMemGetAccess)),
+    bind<get_granularity, Needs::Driver>(API(cuMemGetAllocationGranularity)),
+    bind<get_properties, Needs::Driver>(API(cuMemGetAllocationPropertiesFromHandle)),
 };
 
 }  // namespace
