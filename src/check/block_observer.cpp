@@ -1,6 +1,7 @@
 #include "check/block_observer.h"
 
 #include "check/waiting/clock_reads.h"
+#include "support/among.h"
 
 namespace warpglass::check {
 namespace {
@@ -43,22 +44,18 @@ void BlockObserver::before_instruction(exec::Warp& warp, const exec::Op& op, Lan
   if (executing == 0) return;
   if (op.flow == exec::Flow::Collective) barriers_.before_collective(warp, op, executing);
   if (op.flow == exec::Flow::Branch && op.offset <= 0) launch_.spins.on_loop(warp, op, executing);
-  if (op.instruction->opcode() == Opcode::Cp) races_.before_copy(op, executing);
+  if (op.instruction->effects().kind == ptx::Class::Copy) races_.before_copy(op, executing);
 }
 
 void BlockObserver::after_instruction(exec::Warp& warp, const exec::Op& op, LaneMask executing) {
   values_.after_instruction(warp, op, executing);
-  switch (op.instruction->opcode()) {
-    case Opcode::Call: return values_.on_library_call(warp, op, executing);
-    case Opcode::Mov:
-      if (op.instruction->reads_clock()) launch_.spins.on_clock_read(op);
-      return;
-    case Opcode::Cp:
-    case Opcode::Fence:
-    case Opcode::Mbarrier:
-    case Opcode::Membar: races_.after_instruction(warp, op, executing); break;
-    default: break;
-  }
+  using enum ptx::Class;
+  const ptx::Class kind = op.instruction->effects().kind;
+  if (kind == Call) return values_.on_library_call(warp, op, executing);
+  if (kind == Compute && op.instruction->opcode() == Opcode::Mov && op.instruction->reads_clock())
+    return launch_.spins.on_clock_read(op);
+  if (is_among(kind, Copy, Commit, AwaitGroup, AwaitAll, Fence, Mbarrier))
+    races_.after_instruction(warp, op, executing);
   launch_.spins.after_instruction();
 }
 
@@ -71,7 +68,7 @@ LaunchCheckers::Facts& BlockObserver::facts_of(const exec::Op& op, const exec::A
   }
   const LaunchContext& context = launch_.context;
   // The last address of a bulk copy is its mbarrier's, which lies in another object than the data.
-  const bool is_copys_barrier = op.instruction->has("mbarrier::complete_tx::bytes") &&
+  const bool is_copys_barrier = op.instruction->effects().signal == ptx::Signal::CompleteBytes &&
                                 access.kind == exec::AccessKind::Atomic;
   return known.emplace_back(LaunchCheckers::Facts{
       &op, access.space, access.kind, access.bytes,

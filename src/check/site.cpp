@@ -4,19 +4,15 @@
 
 #include <algorithm>
 
+#include "support/among.h"
 #include "support/error.h"
 
 namespace warpglass::check {
 namespace {
 
 using exec::AccessKind;
-using ptx::Opcode;
-
-bool has_any(const ptx::Instruction& instruction,
-             std::initializer_list<std::string_view> modifiers) {
-  return std::ranges::any_of(modifiers,
-                             [&](std::string_view name) { return instruction.has(name); });
-}
+using ptx::Class;
+using ptx::Order;
 
 bool result_is_used(const exec::Routine& routine, const ptx::Instruction& instruction) {
   bool is_used = false;
@@ -32,25 +28,28 @@ bool is_in_waiting_loop(const exec::Routine& routine, uint32_t position) {
   if (loop == ptx::kNone) return false;
   const auto first = routine.code.body.begin() + graph.blocks[graph.loops[loop].header].begin;
   const auto last = routine.code.body.begin() + graph.blocks[graph.loops[loop].latch].end;
-  return std::none_of(first, last,
-                      [](const ptx::Instruction& step) { return step.opcode() == Opcode::St; });
+  return std::none_of(first, last, [](const ptx::Instruction& step) {
+    return step.effects().kind == Class::Store;
+  });
 }
 
 Semantics semantics_of(const exec::Routine& routine, const exec::Op& op,
                        const exec::Access& access) {
   const ptx::Instruction& instruction = *op.instruction;
-  Semantics semantics{.kind = access.kind, .is_volatile = instruction.has("volatile")};
+  const ptx::Effects& effects = instruction.effects();
+  Semantics semantics{.kind = access.kind, .is_volatile = effects.order == Order::Volatile};
   const bool is_atomic = access.kind == AccessKind::Atomic;
-  if (is_atomic || has_any(instruction, {"volatile", "relaxed", "acquire", "release", "cv"})) {
+  if (is_atomic || effects.is_strong()) {
     semantics.scope = scope_of(instruction);
-    semantics.acquires = !has_any(instruction, {"relaxed", "release"});
-    semantics.releases = has_any(instruction, {"release", "acq_rel"});
+    semantics.acquires = !is_among(effects.order, Order::Relaxed, Order::Release);
+    semantics.releases = effects.releases();
     semantics.observes =
         is_atomic ? result_is_used(routine, instruction) : is_in_waiting_loop(routine, op.position);
-    semantics.is_conditional = has_any(instruction, {"cas", "exch", "min", "max"});
+    semantics.is_conditional = is_among(effects.update, ptx::Update::CompareAndSwap,
+                                        ptx::Update::Exchange, ptx::Update::MinMax);
   }
   semantics.is_asynchronous =
-      instruction.opcode() == Opcode::Cp && access.space == ptx::Space::Shared && !is_atomic;
+      effects.kind == Class::Copy && access.space == ptx::Space::Shared && !is_atomic;
   return semantics;
 }
 
@@ -97,7 +96,9 @@ Site site_of(const exec::Kernel& kernel, const exec::Op& op, const exec::Access&
 
 Scope scope_of(const ptx::Instruction& instruction) {
   // Every block is its own cluster.
-  return has_any(instruction, {"cta", "cluster"}) ? Scope::Block : Scope::Device;
+  return is_among(instruction.effects().scope, ptx::Scope::Block, ptx::Scope::Cluster)
+             ? Scope::Block
+             : Scope::Device;
 }
 
 }  // namespace warpglass::check

@@ -28,9 +28,7 @@ std::string relation(uint64_t address, uint64_t bytes, uint64_t start, uint64_t 
 
 /// Images and partial asynchronous copies have alignments of their own, which the executor checks.
 uint64_t alignment_of(const exec::Op& op, const exec::Access& access) {
-  using enum ptx::Opcode;
-  const ptx::Opcode opcode = op.instruction->opcode();
-  const bool is_image = opcode == Tex || opcode == Tld4 || opcode == Suld || opcode == Sust;
+  const bool is_image = op.instruction->effects().proxy == ptx::Proxy::Texture;
   return is_image || !std::has_single_bit(access.bytes) ? 1 : access.bytes;
 }
 

@@ -174,7 +174,7 @@ const Object* Provenance::object_of(const ptx::Instruction& instruction, Space s
     const Origin origin = origin_of(operand.elements.front());
     if (origin >= 0 && objects_[origin].space == space) return &objects_[origin];
     // Only a copy has a second address that is in another space.
-    if (instruction.opcode() != Opcode::Cp || instruction.has("bulk")) break;
+    if (instruction.effects().kind != ptx::Class::Copy || instruction.effects().is_bulk) break;
   }
   return nullptr;
 }

@@ -44,10 +44,12 @@ void RaceChecker::land(const Flight& flight, Time time) {
 
 void RaceChecker::follow_copy_groups(const exec::Warp& warp, const ptx::Instruction& instruction,
                                      LaneMask lanes) {
-  const bool commits = instruction.has("commit_group");
-  const bool waits_for_all = instruction.has("wait_all");
-  if (!commits && !waits_for_all && !instruction.has("wait_group")) return;
-  const auto is_meant = [&, is_bulk = instruction.has("bulk")](const Flight& flight) {
+  const ptx::Effects& effects = instruction.effects();
+  const bool commits = effects.kind == ptx::Class::Commit;
+  const bool waits_for_all = effects.kind == ptx::Class::AwaitAll;
+  if (!commits && !waits_for_all && effects.kind != ptx::Class::AwaitGroup) return;
+  const auto is_meant = [&,
+                         is_bulk = effects.group == ptx::Group::BulkCopies](const Flight& flight) {
     return flight.is_bulk == is_bulk && exec::has_lane(lanes, flight.thread % kWarpSize);
   };
   std::vector<Flight>& flights = flights_[warp.index()];
@@ -65,18 +67,19 @@ void RaceChecker::follow_copy_groups(const exec::Warp& warp, const ptx::Instruct
 }
 
 void RaceChecker::follow_mbarriers(exec::Warp& warp, const exec::Op& op) {
-  const ptx::Instruction& instruction = *op.instruction;
+  const ptx::Effects& effects = op.instruction->effects();
   for (const auto& [lanes, address] : std::exchange(touched_mbarriers_, {})) {
     Mbarrier& barrier = mbarriers_[address];
-    if (instruction.has("init")) {
+    if (effects.signal == ptx::Signal::Initialise) {
       barrier = {};
-    } else if (instruction.opcode() == ptx::Opcode::Cp) {
+    } else if (effects.kind == ptx::Class::Copy ||
+               effects.signal == ptx::Signal::ArriveAfterCopies) {
       move_if(flights_[warp.index()], barrier.arriving_flights,
-              [&, lanes = lanes, is_bulk = instruction.has("bulk")](const Flight& flight) {
+              [&, lanes = lanes, is_bulk = effects.is_bulk](const Flight& flight) {
                 const bool is_own = exec::has_lane(lanes, flight.thread % kWarpSize);
                 return flight.is_bulk == is_bulk && (is_bulk ? flight.age == 0 : is_own);
               });
-    } else if (instruction.has("arrive") || instruction.has("arrive_drop")) {
+    } else if (effects.signal == ptx::Signal::Arrive) {
       barrier.arrived.join(order_.snapshot(warp, lanes));
     }
 
@@ -88,8 +91,7 @@ void RaceChecker::follow_mbarriers(exec::Warp& warp, const exec::Op& op) {
               [](const Flight&) { return true; });
     }
 
-    const bool waits = instruction.has("test_wait") || instruction.has("try_wait");
-    if (!waits || (warp.predicate(op.slots[0]) & lanes) == 0) continue;
+    if (!effects.tests_mbarrier() || (warp.predicate(op.slots[0]) & lanes) == 0) continue;
     // Whoever sees the phase end may use what was copied, as if its issuer had made and released
     // it.
     std::map<unsigned, exec::PerLane<Time>> issuers;

@@ -9,7 +9,6 @@ namespace warpglass::check {
 
 using exec::AccessKind;
 using exec::LaneMask;
-using ptx::Opcode;
 
 RaceChecker::RaceChecker(const LaunchContext& context, Timeline& timeline, unsigned lockstep_lanes)
     : context_(context),
@@ -88,10 +87,10 @@ void RaceChecker::relay_barriers(const ValidAccess& access) {
 void RaceChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAccess& access) {
   if (access.shadow == nullptr && access.space != ptx::Space::Shared) return;
   const Semantics& semantics = context_.sites[access.site].semantics;
-  const Opcode opcode = op.instruction->opcode();
   const bool is_mbarrier =
-      opcode == Opcode::Mbarrier || (opcode == Opcode::Cp && access.kind == AccessKind::Atomic &&
-                                     access.bytes == sizeof(uint64_t));
+      op.instruction->effects().addresses.mbarrier &&
+      (op.instruction->effects().kind == ptx::Class::Mbarrier ||
+       (access.kind == AccessKind::Atomic && access.bytes == sizeof(uint64_t)));
   if (is_mbarrier) {
     for (const unsigned lane : exec::each_lane(access.lanes)) {
       if (touched_mbarriers_.empty() ||
@@ -111,14 +110,11 @@ void RaceChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAcc
 
 void RaceChecker::after_instruction(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
   const ptx::Instruction& instruction = *op.instruction;
-  const Opcode opcode = instruction.opcode();
-  if ((opcode == Opcode::Fence || opcode == Opcode::Membar) && !instruction.has("proxy")) {
+  const ptx::Effects& effects = instruction.effects();
+  if (effects.kind == ptx::Class::Fence && effects.proxy == ptx::Proxy::Generic)
     order_.fence(warp, lanes, scope_of(instruction));
-  }
-  if (opcode == Opcode::Cp) {
-    follow_copy_groups(warp, instruction, lanes);
-    bulk_lane_.reset();
-  }
+  follow_copy_groups(warp, instruction, lanes);
+  bulk_lane_.reset();
   if (!touched_mbarriers_.empty()) follow_mbarriers(warp, op);
 }
 

@@ -16,7 +16,7 @@ class RaceChecker {
   // Synchronisation: race_checker.cpp
   void on_block_start(exec::Block& block);
   void before_copy(const exec::Op& op, exec::LaneMask lanes) {
-    if (op.instruction->has("bulk")) bulk_lane_ = exec::first_lane(lanes);
+    if (op.instruction->effects().is_bulk) bulk_lane_ = exec::first_lane(lanes);
   }
   void on_access(exec::Warp& warp, const exec::Op& op, const ValidAccess& access);
   void after_instruction(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);

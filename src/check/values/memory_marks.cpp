@@ -132,10 +132,10 @@ bool ValueChecker::stored_marks(const exec::Warp& warp, const exec::Op& op, unsi
 
 void ValueChecker::on_load(exec::Warp& warp, const exec::Op& op, const ValidAccess& access) {
   if (access.shadow != nullptr && access.shadow->written.is_complete()) return;
-  const Opcode opcode = op.instruction->opcode();
-  const bool loads_matrix =
-      (opcode == Opcode::Wmma || opcode == Opcode::Ldmatrix) && !is_stack(access.space);
-  if (opcode != Opcode::Ld && opcode != Opcode::Cp && !loads_matrix) return;
+  const ptx::Effects& effects = op.instruction->effects();
+  const bool loads_matrix = effects.meeting == ptx::Meeting::Aligned && !is_stack(access.space);
+  if (op.instruction->opcode() != Opcode::Ld && effects.kind != ptx::Class::Copy && !loads_matrix)
+    return;
   for (const unsigned lane : exec::each_lane(access.lanes)) {
     Marks& marks = pending_.loaded[lane];
     if (!read_marks(warp, op, access, lane, marks)) continue;
@@ -200,7 +200,7 @@ void ValueChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAc
     Marks marks;
     if (!read_marks(warp, op, access, lane, marks)) continue;
     const Mark mark = *std::ranges::find_if(marks, [](Mark own) { return static_cast<bool>(own); });
-    if (!op.instruction->has("exch"))
+    if (op.instruction->effects().update != ptx::Update::Exchange)
       report(warp, op, lane, mark, "an atomic operation builds on it");
     write_marks(warp, op, access, lane, nullptr);
   }

@@ -62,7 +62,7 @@ bool only_moves(const ptx::Instruction& instruction) {
                                  Or,  Prmt, Selp, Shf,      Shfl, Shl, Shr};
   const Opcode opcode = instruction.opcode();
   if (opcode == Cvt) return !is_float(instruction.type(0)) && !is_float(instruction.type(1));
-  return std::ranges::count(kMoves, opcode) != 0 || (opcode == Wmma && instruction.has("load"));
+  return std::ranges::count(kMoves, opcode) != 0 || instruction.effects().kind == ptx::Class::Load;
 }
 
 /// Whether two runs may well agree although the result depends on the operand.
@@ -146,7 +146,7 @@ void ValueChecker::follow_operands(exec::Warp& warp, const exec::Op& op, LaneMas
                     "it is used as an address");
   }
   const Opcode opcode = instruction.opcode();
-  if (opcode == Opcode::Atom || opcode == Opcode::Red || op.flow == exec::Flow::IndexedBranch) {
+  if (instruction.effects().kind == ptx::Class::Atomic || op.flow == exec::Flow::IndexedBranch) {
     const char* use = opcode == Opcode::Brx ? "it decides a branch" : "an atomic operation uses it";
     instruction.for_each_read(
         [&](ptx::RegisterId id) { require_defined(warp, op, id, executing, use); });

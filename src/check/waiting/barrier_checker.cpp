@@ -24,8 +24,7 @@ const Op& in_kernel(const exec::Frame& innermost, const Op& op) {
 
 /// `__syncthreads()` and its kin, as opposed to the barriers that PTX lets threads reach anywhere.
 bool must_be_uniform(const exec::Warp& warp, const Op& op, unsigned barrier) {
-  const bool is_aligned =
-      op.instruction->opcode() == ptx::Opcode::Bar || op.instruction->has("aligned");
+  const bool is_aligned = op.instruction->effects().meeting == ptx::Meeting::Aligned;
   const exec::Slot threads = op.details_as<exec::BarrierDetails>().threads;
   return is_aligned && barrier == 0 && threads.is_constant() && *warp.lanes<uint32_t>(threads) == 0;
 }

@@ -43,7 +43,7 @@ bool only_paces_sleep(const exec::Routine& routine, uint32_t position) {
   for (const exec::Op& op : std::span(routine.ops).subspan(begin, end - begin)) {
     const ptx::Instruction& instruction = *op.instruction;
     if (!reads_any(instruction, timed)) continue;
-    if (instruction.opcode() == ptx::Opcode::Nanosleep) {
+    if (instruction.effects().kind == ptx::Class::Sleep) {
       sleeps = true;
     } else if (op.flow == exec::Flow::Branch) {
       const int64_t target = int64_t{op.position} + op.offset;
