@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 
 #include "exec/memory.h"
 
@@ -50,6 +51,9 @@ struct WorkOrder {
   /// What the host had waited for by then, which therefore also precedes all later work.
   Precedence settled;
   exec::CallStack submitted_by;
+  /// Set for a launch that may start early. Until a thread has passed `griddepcontrol.wait`, only
+  /// this precedes it, and not all of `after`.
+  std::optional<Precedence> after_at_start;
 };
 
 }  // namespace warpglass::check

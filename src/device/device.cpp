@@ -166,7 +166,10 @@ exec::Launch Device::describe_launch(KernelCall call, unsigned registers) {
           .parameters = std::move(call.parameters),
           .id = ++launches_,
           .cooperative = call.cooperative,
-          .environment = call.environment};
+          .environment = call.environment,
+          .cluster = call.cluster.value_or(exec::Dim3{}),
+          .has_explicit_cluster = call.cluster.has_value(),
+          .may_start_early = call.may_start_early};
 }
 
 TaskRef Device::launch(Stream& stream, KernelCall call) {

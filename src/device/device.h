@@ -28,6 +28,8 @@ struct KernelCall {
   bool cooperative = false;
   std::array<uint32_t, 32> environment{};  ///< `%envreg`
   Bytes stack_limit = kNoStackLimit;
+  std::optional<exec::Dim3> cluster;
+  bool may_start_early = false;  ///< As in `exec::Launch`.
 };
 
 /// One GPU. Its work is asynchronous: each function adds a task to a stream and returns it.

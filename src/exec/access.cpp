@@ -61,6 +61,14 @@ std::byte* let_pass(Warp& warp, const Op& op, const Overrun& overrun) {
   return host;
 }
 
+Block& owner_of(Warp& warp, Block* named) { return named != nullptr ? *named : warp.block(); }
+
+Window window_for(Warp& warp, const Op& op, const Access& access, uint64_t address) {
+  return access.space == Space::Shared
+             ? shared_window(owner_of(warp, access.owner))
+             : window_around(warp, op, access.space, access.kind, address);
+}
+
 /// Gives every lane a place as if all were in the window, and says whether they are, aligned.
 void place_in_window(const Window& window, const Access& access, uint32_t alignment,
                      PerLane<std::byte*>& hosts, bool& all_fit) {
@@ -84,7 +92,7 @@ void place_in_window(const Window& window, const Access& access, uint32_t alignm
 bool resolve_whole_warp(Warp& warp, const Op& op, const Access& access, uint32_t alignment,
                         PerLane<std::byte*>& hosts) {
   static const auto place = OnVectorPath<place_in_window>::choose();
-  const Window window = window_around(warp, op, access.space, access.kind, access.addresses[0]);
+  const Window window = window_for(warp, op, access, access.addresses[0]);
   bool all_fit = false;
   if (window.bytes >= access.bytes) place(window, access, alignment, hosts, all_fit);
   return all_fit;
@@ -98,8 +106,33 @@ void resolve_in_space(Warp& warp, const Op& op, const Access& access, uint32_t a
     for (const unsigned lane : each_lane(access.lanes & ~lanes))
       hosts[lane] = scratch_for(access.kind);
   }
-  resolve_unobserved(warp, op, {access.space, access.kind, access.bytes, lanes, access.addresses},
+  Access allowed = access;
+  allowed.lanes = lanes;
+  resolve_unobserved(warp, op, allowed, alignment, hosts);
+}
+
+/// Takes shared addresses apart, and makes one access for each block that they fall in.
+void resolve_by_owner(Warp& warp, const Op& op, const Access& access, uint32_t alignment,
+                      PerLane<std::byte*>& hosts) {
+  Block& block = warp.block();
+  if (access.space != Space::Shared || block.launch().cluster.count() == 1)
+    return resolve_in_space(warp, op, access, alignment, hosts);
+  const bool reaches_cluster = op.instruction->effects().reaches_cluster;
+  for (LaneMask left = access.lanes; left != 0;) {
+    const uint64_t leader = access.addresses[first_lane(left)];
+    const auto [owner, offset] = block.locate_shared(leader, reaches_cluster);
+    PerLane<uint64_t> offsets;
+    LaneMask together = 0;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      offsets[lane] = access.addresses[lane] - (leader - offset);
+      together |= (access.addresses[lane] ^ leader) <= kSharedOffsetMask ? lane_bit(lane) : 0;
+    }
+    resolve_in_space(warp, op,
+                     {Space::Shared, access.kind, access.bytes, together & left, offsets,
+                      &owner == &block ? nullptr : &owner},
                      alignment, hosts);
+    left &= ~together;
+  }
 }
 
 }  // namespace
@@ -112,8 +145,13 @@ std::byte* scratch_for(AccessKind kind) {
   return buffer.data();
 }
 
+uint64_t displacement_of(const Warp& warp, const AddressOperand& operand) {
+  return operand.offset + (operand.in_frame ? warp.frame().stack_base : 0) +
+         (operand.in_block ? warp.block().shared_base() : 0);
+}
+
 PerLane<uint64_t> addresses_of(const Warp& warp, const AddressOperand& operand) {
-  const uint64_t offset = operand.offset + (operand.in_frame ? warp.frame().stack_base : 0);
+  const uint64_t offset = displacement_of(warp, operand);
   PerLane<uint64_t> addresses;
   if (operand.width == Width::Bits32) {
     const uint32_t* const bases = warp.lanes<uint32_t>(operand.base);
@@ -128,11 +166,27 @@ PerLane<uint64_t> addresses_of(const Warp& warp, const AddressOperand& operand) 
   return addresses;
 }
 
+std::byte* resolve_shared(Warp& warp, const Op& op, Block& owner, AccessKind kind, unsigned lane,
+                          Range range) {
+  if (range.address >= owner.shared_start() && range.address <= owner.shared_end() &&
+      range.bytes <= owner.shared_end() - range.address)
+    return owner.shared() + range.address;
+  // Every block of a launch has the same bounds.
+  const std::byte* const own =
+      let_pass(warp, op, {Space::Shared, kind, lane, range.address, range.bytes});
+  return owner.shared() + (own - warp.block().shared());
+}
+
 std::byte* resolve_range(Warp& warp, const Op& op, Space space, AccessKind kind, unsigned lane,
                          uint64_t address, uint64_t bytes) {
   if (space == Space::Generic) {
     space = space_of(address);
     address -= window_of(space);
+  }
+  if (space == Space::Shared) {
+    const auto [owner, offset] =
+        warp.block().locate_shared(address, op.instruction->effects().reaches_cluster);
+    return resolve_shared(warp, op, owner, kind, lane, {offset, bytes});
   }
   const Window window = window_around(warp, op, space, kind, address);
   const uint64_t offset = address - window.start;
@@ -164,8 +218,12 @@ void resolve_unobserved(Warp& warp, const Op& op, const Access& access, uint32_t
       hosts[lane] = window.host + offset + size_t{lane} * window.lane_stride;
       continue;
     }
-    hosts[lane] = resolve_range(warp, op, access.space, access.kind, lane, address, access.bytes);
-    window = window_around(warp, op, access.space, access.kind, address);
+    hosts[lane] =
+        access.space == Space::Shared
+            ? resolve_shared(warp, op, owner_of(warp, access.owner), access.kind, lane,
+                             {address, access.bytes})
+            : resolve_range(warp, op, access.space, access.kind, lane, address, access.bytes);
+    window = window_for(warp, op, access, address);
   }
 }
 
@@ -175,7 +233,7 @@ PerLane<std::byte*> resolve(Warp& warp, const Op& op, Space space, AccessKind ki
   if (alignment == 0) alignment = bytes;
   PerLane<std::byte*> hosts;
   if (space != Space::Generic) {
-    resolve_in_space(warp, op, {space, kind, bytes, lanes, addresses}, alignment, hosts);
+    resolve_by_owner(warp, op, {space, kind, bytes, lanes, addresses}, alignment, hosts);
     return hosts;
   }
   while (lanes != 0) {
@@ -187,7 +245,7 @@ PerLane<std::byte*> resolve(Warp& warp, const Op& op, Space space, AccessKind ki
       together |= lane_bit(lane);
       within[lane] = addresses[lane] - window_of(actual);
     }
-    resolve_in_space(warp, op, {actual, kind, bytes, together, within}, alignment, hosts);
+    resolve_by_owner(warp, op, {actual, kind, bytes, together, within}, alignment, hosts);
     lanes &= ~together;
   }
   return hosts;

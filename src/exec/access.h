@@ -16,8 +16,11 @@ struct AddressOperand {
   int64_t offset = 0;
   ptx::Space space = ptx::Space::Generic;
   bool in_frame = false;  ///< It names a variable on the stack, so the frame's base is added.
+  bool in_block = false;  ///< It names a shared variable, so `Block::shared_base` is added.
 };
 
+/// What is added to the operand's base.
+uint64_t displacement_of(const Warp& warp, const AddressOperand& operand);
 PerLane<uint64_t> addresses_of(const Warp& warp, const AddressOperand& operand);
 
 inline constexpr uint32_t kMaxAccessBytes = 128;
@@ -39,5 +42,8 @@ void resolve_unobserved(Warp& warp, const Op& op, const Access& access, uint32_t
 /// The same checks for one lane's range of any length, unobserved. Null is never returned.
 std::byte* resolve_range(Warp& warp, const Op& op, ptx::Space space, AccessKind kind, unsigned lane,
                          uint64_t address, uint64_t bytes);
+/// Likewise for a range of offsets in a block's shared memory.
+std::byte* resolve_shared(Warp& warp, const Op& op, Block& owner, AccessKind kind, unsigned lane,
+                          Range range);
 
 }  // namespace warpglass::exec

@@ -21,6 +21,10 @@ inline constexpr uint64_t kFunctionSpacing = 16;
 /// The start of shared memory is set aside for the toolkit's own use, as on the hardware.
 inline constexpr uint32_t kReservedSharedBytes = 1024;
 
+/// From this bit on, a shared address holds the rank of its block in the cluster.
+inline constexpr unsigned kSharedRankShift = 24;
+inline constexpr uint32_t kSharedOffsetMask = (1U << kSharedRankShift) - 1;
+
 constexpr uint64_t window_of(ptx::Space space) {
   switch (space) {
     case ptx::Space::Shared: return kSharedWindow;

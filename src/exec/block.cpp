@@ -1,6 +1,7 @@
 #include "exec/block.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "exec/access.h"
 #include "exec/address_map.h"
@@ -8,6 +9,16 @@
 #include "exec/kernel.h"
 
 namespace warpglass::exec {
+
+uint64_t Launch::block_at(uint64_t cluster_index, unsigned rank) const {
+  if (cluster.count() == 1) return cluster_index;
+  const Dim3 outer = clusters().position_of(cluster_index);
+  const Dim3 inner = cluster.position_of(rank);
+  const auto along = [&](size_t axis) {
+    return uint64_t{outer[axis]} * cluster[axis] + inner[axis];
+  };
+  return (along(2) * grid.y + along(1)) * grid.x + along(0);
+}
 
 Block::Block(const Launch& launch, Observer* observer)
     : launch_(launch),
@@ -22,6 +33,7 @@ Block::Block(const Launch& launch, Observer* observer)
       shared_(padded_shared_end()),
       sites_(launch.kernel->memory_sites()),
       site_owners_(sites_.size()) {
+  own_cluster_.link(std::array{this});
   const unsigned warp_count = divide_rounding_up(launch.block.count(), kWarpSize);
   thread_ids_.grow_to(size_t{warp_count} * 3 * sizeof(PerLane<uint32_t>));
   auto* const ids = reinterpret_cast<PerLane<uint32_t>*>(thread_ids_.data());
@@ -49,13 +61,15 @@ void Block::start(uint64_t index, uint32_t unit, uint32_t slot) {
   index_ = index;
   unit_ = unit;
   slot_ = slot;
+  if (const Dim3& size = launch_.cluster; size.count() > 1)
+    rank_ = (position_.z % size.z * size.y + position_.y % size.y) * size.x + position_.x % size.x;
   // Whatever a program reads by mistake must not depend on which block ran here before.
   std::fill(shared() + (shared_end_ == kReservedSharedBytes ? kReservedSharedBytes : 0),
             shared() + padded_shared_end(), std::byte{0});
   beside_stacks_.clear();
   if (!warps_are_at_start_) {
     live_warps_ = UINT32_MAX >> (32 - warps_.size());
-    stuck_warps_ = 0;
+    stuck_warps_ = gated_warps_ = cluster_arrivals_ = cluster_releases_ = 0;
     barriers_.fill({});
     for (Warp& warp : warps_) warp.start();
     warps_are_at_start_ = true;
@@ -83,7 +97,9 @@ WarpStatus Block::advance(unsigned index) {
   const DefaultFloatEnvironment ieee;
   const WarpStatus status = warps_[index].advance();
   if (status == WarpStatus::Finished) retire(warps_[index]);
-  if (live_warps_ != 0 && stuck_warps_ == live_warps_) report_deadlock();
+  if (live_warps_ != 0 && stuck_warps_ == live_warps_ &&
+      (gated_warps_ == 0 || cluster_->is_stuck()))
+    report_deadlock();
   return status;
 }
 
@@ -101,9 +117,9 @@ uint32_t Block::warps_to_run() const {
 }
 
 bool Block::run() {
-  is_polling_ = false;
+  is_polling_ = has_signalled_ = false;
   bool was_interrupted = false;
-  while (!finished() && !was_interrupted) {
+  while (live_warps_ != stuck_warps_ && !was_interrupted) {
     for (const unsigned warp : each_lane(warps_to_run())) {
       const WarpStatus status = advance(warp);
       was_interrupted |= status == WarpStatus::Yielded || status == WarpStatus::Paused;
@@ -121,7 +137,25 @@ void Block::retire(const Warp& warp) {
   if (stuck_warps_ != 0) {
     for (unsigned barrier = 0; barrier < kBarriers; ++barrier) release_if_complete(barrier);
   }
+  wake_gated_warps();
   if (finished() && observer_ != nullptr) observer_->on_block_end(*this);
+  cluster_->end_phase_if_complete();
+  if (!finished()) return;
+  // If they are waiting in vain, they can tell now.
+  for (Block* other : cluster_->blocks()) other->wake_gated_warps();
+}
+
+void Block::wake_gated_warps() {
+  for (const unsigned warp : each_lane(gated_warps_)) warps_[warp].at_barrier_ = false;
+  stuck_warps_ &= ~std::exchange(gated_warps_, 0);
+}
+
+Block::SharedPlace Block::locate_shared(uint64_t address, bool reaches_cluster) {
+  const uint64_t rank = address >> kSharedRankShift;
+  if (rank >= launch_.cluster.count()) return {*this, address};
+  const std::span<Block* const> blocks = cluster_->blocks();
+  const bool is_remote = reaches_cluster && rank != rank_ && blocks.size() > 1;
+  return {is_remote ? *blocks[rank] : *this, address & kSharedOffsetMask};
 }
 
 void Block::release_if_complete(unsigned number) {
@@ -154,6 +188,12 @@ void Block::report_deadlock() {
     message +=
         fmt::format("\n  barrier {} has {} of {} warps; waiting at {}:{}", number, barrier.arrivals,
                     expected, launch_.kernel->program().place_of(*op.instruction), waiters);
+  }
+  for (const unsigned gated : each_lane(gated_warps_)) {
+    const ptx::Instruction& gate = *warps_[gated].paths().front().op->instruction;
+    message += fmt::format("\n  warp {} waits for its {} at {}", gated,
+                           gate.kind() == ptx::Class::AwaitGroup ? "warpgroup" : "cluster",
+                           launch_.kernel->program().place_of(gate));
   }
   const Warp& warp = warps_[first_lane(stuck_warps_)];
   const Path& path = warp.paths().front();

@@ -5,7 +5,9 @@
 #include <map>
 #include <vector>
 
+#include "exec/address_map.h"
 #include "exec/aligned_buffer.h"
+#include "exec/cluster.h"
 #include "exec/launch.h"
 #include "exec/memory.h"
 #include "exec/observer.h"
@@ -22,7 +24,7 @@ struct Site {
 };
 
 /// The state of one resident block. Make it once and `start` it for block after block.
-/// Different Blocks may be advanced on different threads.
+/// Blocks of different clusters may be advanced on different threads.
 class Block {
  public:
   static constexpr unsigned kBarriers = 16;
@@ -46,11 +48,17 @@ class Block {
 
   /// Runs one warp until it has to stop. Throws a Fault, also if no warp can ever go on.
   WarpStatus advance(unsigned warp);
-  /// Advances its warps in turn. True once it has finished; false if some yielded or paused.
+  /// Advances its warps in turn. True once it has finished; false if some yielded or paused, or
+  /// if all wait for other blocks of the cluster.
   bool run();
   /// Whether a warp yielded, in the last `run`, because it may be waiting for another thread.
   bool is_polling() const { return is_polling_; }
+  /// Whether a phase of one of its mbarriers ended in the last `run`, so that it is getting on.
+  bool has_signalled() const { return has_signalled_; }
+  void note_signal() { has_signalled_ = true; }
   bool finished() const { return live_warps_ == 0; }
+  /// False if the warp has exited, or waits at a barrier or a gate that is not yet released.
+  bool can_advance(unsigned warp) const { return has_lane(live_warps_ & ~stuck_warps_, warp); }
 
   const Launch& launch() const { return launch_; }
   Observer* observer() const { return observer_; }
@@ -58,6 +66,8 @@ class Block {
   const Dim3& position() const { return position_; }
   uint32_t unit() const { return unit_; }
   uint32_t slot() const { return slot_; }
+  Cluster& cluster() const { return *cluster_; }
+  unsigned rank() const { return rank_; }  ///< In its cluster.
   unsigned warp_count() const { return warps_.size(); }
   Warp& warp(unsigned index) { return warps_[index]; }
   /// `%tid` along one axis for the lanes of a warp.
@@ -65,7 +75,17 @@ class Block {
     return reinterpret_cast<uint32_t*>(thread_ids_.data()) + size_t{warp * 3 + axis} * kWarpSize;
   }
 
-  /// Shared addresses index this directly.
+  /// As on the hardware, a shared address is an offset plus this, which holds the block's rank.
+  uint32_t shared_base() const { return rank_ << kSharedRankShift; }
+  struct SharedPlace {
+    Block& owner;
+    uint64_t offset;
+  };
+  /// An access that cannot reach the cluster ignores the rank. An address with a rank that no block
+  /// has comes back as it is, which is far out of bounds.
+  SharedPlace locate_shared(uint64_t address, bool reaches_cluster);
+
+  /// Offsets index this directly.
   std::byte* shared() { return shared_.data(); }
   /// The kernel's own part.
   uint32_t shared_start() const { return shared_start_; }
@@ -86,6 +106,7 @@ class Block {
   void forget_allocation(DeviceAddress address);
 
  private:
+  friend class Cluster;
   friend class Warp;
 
   struct Barrier {
@@ -99,6 +120,8 @@ class Block {
 
   uint32_t warps_to_run() const;
   void release_if_complete(unsigned barrier);
+  /// They look again whether they may pass, when they are next advanced.
+  void wake_gated_warps();
   void retire(const Warp& warp);
   const AllocationRef* remember_allocation(DeviceAddress address);
   [[noreturn]] void report_deadlock();
@@ -108,13 +131,20 @@ class Block {
   bool counts_instructions_;
   bool lets_warps_catch_up_;
   bool is_polling_ = false;
+  bool has_signalled_ = false;
   bool warps_are_at_start_ = false;
   uint64_t index_ = 0;
   Dim3 position_{0, 0, 0};
   uint32_t unit_ = 0;
   uint32_t slot_ = 0;
   uint32_t live_warps_ = 0;   ///< A bit for each warp.
-  uint32_t stuck_warps_ = 0;  ///< Those that wait at a barrier.
+  uint32_t stuck_warps_ = 0;  ///< Those that wait at a barrier or a gate.
+  uint32_t gated_warps_ = 0;
+  uint32_t cluster_arrivals_ = 0;  ///< Those that have arrived in the current phase.
+  uint32_t cluster_releases_ = 0;  ///< Those whose phase is over, and that have yet to wait for it.
+  unsigned rank_ = 0;
+  Cluster own_cluster_;
+  Cluster* cluster_ = nullptr;
   uint32_t shared_start_;
   uint32_t shared_end_;
   AlignedBuffer shared_;

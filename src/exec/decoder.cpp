@@ -39,7 +39,7 @@ void Decoder::take_prefixed(std::string_view prefix) {
 }
 
 Space Decoder::take_space() {
-  // Every block is its own cluster, so the cluster's shared memory is the block's.
+  // `Effects::reaches_cluster` tells the two kinds of shared memory apart.
   const auto choice = take_one_of({"global", "shared", "shared::cta", "shared::cluster", "local",
                                    "const", "param", "param::entry", "param::func"});
   constexpr std::array kSpaces = {Space::Global, Space::Shared, Space::Shared,
@@ -125,7 +125,8 @@ AddressOperand Decoder::address(const ptx::Operand& operand, Space space) {
     return {.base = constant(kernel_.address_of(base.index), Width::Bits64),
             .offset = operand.value,
             .space = home,
-            .in_frame = home == Space::Local || home == Space::Argument};
+            .in_frame = home == Space::Local || home == Space::Argument,
+            .in_block = home == Space::Shared};
   }
   if (space == Space::Param && !routine_.code.is_kernel && !instruction().has("param::entry")) {
     space = Space::Argument;
@@ -188,6 +189,8 @@ void Decoder::synchronise_whole_warp() {
   synchronise(ptx::Operand::of_integer(kAllLanes));
   op_.aligned = true;
 }
+
+void Decoder::note_device_runtime() { kernel_.uses_device_runtime_ = true; }
 
 void Decoder::refuse(std::string_view why) const {
   const ptx::Instruction& refused = instruction();

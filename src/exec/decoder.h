@@ -73,6 +73,8 @@ class Decoder {
   /// The instruction is `.sync.aligned`: it waits until all live lanes have reached it.
   void synchronise_whole_warp();
 
+  void note_device_runtime();
+
   /// Throws Unsupported. The instruction and its line are added to the message.
   [[noreturn]] void refuse(std::string_view why = {}) const;
   /// Refuses the instruction if a modifier is left, or if PTX does not have it with these types.

@@ -110,10 +110,6 @@ Kernel::Kernel(const LoadedModule& module, ptx::FunctionId entry) : module_(modu
     parameters_.push_back({variable.offset, static_cast<uint32_t>(variable.bytes)});
   }
   lay_out_shared_memory();
-  if (this->entry().needs_clusters) {
-    refusal_ = fmt::format("kernel {} needs thread block clusters, which are not supported",
-                           plain_function_name(name()));
-  }
   const auto waits = [](const Routine& routine) { return exec::may_wait(routine); };
   const bool callees_may_wait = std::any_of(routines_.begin() + 1, routines_.end(), waits);
   for (size_t index = 0; index < routines_.size(); ++index) {

@@ -81,6 +81,9 @@ class Kernel {
   /// Whether one of its loops may be waiting for another thread.
   bool has_waiting_loop() const { return has_waiting_loop_; }
 
+  /// Whether it calls the device runtime, with which kernels launch kernels.
+  bool uses_device_runtime() const { return uses_device_runtime_; }
+
   /// State that a later layer keeps for as long as the kernel lives, made on first use.
   template <class State>
   State& attachment() const {
@@ -114,6 +117,7 @@ class Kernel {
   uint32_t memory_sites_ = 1;  ///< Instructions with no address operand share the first.
   bool has_waiting_loop_ = false;
   bool uses_reserved_shared_ = false;
+  bool uses_device_runtime_ = false;
   std::string refusal_;
   mutable std::mutex attachments_mutex_;
   mutable std::map<std::type_index, std::shared_ptr<void>> attachments_;

@@ -9,6 +9,9 @@ namespace warpglass::exec {
 /// Programs always see warps of 32; a GPU with another wave width regroups them for timing.
 inline constexpr unsigned kWarpSize = 32;
 
+/// So many neighbouring warps issue a `wgmma` together.
+inline constexpr unsigned kWarpgroupWarps = 4;
+
 using LaneMask = uint32_t;
 inline constexpr LaneMask kAllLanes = ~LaneMask{0};
 

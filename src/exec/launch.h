@@ -13,6 +13,7 @@
 namespace warpglass::exec {
 
 class Block;
+class DeviceRuntime;
 class Kernel;
 class Memory;
 class Observer;
@@ -83,18 +84,31 @@ struct Launch {
   /// `%envreg`. A cooperative launch puts the upper and lower halves of the address of a zeroed
   /// workspace in 1 and 2.
   std::array<uint32_t, 32> environment{};
+
+  Dim3 cluster;  ///< In blocks. It divides the grid.
+  bool has_explicit_cluster = false;
+  /// By programmatic dependent launch: it may start before the launch ahead of it in its stream has
+  /// ended, which a thread can count on only after `griddepcontrol.wait`.
+  bool may_start_early = false;
+  /// Takes the launches that the kernel makes. Null if it makes none.
+  DeviceRuntime* runtime = nullptr;
+
+  Dim3 clusters() const { return {grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z}; }
+  /// The index of a block in the grid. Clusters, ranks and blocks all count along x first.
+  uint64_t block_at(uint64_t cluster_index, unsigned rank) const;
 };
 
 /// A faster way to run blocks than the interpreter's. Each host thread has its own.
 class Accelerator {
  public:
   virtual ~Accelerator() = default;
-  /// Takes a block that has just been started. False if the interpreter is to run what is left.
+  /// Takes a block that has just been started and is a cluster of its own. False if the interpreter
+  /// is to run what is left.
   virtual bool run(Block& block) = 0;
 };
 
 struct RunOptions {
-  /// The blocks to run, counted along x first.
+  /// The blocks to run, counted cluster by cluster. Both must be multiples of the cluster's size.
   uint64_t first_block = 0;
   uint64_t end_block = UINT64_MAX;
   /// Runs the blocks on one thread, so that their atomics happen in a repeatable order.

@@ -39,6 +39,8 @@ struct RangeAccess {
   unsigned lane;  ///< The one that issued it.
   std::span<const Range> ranges;
   Block* owner = nullptr;  ///< As in Access.
+  /// It is the read of the tensor map itself, which may also lie among the parameters.
+  bool is_tensor_map = false;
 };
 
 /// What some lanes have done to one mbarrier.
@@ -93,6 +95,13 @@ class Observer {
   /// `arrived` and `released` have a bit for each warp; `bar.arrive` is in the first only.
   virtual void on_barrier_release(Block& /*block*/, unsigned /*barrier*/, uint32_t /*arrived*/,
                                   uint32_t /*released*/) {}
+
+  // The cluster's barrier. Like any Flow::Gate, its instructions also get `on_lanes_meet` and
+  // `after_instruction`, once the warp is let through.
+  virtual void on_cluster_arrival(Warp& /*warp*/, const Op& /*op*/) {}
+  /// Every warp of the cluster has arrived or exited. Each block that is still running is told.
+  virtual void on_cluster_phase_end(Block& /*block*/) {}
+  virtual void on_cluster_wait_passed(Warp& /*warp*/, const Op& /*op*/) {}
 
   /// `warp.frame()` is the callee's, with the arguments in place.
   virtual void on_call(Warp& /*warp*/, const Op& /*call*/, LaneMask /*lanes*/) {}

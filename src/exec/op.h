@@ -56,6 +56,9 @@ enum class Flow : uint8_t {
   Collective,  ///< Waits for the lanes of `Op::members`, then runs the handler.
   IndexedBranch,
   Barrier,
+  /// All live lanes come together, and go on unless `Warp::is_held_at` it. It has no handler. These
+  /// are `barrier.cluster.arrive`, `barrier.cluster.wait` and `wgmma.wait_group`.
+  Gate,
   Call,
   Return,
   Exit,
@@ -78,7 +81,7 @@ struct Op {
   uint8_t destination_count = 0;  ///< The destinations come first among the slots.
   uint8_t negated_slots = 0;      ///< A bit for each predicate source written `!p`.
   uint32_t site = 0;              ///< Numbers the kernel's memory instructions.
-  int64_t offset = 0;             ///< Of an address; of a branch's target, in ops.
+  int64_t offset = 0;             ///< Of an address or a branch, in ops; a gate's count.
   /// Not 0 if other warps catch up before it runs; see `place_catch_ups`.
   uint8_t catch_up_rank = 0;
   /// It may stand for an atomic on a byte or two, made on the whole word around them.

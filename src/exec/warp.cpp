@@ -35,6 +35,7 @@ void Warp::start() {
   const uint64_t threads = block_->launch().block.count() - uint64_t{index_} * kWarpSize;
   live_ = threads >= kWarpSize ? kAllLanes : lane_bit(threads) - 1;
   turn_left_ = kTurnCost;
+  committed_products_ = 0;
   resumes_pause_ = false;
   at_barrier_ = false;
   has_given_way_ = false;
@@ -82,7 +83,8 @@ WarpStatus Warp::advance() {
       }
       if (has_yielded) return WarpStatus::Yielded;
       // Even the last warp to arrive stops here, so that warps leave a barrier in order.
-      if (break_stalemate() || !arrive_at_barrier()) continue;
+      if (break_stalemate()) continue;
+      if (paths_.front().op->flow == Flow::Gate ? pass_gate() : !arrive_at_barrier()) continue;
       break;
     }
     const Path path = *chosen;
@@ -181,6 +183,7 @@ void Warp::divert(const Op& op, LaneMask executing) {
     case Flow::Collective:
       add_path({frame_, &op, executing, Path::State::AtCollective});
       return resolve_collectives();
+    case Flow::Gate:
     case Flow::Barrier: return add_path({frame_, &op, executing, Path::State::AtBarrier});
     case Flow::IndexedBranch: {
       const std::vector<ptx::Operand>& targets = op.instruction->operands[1].elements;

@@ -20,7 +20,7 @@ enum class WarpStatus : uint8_t {
   Paused,   ///< By the observer.
   Yielded,  ///< It has looped for a while, perhaps waiting for another warp, which should run.
   GaveWay,  ///< It is about to overwrite shared memory that other warps may have yet to read.
-  Waiting,  ///< At a barrier. Advancing it does nothing until that is released.
+  Waiting,  ///< At a barrier or a gate. Advancing it does nothing until that is released.
   Finished,
 };
 
@@ -95,6 +95,11 @@ class Warp {
   /// The lanes are waiting for someone, so let others run at the end of this round of their loop.
   void end_turn() { turn_left_ = 0; }
 
+  /// Whether it would have to wait at this Flow::Gate.
+  bool is_held_at(const Op& gate) const;
+  /// `wgmma.commit_group`
+  void commit_products();
+
   /// `what`, followed by the kernel, the thread and the line.
   std::string describe(const Op& op, unsigned lane, const std::string& what) const;
   /// Ends the launch. `what` is the start of the message, which gains kernel, line and thread.
@@ -139,6 +144,10 @@ class Warp {
   bool arrive_at_barrier();
   void leave_barrier(uint32_t true_count, uint32_t thread_count);
 
+  // Warps that wait for others elsewhere: warp_gates.cpp
+  bool warpgroup_has_committed(int64_t groups) const;
+  bool pass_gate();
+
   std::byte* registers_ = nullptr;
   Frame* frame_ = nullptr;
   Block* block_;
@@ -146,6 +155,7 @@ class Warp {
   LaneMask live_ = 0;
   LaneMask active_ = 0;
   int64_t turn_left_ = 0;
+  int64_t committed_products_ = 0;  ///< In groups.
   unsigned index_;
   bool resumes_pause_ = false;
   bool at_barrier_ = false;

@@ -164,7 +164,7 @@ bool Warp::arrive_at_barrier() {
   Block::Barrier& barrier = block_->barriers_[number];
   barrier_lanes_ = 0;
   for (const Path& path : paths_) {
-    if (paths_.size() > 1 && number_of(path) != number) continue;
+    if (paths_.size() > 1 && (path.op->flow == Flow::Gate || number_of(path) != number)) continue;
     barrier_lanes_ |= path.lanes;
     if (!path.op->details_as<BarrierDetails>().reduces()) continue;
     enter(*path.frame);

@@ -12,15 +12,23 @@ struct Window {
   uint32_t lane_stride = 0;  ///< In local memory, each lane has its own.
 };
 
-/// The window that holds `address` if any does. `space` is not Generic.
+/// A block's shared memory, by offsets.
+inline Window shared_window(Block& block) {
+  return {block.shared_start(), block.shared_end() - block.shared_start(),
+          block.shared() + block.shared_start()};
+}
+
+/// The window that holds `address` if any does, but never another block's. `space` is not Generic.
 inline Window window_around(Warp& warp, const Op& op, ptx::Space space, AccessKind kind,
                             uint64_t address) {
   Block& block = warp.block();
   const bool loads = kind == AccessKind::Load;
   switch (space) {
-    case ptx::Space::Shared:
-      return {block.shared_start(), block.shared_end() - block.shared_start(),
-              block.shared() + block.shared_start()};
+    case ptx::Space::Shared: {
+      Window window = shared_window(block);
+      window.start += block.shared_base();
+      return window;
+    }
     case ptx::Space::Local:
     case ptx::Space::Argument:
       return {0, warp.frame().stack_top, warp.stack(0), warp.stack_stride()};

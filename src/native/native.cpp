@@ -164,7 +164,8 @@ bool may_be_compiled(const exec::Launch& launch) {
   const bool has_all_parameters =
       launch.parameters.size() >= launch.kernel->entry().parameter_bytes;
   return (engine == exec::Engine::Native || (engine == exec::Engine::Auto && can_compile())) &&
-         has_all_parameters && !launch.controls->counts_instructions();
+         has_all_parameters && launch.cluster.count() == 1 &&
+         !launch.controls->counts_instructions();
 }
 
 }  // namespace

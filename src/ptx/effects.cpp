@@ -88,6 +88,7 @@ Effects local(Class kind, Role first_operand, Variation variation) {
           .group = Group::None,
           .is_bulk = false,
           .is_tensor = false,
+          .reaches_cluster = false,
           .arithmetic = {},
           .matrix = std::nullopt};
 }
@@ -99,8 +100,13 @@ Effects meeting(Effects effects, Meeting lanes) {
   return effects;
 }
 
+bool reaches_cluster(const Mnemonic& form) {
+  return form.space == Space::Generic || form.has("shared::cluster");
+}
+
 Effects accessing(Effects effects, const Mnemonic& form, Addresses addresses, Order order) {
   effects.addresses = addresses;
+  effects.reaches_cluster = reaches_cluster(form);
   effects.order = order_of(form, order);
   effects.scope = scope_of(form, Scope::Device);
   effects.caching =
@@ -183,9 +189,21 @@ Effects loads(const Mnemonic& form) {
 }
 
 Effects stores(const Mnemonic& form) {
-  return counted_if_asynchronous(
-      accessing(without_result(Class::Store), form, {kNoOperand, 0, kNoOperand}, Order::Weak),
-      form);
+  Effects effects =
+      accessing(without_result(Class::Store), form, {kNoOperand, 0, kNoOperand}, Order::Weak);
+  effects.is_bulk = form.has("bulk");
+  return counted_if_asynchronous(effects, form);
+}
+
+/// `tensormap.replace` changes a field. `tensormap.cp_fenceproxy` copies a whole map and publishes
+/// it.
+Effects edits_tensor_map(const Mnemonic& form) {
+  Effects effects = stores(form);
+  effects.is_bulk = true;
+  if (!form.has("cp_fenceproxy")) return effects;
+  effects.addresses.read = 1;
+  effects.proxy = Proxy::TensorMap;
+  return meeting(effects, Meeting::Aligned);
 }
 
 Effects updates(const Mnemonic& form) {
@@ -266,6 +284,23 @@ Effects branches(const Mnemonic&) { return without_result(Class::Branch); }
 Effects leaves(const Mnemonic&) { return without_result(Class::Exit); }
 Effects calls(const Mnemonic&) { return local(Class::Call, Role::Written, Variation::Lane); }
 
+Effects orders_launches(const Mnemonic& form) {
+  Effects effects = without_result(Class::Hint);
+  effects.signal = form.has("wait") ? Signal::Wait : Signal::Arrive;
+  effects.order = form.has("wait") ? Order::Acquire : Order::Weak;
+  return effects;
+}
+
+/// The answer to `try_cancel` arrives in shared memory, as a copy would.
+Effects cancels_cluster(const Mnemonic& form) {
+  if (form.has("query_cancel")) return queries(form);
+  Effects effects = accessing(without_result(Class::Store), form, {kNoOperand, 0, 1}, Order::Weak);
+  effects.is_bulk = true;
+  effects.proxy = Proxy::Async;
+  effects.signal = Signal::CompleteBytes;
+  return effects;
+}
+
 Effects operates_on_mbarrier(const Mnemonic& form) {
   if (form.has("pending_count")) return computes(form);
   // An arrival may also say `.expect_tx`, so it comes first.
@@ -283,6 +318,7 @@ Effects operates_on_mbarrier(const Mnemonic& form) {
   Effects effects = has_result ? local(Class::Mbarrier, Role::Written, Variation::Nothing)
                                : without_result(Class::Mbarrier);
   effects.addresses.mbarrier = has_result ? 1 : 0;
+  effects.reaches_cluster = reaches_cluster(form);
   effects.order = order_of(form, signal == Signal::Initialise ? Order::Weak : Order::Unstated);
   effects.scope = scope_of(form, Scope::Block);
   effects.signal = signal;

@@ -72,7 +72,7 @@ enum class Caching : uint8_t {
 
 enum class Update : uint8_t { None, Add, Wrap, MinMax, Bitwise, Exchange, CompareAndSwap };
 
-/// What is done to an mbarrier, or to a block's or a cluster's barrier.
+/// What is done to an mbarrier, to a block's or a cluster's barrier, or to a neighbouring launch.
 enum class Signal : uint8_t {
   None,
   Initialise,
@@ -143,6 +143,8 @@ struct Effects {
   Group group;
   bool is_bulk;    ///< One thread moves a whole range or a tensor's box.
   bool is_tensor;  ///< A tensor map describes the global side of the copy.
+  /// Its shared addresses may lie in other blocks of the cluster, as generic ones always may.
+  bool reaches_cluster;
   Arithmetic arithmetic;
   std::optional<MatrixShape> matrix;  ///< Of a product, or of the one that a fragment is for.
 
@@ -159,6 +161,9 @@ struct Effects {
   bool tests_mbarrier() const {
     return kind == Class::Mbarrier && (signal == Signal::Test || signal == Signal::Wait);
   }
+  /// The two forms of `griddepcontrol`.
+  bool awaits_earlier_launch() const { return kind == Class::Hint && signal == Signal::Wait; }
+  bool releases_later_launch() const { return kind == Class::Hint && signal == Signal::Arrive; }
   /// Whether it returns something that another thread may be changing.
   bool polls() const {
     const bool reads = kind == Class::Load || kind == Class::Atomic;

@@ -56,7 +56,10 @@ struct Function {
   std::optional<std::array<uint32_t, 3>> required_threads;  ///< `.reqntid`
   std::optional<uint32_t> min_blocks_per_unit;              ///< `.minnctapersm`
   std::optional<uint32_t> max_registers;                    ///< `.maxnreg`
-  bool needs_clusters = false;
+  std::optional<std::array<uint32_t, 3>> required_cluster;  ///< `.reqnctapercluster`
+  std::optional<uint32_t> max_cluster_blocks;               ///< `.maxclusterrank`
+  bool needs_cluster_size = false;                          ///< `.explicitcluster`
+  bool grid_counts_clusters = false;                        ///< `.blocksareclusters`
 
   RegisterId add_register(Type type) {
     registers.push_back(type);

@@ -32,7 +32,12 @@ constexpr auto kTypes = std::to_array<TypeFacts>({
     {Type::TF32, "tf32", 32, Sort::Float},     {Type::F32, "f32", 32, Sort::Float},
     {Type::F64, "f64", 64, Sort::Float},       {Type::E4M3, "e4m3", 8, Sort::Float},
     {Type::E4M3x2, "e4m3x2", 16, Sort::Float}, {Type::E5M2, "e5m2", 8, Sort::Float},
-    {Type::E5M2x2, "e5m2x2", 16, Sort::Float},
+    {Type::E5M2x2, "e5m2x2", 16, Sort::Float}, {Type::F32x2, "f32x2", 64, Sort::Float},
+    {Type::E2M1, "e2m1", 4, Sort::Float},      {Type::E2M1x2, "e2m1x2", 8, Sort::Float},
+    {Type::E2M3, "e2m3", 6, Sort::Float},      {Type::E2M3x2, "e2m3x2", 16, Sort::Float},
+    {Type::E3M2, "e3m2", 6, Sort::Float},      {Type::E3M2x2, "e3m2x2", 16, Sort::Float},
+    {Type::UE8M0, "ue8m0", 8, Sort::Float},    {Type::UE8M0x2, "ue8m0x2", 16, Sort::Float},
+    {Type::UE4M3, "ue4m3", 8, Sort::Float},
 });
 static_assert(std::ranges::all_of(kTypes, [](const TypeFacts& row) {
   return &kTypes[static_cast<size_t>(row.type)] == &row;
@@ -53,7 +58,6 @@ std::string_view name_of(Type type) { return kTypes[static_cast<size_t>(type)].n
 
 unsigned bits_of(Type type) { return kTypes[static_cast<size_t>(type)].bits; }
 
-bool is_bits(Type type) { return sort_of(type) == Sort::Bits; }
 bool is_float(Type type) { return sort_of(type) == Sort::Float; }
 bool is_signed(Type type) { return sort_of(type) == Sort::Signed; }
 

@@ -17,6 +17,7 @@ enum class Type : uint8_t {
   U2, S2,
   F16, F16x2, BF16, BF16x2, TF32, F32, F64,
   E4M3, E4M3x2, E5M2, E5M2x2,
+  F32x2, E2M1, E2M1x2, E2M3, E2M3x2, E3M2, E3M2x2, UE8M0, UE8M0x2, UE4M3,
 };
 // clang-format on
 
@@ -31,7 +32,6 @@ std::string_view name_of(Space space);
 unsigned bits_of(Type type);
 inline unsigned bytes_of(Type type) { return (bits_of(type) + 7) / 8; }
 
-bool is_bits(Type type);
 bool is_float(Type type);
 bool is_signed(Type type);
 inline bool is_half(Type type) {

@@ -248,6 +248,8 @@ KernelOperation make_launch(const void* handle, Dim3 grid, Dim3 block, size_t dy
       static_cast<uint32_t>(device_attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y));
   check_size(function, "grid", grid, {INT32_MAX, most_rows, most_rows});
   check_block(function, block);
+  if (function.kernel().entry().required_cluster || function.kernel().entry().grid_counts_clusters)
+    fail<Unsupported>("thread block clusters are not supported");
   check_shared(function, Bytes(dynamic_shared));
   return {{.function = {function.module().shared_from_this(), &function},
            .grid = grid,

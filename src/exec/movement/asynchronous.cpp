@@ -250,6 +250,7 @@ Handler decode_bulk_copy(Decoder& decoder, Copy copy) {
 }  // namespace
 
 bool would_wait(Warp& warp, const Op& op) {
+  if (op.flow == Flow::Gate) return warp.is_held_at(op);
   if (op.handler != operate_on_barrier) return false;
   const auto& operation = op.details_as<BarrierOperation>();
   const LaneMask lanes =

@@ -59,11 +59,20 @@ void restore_stack(Warp& warp, const Op& op, LaneMask lanes) {
   warp.set_stack_top(op, top);
 }
 
+Handler decode_cluster_barrier(Decoder& decoder) {
+  if (!decoder.take_one_of({"arrive", "wait"})) decoder.refuse("it needs a mode");
+  decoder.take("aligned");
+  take_ordering(decoder);
+  decoder.expect_operands(0);
+  decoder.op().flow = Flow::Gate;
+  return nullptr;
+}
+
 }  // namespace
 
 Handler decode_barrier(Decoder& decoder) {
   using BarrierKind = BarrierDetails::Kind;
-  if (decoder.take("cluster")) decoder.refuse("Warpglass has no thread block clusters");
+  if (decoder.take("cluster")) return decode_cluster_barrier(decoder);
   if (decoder.take("warp")) {
     decoder.take("sync");
     decoder.expect_operands(1);

@@ -45,8 +45,9 @@ bool find_pattern(Warp& warp, const Op& op, LaneMask lanes, AccessKind kind, Pat
   const Address* const bases = warp.lanes<Address>(transfer.address.base);
   const Address bytes = transfer.bytes();
   const Address leader = bases[first_lane(lanes)];
-  Address address =
-      leader + transfer.address.offset + (transfer.address.in_frame ? warp.frame().stack_base : 0);
+  Address address = leader + transfer.address.offset;
+  if (transfer.address.in_frame || transfer.address.in_block)
+    address = leader + displacement_of(warp, transfer.address);
   Space space = transfer.address.space;
   if (space == Space::Generic) {
     space = space_of(address);
@@ -101,7 +102,8 @@ using Locator = void (*)(Warp&, const Op&, LaneMask, AccessKind, Pattern&);
 void locate(Warp& warp, const Op& op, LaneMask lanes, AccessKind kind, Pattern& pattern) {
   const auto& transfer = op.details_as<Transfer>();
   const Space space = transfer.address.space;
-  if (warp.observer() != nullptr && space == Space::Generic)
+  const bool may_carry_rank = space == Space::Shared && warp.block().launch().cluster.count() > 1;
+  if (warp.observer() != nullptr && (space == Space::Generic || may_carry_rank))
     return resolve_lanes(warp, op, lanes, kind, pattern);
   LaneMask allowed = lanes;
   PerLane<uint64_t> addresses;

@@ -32,7 +32,8 @@ struct Mbarrier {
 };
 static_assert(sizeof(Mbarrier) == sizeof(uint64_t));
 
-/// Whether the test of an mbarrier that the warp is about to make would fail in every lane.
+/// Whether the test of an mbarrier that the warp is about to make would fail in every lane, or the
+/// Flow::Gate that it is about to reach would hold it.
 bool would_wait(Warp& warp, const Op& op);
 
 }  // namespace warpglass::exec::movement

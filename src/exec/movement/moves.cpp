@@ -103,6 +103,10 @@ void move_stack_address(Warp& warp, const Op& op, LaneMask lanes) {
   broadcast(warp, op, lanes, op.offset + warp.frame().stack_base);
 }
 
+void move_shared_address(Warp& warp, const Op& op, LaneMask lanes) {
+  broadcast(warp, op, lanes, op.offset + warp.block().shared_base());
+}
+
 Handler decode_address_of(Decoder& decoder, uint64_t window) {
   const ptx::Operand& symbol = decoder.operand(1);
   decoder.bind_destination(decoder.operand(0),
@@ -114,6 +118,7 @@ Handler decode_address_of(Decoder& decoder, uint64_t window) {
   decoder.op().offset =
       static_cast<int64_t>(window + decoder.kernel().address_of(symbol.index) + symbol.value);
   const Space home = decoder.kernel().program().variables[symbol.index].space;
+  if (home == Space::Shared) return for_this_host<move_shared_address>();
   return window_of(home) == kLocalWindow ? for_this_host<move_stack_address>()
                                          : for_this_host<move_offset>();
 }
@@ -132,6 +137,15 @@ void add_window(Warp& warp, const Op& op, LaneMask lanes) {
   const uint64_t window = op.offset;
   write_lanes(warp.lanes<uint64_t>(op.slots[0]), lanes,
               [=](unsigned lane) { return window + static_cast<uint32_t>(offsets[lane]); });
+}
+
+void test_own_shared(Warp& warp, const Op& op, LaneMask lanes) {
+  const uint64_t start = kSharedWindow + warp.block().shared_base();
+  const uint64_t* const addresses = warp.lanes<uint64_t>(op.slots[1]);
+  LaneMask inside = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane)
+    inside |= addresses[lane] - start <= kSharedOffsetMask ? lane_bit(lane) : 0;
+  warp.set_predicate(op.slots[0], inside, lanes);
 }
 
 }  // namespace
@@ -162,6 +176,10 @@ Handler decode_address_conversion(Decoder& decoder) {
 
 Handler decode_space_test(Decoder& decoder) {
   const Space space = decoder.take_space();
+  if (space == Space::Shared && !decoder.instruction().has("shared::cluster")) {
+    decoder.bind_all({Width::Predicate}, {Width::Bits64});
+    return test_own_shared;
+  }
   if (space != Space::Const) {
     return lanewise(decoder, [space](uint64_t address) { return space_of(address) == space; });
   }

@@ -36,9 +36,12 @@ const ptx::Operand& register_of(const Op& op) { return op.instruction->operands[
 
 uint64_t value_for_warp(Warp& warp, Special special, size_t axis) {
   const Block& block = warp.block();
+  const Dim3& cluster = block.launch().cluster;
   switch (special) {
-    case Special::Ctaid:
-    case Special::Clusterid: return axis < 3 ? block.position()[axis] : 0;
+    case Special::Ctaid: return axis < 3 ? block.position()[axis] : 0;
+    case Special::Clusterid: return axis < 3 ? block.position()[axis] / cluster[axis] : 0;
+    case Special::ClusterCtaid: return axis < 3 ? block.position()[axis] % cluster[axis] : 0;
+    case Special::ClusterCtarank: return block.rank();
     case Special::Warpid: return block.slot() * block.warp_count() + warp.index();
     case Special::Smid: return block.unit();
     case Special::Clock:
@@ -88,8 +91,8 @@ std::optional<uint64_t> value_for_launch(const Launch& launch, Special special, 
       round_up((launch.kernel->static_shared() + launch.dynamic_shared).count(), kSharedGranule);
   switch (special) {
     case Special::Ntid: return axis < 3 ? launch.block[axis] : 0;
-    case Special::Nctaid:
-    case Special::Nclusterid: return axis < 3 ? launch.grid[axis] : 0;
+    case Special::Nctaid: return axis < 3 ? launch.grid[axis] : 0;
+    case Special::Nclusterid: return axis < 3 ? launch.clusters()[axis] : 0;
     case Special::Nwarpid: return launch.machine.warps_per_unit;
     case Special::Nsmid: return launch.machine.units;
     case Special::Gridid: return launch.id;
@@ -99,13 +102,11 @@ std::optional<uint64_t> value_for_launch(const Launch& launch, Special special, 
     case Special::DynamicSmemSize: return launch.dynamic_shared.count();
     case Special::ReservedSmemOffsetEnd:
     case Special::ReservedSmemOffsetCap: return kReservedSharedBytes;
-    case Special::ClusterNctaid:
-    case Special::ClusterNctarank: return 1;
+    case Special::ClusterNctaid: return axis < 3 ? launch.cluster[axis] : 0;
+    case Special::ClusterNctarank: return launch.cluster.count();
+    case Special::IsExplicitCluster: return launch.has_explicit_cluster ? 1 : 0;
     case Special::ReservedSmemOffsetBegin:
     case Special::ReservedSmemOffset:
-    case Special::ClusterCtaid:
-    case Special::ClusterCtarank:
-    case Special::IsExplicitCluster:
     case Special::CurrentGraphExec:
     case Special::Pm: return 0;
     default: return std::nullopt;
@@ -119,8 +120,10 @@ Handler decode_special_register(Decoder& decoder) {
   decoder.bind_destination(decoder.operand(0), width);
   decoder.op().offset = source.value;
   if (width == Width::Predicate && special == Special::IsExplicitCluster) {
-    return
-        [](Warp& warp, const Op& op, LaneMask lanes) { warp.set_predicate(op.slots[0], 0, lanes); };
+    return [](Warp& warp, const Op& op, LaneMask lanes) {
+      const bool is_explicit = warp.block().launch().has_explicit_cluster;
+      warp.set_predicate(op.slots[0], is_explicit ? kAllLanes : 0, lanes);
+    };
   }
   if (width != Width::Bits32 && (width != Width::Bits64 || special == Special::Tid)) {
     decoder.refuse("its type does not suit the special register");

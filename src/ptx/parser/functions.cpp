@@ -89,15 +89,19 @@ void UnitParser::parse_tuning_directives() {
     } else if (lexer_.accept(".maxnreg")) {
       function_->max_registers = parse_count(lexer_, UINT32_MAX, "a number of registers");
     } else if (lexer_.accept(".reqnctapercluster")) {
-      function_->needs_clusters |= parse_dimensions(lexer_) != std::array<uint32_t, 3>{1, 1, 1};
-    } else if (lexer_.accept(".maxclusterrank") || lexer_.accept(".abi_preserve") ||
-               lexer_.accept(".abi_preserve_control") || lexer_.accept(".local_maxnreg")) {
+      function_->required_cluster = parse_dimensions(lexer_);
+    } else if (lexer_.accept(".maxclusterrank")) {
+      function_->max_cluster_blocks = parse_count(lexer_, UINT32_MAX, "a number of blocks");
+    } else if (lexer_.accept(".abi_preserve") || lexer_.accept(".abi_preserve_control") ||
+               lexer_.accept(".local_maxnreg")) {
       parse_integer(lexer_);
     } else if (lexer_.accept(".blocksareclusters")) {
-      function_->needs_clusters = true;
+      function_->grid_counts_clusters = true;
+    } else if (lexer_.accept(".explicitcluster")) {
+      function_->needs_cluster_size = true;
     } else if (lexer_.at(".pragma")) {
       parse_debug_directive();
-    } else if (!lexer_.accept(".noreturn") && !lexer_.accept(".explicitcluster")) {
+    } else if (!lexer_.accept(".noreturn")) {
       return;
     }
   }
