@@ -86,6 +86,7 @@ Effects local(Class kind, Role first_operand, Variation variation) {
           .update = Update::None,
           .signal = Signal::None,
           .group = Group::None,
+          .awaits_only_reads = false,
           .is_bulk = false,
           .is_tensor = false,
           .reaches_cluster = false,
@@ -260,6 +261,7 @@ std::optional<Effects> steers_group(const Mnemonic& form, Group group) {
   if (kind == Class::Hint) return std::nullopt;
   Effects effects = without_result(kind);
   effects.group = group;
+  effects.awaits_only_reads = form.has("read");
   return effects;
 }
 

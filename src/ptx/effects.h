@@ -141,8 +141,9 @@ struct Effects {
   Update update;
   Signal signal;
   Group group;
-  bool is_bulk;    ///< One thread moves a whole range or a tensor's box.
-  bool is_tensor;  ///< A tensor map describes the global side of the copy.
+  bool awaits_only_reads;  ///< `.read`: the copies of its groups may still be writing.
+  bool is_bulk;            ///< One thread moves a whole range or a tensor's box.
+  bool is_tensor;          ///< A tensor map describes the global side of the copy.
   /// Its shared addresses may lie in other blocks of the cluster, as generic ones always may.
   bool reaches_cluster;
   Arithmetic arithmetic;

@@ -98,6 +98,16 @@ struct SourceLine {
   auto operator<=>(const SourceLine&) const = default;
 };
 
+/// Where an instruction comes from, in more detail than its line.
+struct Inlining {
+  /// The same for instructions from one line and column that were inlined through the same calls.
+  uint32_t call_site = 0;
+  bool is_from_toolkit = false;
+};
+
+/// Which memory a barrier orders. OpenCL C's may leave some out, which a pragma before it says.
+enum class Fenced : uint8_t { All, Shared, Global, Nothing };
+
 /// A `call` always has three operands: the list of results, the target and the list of arguments.
 struct Instruction {
   const Mnemonic* mnemonic = nullptr;
@@ -105,8 +115,10 @@ struct Instruction {
   bool guard_negated = false;
   bool forbids_unrolling = false;  ///< It follows `.pragma "nounroll"`.
   bool is_contracted = false;      ///< An `fma` that was written as a `mul` and an `add`.
+  Fenced fenced = Fenced::All;
   std::vector<Operand> operands;
   SourceLine source;
+  Inlining inlining;
   uint32_t ptx_line = 0;
 
   Opcode opcode() const { return mnemonic->opcode; }

@@ -42,8 +42,13 @@ void UnitParser::parse_instruction(const Token& word, Instruction instruction) {
     } while (lexer_.accept(","));
   }
   lexer_.expect(";");
-  instruction.forbids_unrolling = saw_nounroll_;
-  saw_nounroll_ = false;
+  for (const std::string_view pragma : pragmas_) {
+    instruction.forbids_unrolling |= pragma == R"("nounroll")";
+    if (pragma == R"("fence_shared")") instruction.fenced = Fenced::Shared;
+    if (pragma == R"("fence_global")") instruction.fenced = Fenced::Global;
+    if (pragma == R"("fence_nothing")") instruction.fenced = Fenced::Nothing;
+  }
+  pragmas_.clear();
   function_->body.push_back(std::move(instruction));
 }
 

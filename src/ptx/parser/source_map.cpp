@@ -53,7 +53,7 @@ void SourceMap::start_function() {
   latest_.clear();
 }
 
-std::vector<SourceLine> SourceMap::resolve(const Module& module) const {
+std::vector<std::pair<SourceLine, Inlining>> SourceMap::resolve(const Module& module) const {
   std::vector<bool> is_toolkit(module.files.size());
   for (const auto& [number, file] : module_files_)
     is_toolkit[file] = is_toolkit_header(module.files[file]);
@@ -61,14 +61,18 @@ std::vector<SourceLine> SourceMap::resolve(const Module& module) const {
     return line.file != kNone && !is_toolkit[line.file];
   };
 
-  std::vector<SourceLine> lines;
+  std::vector<std::pair<SourceLine, Inlining>> lines;
   for (const Location& location : locations_) {
     const auto file = module_files_.find(location.position[0]);
     SourceLine line;
     if (file != module_files_.end()) line = {file->second, location.position[1]};
-    const bool defers =
-        !is_users(line) && location.inlined_at != kNone && is_users(lines[location.inlined_at]);
-    lines.push_back(defers ? lines[location.inlined_at] : line);
+    const auto caller = location.inlined_at != kNone ? lines[location.inlined_at]
+                                                     : std::pair<SourceLine, Inlining>{};
+    Inlining inlining{caller.second.call_site, line.file != kNone && !is_users(line)};
+    constexpr uint32_t kHashPrime = 16777619;
+    for (const uint32_t number : location.position)
+      inlining.call_site = (inlining.call_site ^ number) * kHashPrime;
+    lines.emplace_back(!is_users(line) && is_users(caller.first) ? caller.first : line, inlining);
   }
   return lines;
 }

@@ -22,7 +22,7 @@ class SourceMap {
   /// The latest location, or kNone.
   uint32_t mark() const { return current_; }
   /// For every mark, the innermost line that is not in one of the toolkit's headers.
-  std::vector<SourceLine> resolve(const Module& module) const;
+  std::vector<std::pair<SourceLine, Inlining>> resolve(const Module& module) const;
 
  private:
   using Position = std::array<uint32_t, 3>;  ///< File, line and column.

@@ -87,7 +87,7 @@ bool UnitParser::parse_debug_directive() {
     lexer_.skip_past('}');
   } else if (lexer_.accept(".pragma")) {
     do {
-      saw_nounroll_ |= lexer_.expect(Token::Kind::String, "a pragma").text == "\"nounroll\"";
+      pragmas_.push_back(lexer_.expect(Token::Kind::String, "a pragma").text);
     } while (lexer_.accept(","));
     lexer_.expect(";");
   } else {
@@ -151,11 +151,12 @@ Operand UnitParser::link(const Token& name, Linkage linkage, Operand::Kind kind,
 }
 
 void UnitParser::finish() {
-  const std::vector<SourceLine> lines = source_map_.resolve(module_);
+  const auto lines = source_map_.resolve(module_);
   for (Function& function : module_.functions) {
     if (function.unit != unit_) continue;
     for (Instruction& instruction : function.body) {
-      if (instruction.source.file != kNone) instruction.source = lines[instruction.source.file];
+      if (instruction.source.file != kNone)
+        std::tie(instruction.source, instruction.inlining) = lines[instruction.source.file];
     }
   }
   for (const auto& [alias, original] : aliases_) {

@@ -79,7 +79,7 @@ class UnitParser {
   LinkTable& link_table_;
   Scopes scopes_;
   SourceMap source_map_;
-  bool saw_nounroll_ = false;
+  std::vector<std::string_view> pragmas_;  ///< Since the last instruction.
   Function* function_ = nullptr;
   std::vector<std::pair<FunctionId, FunctionId>> aliases_;
 };
