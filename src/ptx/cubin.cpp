@@ -1,8 +1,8 @@
 #include "ptx/cubin.h"
 
-#include <elf.h>
-
 #include <algorithm>
+
+#include "support/elf.h"
 
 namespace warpglass::ptx {
 namespace {
@@ -22,9 +22,10 @@ enum Attribute : uint8_t {
   RegisterCount = 0x2f,
 };
 
-std::string_view string_at(ByteSpan table, uint64_t offset) {
-  const std::string_view rest = text_of(slice(table, offset, table.size() - offset));
-  return rest.substr(0, rest.find('\0'));
+template <class Part>
+Part required(const std::optional<Part>& part) {
+  if (!part) fail("the program's device code is damaged: a part of a cubin lies beyond its end");
+  return *part;
 }
 
 /// Calls `visit(attribute, value, payload)`. An attribute has a short value or a payload.
@@ -63,10 +64,10 @@ void read_kernel(ByteSpan section, Cubin::Kernel& kernel) {
 
 class Reader {
  public:
-  explicit Reader(ByteSpan bytes) : bytes_(bytes), header_(read_record<Elf64_Ehdr>(bytes)) {
-    const ByteSpan names = contents(section(header_.e_shstrndx));
-    for (size_t i = 0; i < header_.e_shnum; ++i)
-      sections_.emplace(string_at(names, section(i).sh_name), section(i));
+  explicit Reader(ByteSpan bytes) : object_(bytes) {
+    required(object_.contents(required(object_.section(object_.header().e_shstrndx))));
+    for (size_t index = 0; const auto section = object_.section(index); ++index)
+      sections_.emplace(object_.name_of(*section), *section);
   }
 
   Cubin read() {
@@ -79,22 +80,16 @@ class Reader {
   }
 
  private:
-  Elf64_Shdr section(size_t index) const {
-    return read_record<Elf64_Shdr>(bytes_, header_.e_shoff + index * sizeof(Elf64_Shdr));
-  }
-  ByteSpan contents(const Elf64_Shdr& section) const {
-    return slice(bytes_, section.sh_offset, section.sh_size);
-  }
   /// Empty if there is no such section.
   ByteSpan named(std::string_view name) const {
     const auto found = sections_.find(name);
-    return found != sections_.end() ? contents(found->second) : ByteSpan();
+    return found != sections_.end() ? required(object_.contents(found->second)) : ByteSpan();
   }
 
   void read_target() {
-    const uint32_t flags = header_.e_flags;
+    const uint32_t flags = object_.header().e_flags;
     Target& target = cubin_.target;
-    if (header_.e_ident[EI_ABIVERSION] < kFirstAbiWithNotes) {
+    if (object_.header().e_ident[EI_ABIVERSION] < kFirstAbiWithNotes) {
       target.capability = flags & 0xff;
       cubin_.source_capability = flags >> 16 & 0xff;
       if ((flags & kOldArchitectureFlag) != 0) target.features = Target::Features::Architecture;
@@ -110,21 +105,19 @@ class Reader {
   }
 
   void read_kernels() {
-    const ByteSpan symbols = named(".symtab");
-    const ByteSpan names = contents(section(sections_.at(".symtab").sh_link));
+    const elf::SymbolTable symbols = object_.symbols(SHT_SYMTAB);
     for_each_attribute(named(".nv.info"), [&](uint8_t attribute, uint16_t, ByteSpan payload) {
       if (attribute != RegisterCount) return;
       const auto [index, registers] = read_record<std::array<uint32_t, 2>>(payload);
-      const auto symbol = read_record<Elf64_Sym>(symbols, index * sizeof(Elf64_Sym));
+      const Elf64_Sym symbol = required(symbols.at(index));
       if ((symbol.st_other & kEntryFlag) == 0) return;
-      const std::string name(string_at(names, symbol.st_name));
+      const std::string name(symbols.name_of(symbol));
       Cubin::Kernel& kernel = cubin_.kernels[name] = {.registers = registers};
       read_kernel(named(std::string(kKernelInformation) + name), kernel);
     });
   }
 
-  ByteSpan bytes_;
-  Elf64_Ehdr header_;
+  elf::Object object_;
   std::map<std::string_view, Elf64_Shdr> sections_;
   Cubin cubin_;
 };

@@ -8,10 +8,11 @@
 #include "api/entry/entry_points.h"
 #include "api/loader/listeners.h"
 #include "api/loader/patch.h"
-#include "api/preload/elf_file.h"
 #include "api/preload/hooks.h"
 #include "api/system.h"
+#include "support/elf.h"
 #include "support/error.h"
+#include "support/mapped_file.h"
 
 namespace warpglass::api {
 namespace {
@@ -23,18 +24,15 @@ struct Symbol {
   const Elf64_Sym* loaded;  ///< Its entry in memory, if it is exported.
 };
 
-std::vector<Symbol> defined_functions(const ElfFile& file, Elf64_Word table_type, uintptr_t base) {
+std::vector<Symbol> defined_functions(const MappedFile& file, Elf64_Word table_type,
+                                      uintptr_t base) {
+  const elf::SymbolTable table = elf::Object(file.bytes()).symbols(table_type);
+  const auto* loaded = reinterpret_cast<const Elf64_Sym*>(base + table.address);
   std::vector<Symbol> functions;
-  const Elf64_Shdr* table = file.symbol_table(table_type);
-  if (table == nullptr) return functions;
-  const auto names = file.names(*table);
-  for (const Elf64_Sym& symbol : file.symbols(*table)) {
-    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
-        symbol.st_name < names.size()) {
-      const auto* loaded = reinterpret_cast<const Elf64_Sym*>(base + table->sh_addr) +
-                           (&symbol - file.symbols(*table).data());
-      functions.push_back({&names[symbol.st_name], base + symbol.st_value, symbol.st_size, loaded});
-    }
+  for (size_t index = 0; const auto symbol = table.at(index); ++index) {
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF) continue;
+    functions.push_back(
+        {table.name_of(*symbol), base + symbol->st_value, symbol->st_size, loaded + index});
   }
   return functions;
 }
@@ -68,7 +66,7 @@ void listen_in(const std::vector<Symbol>& functions, uintptr_t base) {
 }
 
 void adopt(const char* path, uintptr_t base) {
-  const ElfFile file(path);
+  const MappedFile file(path);
   const std::string_view name = ::basename(path);
   if (name.starts_with("libnvrtc") || name.starts_with("libnvJitLink")) {
     listen_in(defined_functions(file, SHT_DYNSYM, base), base);

@@ -13,8 +13,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "api/preload/elf_file.h"
 #include "api/preload/hooks.h"
+#include "support/elf.h"
+#include "support/mapped_file.h"
 
 namespace warpglass::api {
 namespace {
@@ -70,10 +71,9 @@ bool is_known_library(const char* path) {
 }
 
 bool has_static_runtime(const char* path) {
-  const ElfFile file(path);
-  const Elf64_Shdr* table = file.symbol_table(SHT_SYMTAB);
-  if (table == nullptr) return false;
-  const auto names = file.names(*table);
+  const MappedFile file(path);
+  const elf::ByteSpan names = elf::Object(file.bytes()).symbols(SHT_SYMTAB).names;
+  if (names.empty()) return false;
   for (const char* mark : {"__cuda", "libcudart_static"}) {
     if (::memmem(names.data(), names.size(), mark, std::strlen(mark)) != nullptr) return true;
   }
