@@ -24,6 +24,7 @@ struct Published {
   bool is_met_by(double simulated) const;
 };
 
-const std::vector<Published>& published_figures();
+/// From the text of lessons/published.toml, which explains its keys. `origin` is for messages.
+std::vector<Published> read_published(std::string_view text, const std::string& origin);
 
 }  // namespace warpglass::lab

@@ -7,7 +7,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "cli/installation.h"
 #include "cli/lessons/lesson.h"
+#include "support/files.h"
 
 namespace warpglass::cli {
 namespace {
@@ -19,9 +21,11 @@ std::string range_of(const lab::Published& figure) {
 }
 
 std::string teach(Json& document) {
+  const std::string path = shared_directory() + "/lessons/published.toml";
+  const std::vector<lab::Published> figures = lab::read_published(read_text_file(path, kMiB), path);
   std::string rows;
   size_t met = 0;
-  for (const lab::Published& figure : lab::published_figures()) {
+  for (const lab::Published& figure : figures) {
     const double simulated = figure.simulate();
     const bool is_met = figure.is_met_by(simulated);
     met += is_met ? 1 : 0;
@@ -39,15 +43,13 @@ std::string teach(Json& document) {
   }
   return "# Published against simulated\n\n" +
          paragraph(fmt::format(
-             "`warpglass demo published` writes this page by running a kernel for each figure. {} "
-             "of "
-             "{} are met: within 10% of a single figure, or within the range of sources that "
-             "disagree. Descriptions are fitted to these figures, so this shows that the "
-             "mechanisms "
-             "can reproduce them, not how well other kernels are predicted. T/s is 10^12 "
-             "operations "
-             "a second, a multiply-add counting twice. [gpus.md](gpus.md) lists the sources.",
-             met, lab::published_figures().size())) +
+             "`warpglass demo published` writes this page by running a kernel for each figure. "
+             "{} of {} are met: within 10% of a single figure, or within the range of sources "
+             "that disagree. Descriptions are fitted to these figures, so this shows that the "
+             "mechanisms can reproduce them, not how well other kernels are predicted. T/s is "
+             "10^12 operations a second, a multiply-add counting twice. [gpus.md](gpus.md) lists "
+             "the sources.",
+             met, figures.size())) +
          "| GPU | Figure | Unit | Published | Simulated | | Source "
          "|\n|---|---|---|--:|--:|---|---|\n" +
          rows;
