@@ -1,6 +1,7 @@
 #include "report/tracing.h"
 
 #include <fmt/core.h>
+#include <modp_b64.h>
 
 #include <nlohmann/json.hpp>
 
@@ -61,17 +62,7 @@ std::vector<std::string> notes_on(const rt::Study& study, const gpu::Description
 }
 
 std::string data_address(const rt::Picture& picture) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  const std::string png = rt::encode_png(picture);
-  std::string text = "data:image/png;base64,";
-  for (size_t first = 0; first < png.size(); first += 3) {
-    const size_t count = std::min<size_t>(png.size() - first, 3);
-    uint32_t bits = 0;
-    for (size_t i = 0; i < count; ++i) bits |= static_cast<uint8_t>(png[first + i]) << (16 - 8 * i);
-    for (size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[bits >> (18 - 6 * i) & 63] : '=';
-  }
-  return text;
+  return "data:image/png;base64," + modp::b64_encode(rt::encode_png(picture));
 }
 
 std::string bytes_text(const Json& count) { return format_bytes(Bytes(count.get<uint64_t>())); }
