@@ -26,6 +26,7 @@ if(WARPGLASS_TESTS)
       add_subdirectory(tests/${layer})
     endif()
   endforeach()
+  add_subdirectory(tests/fuzz)
 endif()
 
 include(cmake/PrecompiledHeaders.cmake)

@@ -2,9 +2,10 @@
 
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 1200
 PYTHON := build/venv/bin/python
 
-.PHONY: all demo test sanitize lint format conformance piglit bench accuracy install package clean
+.PHONY: all demo test sanitize fuzz lint format conformance piglit bench accuracy install package clean
 
 all:
 	@scripts/setup.sh build
@@ -25,6 +26,16 @@ sanitize: all
 	  cmake --preset $$preset && \
 	  cmake --build build-$$preset --parallel $(JOBS) --target unit_tests && \
 	  ctest --test-dir build-$$preset --parallel $(JOBS) --output-on-failure || exit; \
+	done
+
+# An input that crashes is left in build-fuzz.
+fuzz:
+	@scripts/setup.sh build
+	@scripts/setup.sh fuzz
+	cmake --preset fuzz
+	cmake --build build-fuzz --parallel $(JOBS) --target fuzzers
+	cd build-fuzz && for name in ptx fat_binary; do \
+	  tests/$${name}_fuzzer -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=10 samples/$$name || exit; \
 	done
 
 lint: all
@@ -57,4 +68,4 @@ package: all
 	cpack --config build/CPackConfig.cmake -B build/packages
 
 clean:
-	rm -rf build build-asan build-tsan
+	rm -rf build build-asan build-tsan build-fuzz

@@ -21,7 +21,7 @@ if(WARPGLASS_SANITIZE)
 endif()
 
 find_program(WARPGLASS_NVCC nvcc REQUIRED HINTS ENV CUDA_HOME PATH_SUFFIXES bin
-             PATHS /usr/local/cuda ${PROJECT_BINARY_DIR}/toolkit/nvidia/cu13)
+             PATHS /usr/local/cuda ${PROJECT_SOURCE_DIR}/build/toolkit/nvidia/cu13)
 
 find_program(CCACHE ccache)
 if(CCACHE)

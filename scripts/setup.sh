@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for a task: setup.sh build|test|lint|bench.
+# Installs what is missing for a task: setup.sh build|test|lint|bench|fuzz.
 # Debian's packages go in through apt; all else stays inside build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -54,12 +54,15 @@ case ${1:-} in
     install_packages scripts/packages-bench.txt
     [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
     ;;
+  fuzz)
+    install_packages scripts/packages-fuzz.txt
+    ;;
   test | lint)
     install_packages "scripts/packages-$1.txt"
     install_python_packages "scripts/requirements-$1.txt"
     ;;
   *)
-    echo "usage: $0 build|test|lint|bench" >&2
+    echo "usage: $0 build|test|lint|bench|fuzz" >&2
     exit 2
     ;;
 esac

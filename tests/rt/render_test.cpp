@@ -152,10 +152,11 @@ TEST(Embree, FindsTheSameHitsInMirroredAndShearedInstances) {
   expect_embrees_hits(scene, 192);
 }
 
+// WARPGLASS_TEST_SCENES=a.glb:b.gltf adds files of your own.
 TEST(Embree, FindsTheSameHitsInGivenFiles) {
+  expect_embrees_hits(load_gltf("tests/rt/hedge.gltf"), 128);
   const char* given = std::getenv("WARPGLASS_TEST_SCENES");
-  if (given == nullptr) GTEST_SKIP() << "WARPGLASS_TEST_SCENES=a.glb:b.gltf names the files";
-  std::istringstream paths(given);
+  std::istringstream paths(given != nullptr ? given : "");
   for (std::string path; std::getline(paths, path, ':');) expect_embrees_hits(load_gltf(path), 512);
 }
 

@@ -1,0 +1,1 @@
+warpglass_unit_tests(device DEPENDS GTest::gmock)
