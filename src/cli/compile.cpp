@@ -133,7 +133,13 @@ class Compilation {
   Words default_flags(unsigned architecture, const Words& user_flags) {
     Words flags{"-Wno-deprecated-gpu-targets"};
     if (!has_flag(user_flags, {"-arch", "--gpu-architecture", "-gencode", "--generate-code"})) {
-      flags.push_back(fmt::format("-arch=sm_{}", nearest_target(architecture)));
+      // From sm_90 on, a GPU's own target has instructions that later ones lack, such as wgmma.
+      constexpr unsigned kFirstWithOwnFeatures = 90;
+      const unsigned target = nearest_target(architecture);
+      flags.push_back(
+          target == architecture && target >= kFirstWithOwnFeatures
+              ? fmt::format("-gencode=arch=compute_{0}a,code=[sm_{0}a,compute_{0}a]", target)
+              : fmt::format("-arch=sm_{}", target));
     }
     if (!has_flag(user_flags, {"-G", "--device-debug"})) flags.emplace_back("-lineinfo");
     flags.emplace_back("-Xcompiler=-gdwarf-4,-g1");

@@ -129,7 +129,7 @@ Nanoseconds Device::run_on(Engine& engine, const Task& task,
 }
 
 TaskRef Device::submit_to(Engine& engine, Stream& stream, Work::Waits waits,
-                          std::function<Nanoseconds(const Occasion&)> run) {
+                          std::function<Nanoseconds(const Occasion&)> run, Work::Overlap overlap) {
   auto unless_faulted = [this, &engine, run = std::move(run)](const Task& task) {
     Nanoseconds duration;
     try {
@@ -146,7 +146,9 @@ TaskRef Device::submit_to(Engine& engine, Stream& stream, Work::Waits waits,
     return duration;
   };
   system_.session().begin_work();
-  return submit(stream, {.run = std::move(unless_faulted), .line = engine.line, .waits = waits});
+  return submit(
+      stream,
+      {.run = std::move(unless_faulted), .line = engine.line, .waits = waits, .overlap = overlap});
 }
 
 exec::Launch Device::describe_launch(KernelCall call, unsigned registers) {
@@ -154,6 +156,9 @@ exec::Launch Device::describe_launch(KernelCall call, unsigned registers) {
   const gpu::BlockNeeds needs{static_cast<unsigned>(call.block.count()), std::max(registers, 1U),
                               kernel.static_shared() + call.dynamic_shared};
   const unsigned blocks_per_unit = std::max(gpu::occupancy(gpu(), needs).blocks_per_unit, 1U);
+  const exec::Dim3 cluster = call.cluster.value_or(exec::Dim3{});
+  if (kernel.entry().grid_counts_clusters)
+    call.grid = {call.grid.x * cluster.x, call.grid.y * cluster.y, call.grid.z * cluster.z};
   return {.kernel = &kernel,
           .memory = &memory_,
           .controls = &controls_,
@@ -162,17 +167,19 @@ exec::Launch Device::describe_launch(KernelCall call, unsigned registers) {
           .grid = call.grid,
           .block = call.block,
           .dynamic_shared = call.dynamic_shared,
-          .stack_limit = call.stack_limit,
+          .stack_limit = call.limits.stack,
           .parameters = std::move(call.parameters),
           .id = ++launches_,
           .cooperative = call.cooperative,
           .environment = call.environment,
-          .cluster = call.cluster.value_or(exec::Dim3{}),
+          .cluster = cluster,
           .has_explicit_cluster = call.cluster.has_value(),
-          .may_start_early = call.may_start_early};
+          .may_start_early = call.may_start_early,
+          .runtime = call.runtime};
 }
 
 TaskRef Device::launch(Stream& stream, KernelCall call) {
+  const auto overlap = call.may_start_early ? Work::Overlap::StartsEarly : Work::Overlap::Launch;
   const auto function = call.function;
   const unsigned registers = is_timed() ? function->registers_for_block(call.block.count()) : 0;
   auto run = [this, function, registers,
@@ -187,7 +194,7 @@ TaskRef Device::launch(Stream& stream, KernelCall call) {
   };
   using enum Work::Waits;
   const auto waits = function->may_spin() ? PerhapsForEver : function->may_wait() ? Briefly : Never;
-  return submit_to(compute_, stream, waits, std::move(run));
+  return submit_to(compute_, stream, waits, std::move(run), overlap);
 }
 
 TaskRef Device::copy(Stream& stream, Copy copy) {

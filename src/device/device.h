@@ -18,6 +18,13 @@ class System;
 /// For an API in which a program cannot set the size of a thread's stack.
 inline const Bytes kNoStackLimit = exec::Launch().stack_limit;
 
+/// What a program has set for its kernels.
+struct KernelLimits {
+  Bytes stack = kNoStackLimit;
+  Bytes print_buffer;
+  uint64_t pending_launches = 0;
+};
+
 /// A launch whose configuration the API has checked against the GPU's limits.
 struct KernelCall {
   std::shared_ptr<const Function> function;
@@ -27,9 +34,10 @@ struct KernelCall {
   std::vector<std::byte> parameters;
   bool cooperative = false;
   std::array<uint32_t, 32> environment{};  ///< `%envreg`
-  Bytes stack_limit = kNoStackLimit;
+  KernelLimits limits;
   std::optional<exec::Dim3> cluster;
-  bool may_start_early = false;  ///< As in `exec::Launch`.
+  bool may_start_early = false;  ///< As in `exec::Launch`, like the next.
+  exec::DeviceRuntime* runtime = nullptr;
 };
 
 /// One GPU. Its work is asynchronous: each function adds a task to a stream and returns it.
@@ -90,7 +98,8 @@ class Device {
   void make_lines();
   TaskRef submit(Stream& stream, Work work);
   TaskRef submit_to(Engine& engine, Stream& stream, Work::Waits waits,
-                    std::function<Nanoseconds(const Occasion&)> run);
+                    std::function<Nanoseconds(const Occasion&)> run,
+                    Work::Overlap overlap = Work::Overlap::None);
   Nanoseconds run_on(Engine& engine, const Task& task,
                      const std::function<Nanoseconds(const Occasion&)>& run);
   exec::Launch describe_launch(KernelCall call, unsigned registers);

@@ -1,6 +1,9 @@
 #include "device/runner.h"
 
+#include <cstdlib>
+
 #include "device/virtual_time.h"
+#include "exec/audit.h"
 #include "native/native.h"
 #include "records/entry.h"
 
@@ -11,10 +14,10 @@ Nanoseconds Runner::launch(const exec::Launch& launch, unsigned /*registers*/,
   const auto blocks = static_cast<double>(launch.grid.count());
   native::prepare(launch);
   const Nanoseconds start = real_time();
-  const auto run = [&] {
-    native::run_grid(launch,
-                     {.on_progress = [&](uint64_t started) { progress(started / blocks); }});
-  };
+  exec::RunOptions options{.on_progress = [&](uint64_t started) { progress(started / blocks); }};
+  static const bool kAudits = std::getenv("WARPGLASS_AUDIT") != nullptr;  // Set by a test.
+  if (kAudits) options.make_observer = exec::make_auditor;
+  const auto run = [&] { native::run_grid(launch, std::move(options)); };
   occasion.step_aside ? occasion.step_aside(run) : run();
   host_nanoseconds_ += (real_time() - start).count();
   return {};

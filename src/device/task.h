@@ -32,6 +32,9 @@ struct Work {
   /// Whether `run` may wait for the host or for other work. One that may gets a thread of its own.
   enum class Waits { Never, Briefly, PerhapsForEver };
 
+  /// By programmatic dependent launch, one that starts early may overlap a launch just before it.
+  enum class Overlap { None, Launch, StartsEarly };
+
   /// Called without the mutex. Returns the simulated time from the task's `begin` to its end.
   std::function<Nanoseconds(Task& task)> run;
   /// Asked after each task that ends, which it is given, and now and then with null. Once the wait
@@ -45,6 +48,7 @@ struct Work {
   /// If set, `run` takes its turn there.
   Line* line = nullptr;
   Waits waits = Waits::Never;
+  Overlap overlap = Overlap::None;
   std::shared_ptr<const void> kept;  ///< Let go of when the task is done.
 
   bool may_wait() const { return waits != Waits::Never; }
@@ -58,7 +62,8 @@ struct Task : std::enable_shared_from_this<Task> {
   Nanoseconds real_end;  ///< On the host's clock.
 
   std::shared_ptr<Origin> origin;
-  /// Only under `check`. Once the task is done, `after` includes the task itself.
+  /// Only under `check`. Once the task is done, `after` includes the task itself, and for a
+  /// launch `after_at_start` is all the rest.
   std::unique_ptr<check::WorkOrder> order;
 
   Work work;

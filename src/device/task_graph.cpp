@@ -32,7 +32,11 @@ TaskRef take_first(std::deque<TaskRef>& tasks) {
 
 void inherit(Task& task, const Task& done) {
   task.begin = std::max(task.begin, done.end);
-  if (task.order && done.order) task.order->after.add(done.order->after);
+  if (!task.order || !done.order) return;
+  task.order->after.add(done.order->after);
+  if (!task.order->after_at_start) return;
+  const bool overlaps = done.order->after_at_start && done.order->id.stream == task.work.stream;
+  task.order->after_at_start->add(overlaps ? *done.order->after_at_start : done.order->after);
 }
 
 }  // namespace
@@ -71,6 +75,8 @@ TaskRef TaskGraph::add(Work work, std::span<const TaskRef> dependencies) {
   if (mode_ == Mode::Check) {
     task->order = std::make_unique<check::WorkOrder>();
     task->order->after = *task->origin->awaited_by_host;
+    if (work.overlap == Work::Overlap::StartsEarly)
+      task->order->after_at_start = task->order->after;
   }
   task->work = std::move(work);
   if (task->work.line != nullptr) task->work.line->join(*task);
@@ -140,7 +146,9 @@ void TaskGraph::unfold(const TaskRef& task) {
   const TaskRef last = task->work.unfold();
   for (const TaskRef& added : std::exchange(submitted_, {})) {
     added->begin = std::max(added->begin, task->begin);
-    if (added->order) added->order->after.add(task->order->after);
+    if (!added->order) continue;
+    added->order->after.add(task->order->after);
+    if (added->order->after_at_start) added->order->after_at_start->add(task->order->after);
   }
   origin_ = nullptr;
   --open_submissions_;
@@ -234,8 +242,10 @@ void TaskGraph::conclude(const TaskRef& task) {
   if (task->work.line != nullptr) task->work.line->release();
   brief_tasks_.erase(task->number);
   if (task->order) {
-    task->order->after.add(task->order->id);
-    *task->order = {.after = std::move(task->order->after)};
+    check::WorkOrder& order = *task->order;
+    order = {.id = order.id, .after = std::move(order.after)};
+    if (task->work.overlap != Work::Overlap::None) order.after_at_start = order.after;
+    order.after.add(order.id);
   }
   finish(task);
   advance(task);

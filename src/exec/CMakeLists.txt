@@ -1,3 +1,5 @@
 warpglass_layer(exec HOT DEPENDS warpglass_ptx)
 # The lane loops rely on the vectoriser, which must be free to compute both sides of a choice.
 target_compile_options(warpglass_exec PRIVATE -fno-trapping-math -fvect-cost-model=dynamic -fpeel-loops)
+# Its vectors are passed only to functions that are inlined, so the convention does not matter.
+set_source_files_properties(arithmetic/matrix/tensor_core.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)

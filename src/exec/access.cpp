@@ -12,6 +12,8 @@ namespace {
 
 using ptx::Space;
 
+constexpr uint64_t kMostRanks = 16;
+
 std::string describe_access(Space space, AccessKind kind, uint64_t address, uint64_t bytes) {
   constexpr std::array kVerbs = {"read", "write", "atomic update"};
   const std::string_view name = space == Space::Argument ? "local" : ptx::name_of(space);
@@ -43,7 +45,17 @@ std::byte* let_pass(Warp& warp, const Op& op, const Overrun& overrun) {
                        describe_access(overrun.space, overrun.kind, overrun.address, overrun.bytes),
                        describe_bounds(warp, overrun.space, overrun.address));
   };
-  const Controls& controls = *warp.block().launch().controls;
+  const Launch& launch = warp.block().launch();
+  const uint64_t rank = overrun.address >> kSharedRankShift;
+  if (overrun.space == Space::Shared && launch.has_explicit_cluster && rank != 0 &&
+      rank < kMostRanks) {
+    warp.fault(
+        FaultKind::Trap, op, overrun.lane,
+        fmt::format("{}, which is in block {} of a cluster of {}",
+                    describe_access(overrun.space, overrun.kind, overrun.address, overrun.bytes),
+                    rank, launch.cluster.count()));
+  }
+  const Controls& controls = *launch.controls;
   const bool is_mistake = !only_completes_word(warp, op, overrun);
   std::byte* const host = is_mistake && controls.strict ? nullptr : place_for(warp, op, overrun);
   if (host == nullptr) {

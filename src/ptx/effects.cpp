@@ -298,6 +298,7 @@ Effects cancels_cluster(const Mnemonic& form) {
   if (form.has("query_cancel")) return queries(form);
   Effects effects = accessing(without_result(Class::Store), form, {kNoOperand, 0, 1}, Order::Weak);
   effects.is_bulk = true;
+  effects.reaches_cluster = true;
   effects.proxy = Proxy::Async;
   effects.signal = Signal::CompleteBytes;
   return effects;

@@ -80,7 +80,7 @@ class Expansion {
   void match_widths() {
     const Opcode opcode = instruction_.opcode();
     if (instruction_.operands.size() < 2) return;
-    if (opcode == Opcode::St || opcode == Opcode::Cvt) {
+    if ((opcode == Opcode::St && !instruction_.effects().is_bulk) || opcode == Opcode::Cvt) {
       for_each_wider(instruction_.operands[1], source_type(),
                      [&](Operand& wide) { read_through(wide, "cvt.u32.u64", Type::B32); });
     }

@@ -144,8 +144,8 @@ def test_stripped_static_binary(tmp_path):
 
 def test_unsupported_instruction_stops_only_its_kernel():
     message = error_of(warpglass("run", MISTAKES, "instruction", status=2))
-    assert "barrier.cluster.arrive" in message
-    assert f"mistakes.cu:{line_with(MISTAKES, 'barrier.cluster')}" in message
+    assert "istypep.texref" in message
+    assert f"mistakes.cu:{line_with(MISTAKES, 'istypep')}" in message
     assert report("run", MISTAKES, "none")["outcome"] == "ok"
 
 

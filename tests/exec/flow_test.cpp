@@ -125,9 +125,9 @@ TEST(Flow, TheInstructionLimitStopsAnEndlessLoop) {
 }
 
 TEST(Flow, AnUnsupportedInstructionIsRefusedByName) {
-  KernelRun kernel("wgmma.fence.sync.aligned;");
-  EXPECT_THAT([&] { kernel.run(1, 1); }, ::testing::ThrowsMessage<Unsupported>(
-                                             HasSubstr("'wgmma.fence.sync.aligned' (PTX line")));
+  KernelRun kernel("tcgen05.wait::ld.sync.aligned;");
+  EXPECT_THAT([&] { kernel.run(1, 1); }, ::testing::ThrowsMessage<Unsupported>(HasSubstr(
+                                             "'tcgen05.wait::ld.sync.aligned' (PTX line")));
 }
 
 }  // namespace

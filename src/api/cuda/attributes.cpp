@@ -236,6 +236,8 @@ int device_attribute(CUdevice_attribute attribute) {
     case ATTRIBUTE(MAX_BLOCKS_PER_MULTIPROCESSOR): return gpu.unit.blocks;
     case ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR): return limits.compute_major;
     case ATTRIBUTE(COMPUTE_CAPABILITY_MINOR): return limits.compute_minor;
+    case ATTRIBUTE(CLUSTER_LAUNCH):
+    case ATTRIBUTE(TENSOR_MAP_ACCESS_SUPPORTED): return limits.compute_major >= 9 ? 1 : 0;
     case ATTRIBUTE(COOPERATIVE_LAUNCH): return limits.cooperative_launch ? 1 : 0;
     case ATTRIBUTE(INTEGRATED): return gpu.host.pcie_generation == 0 ? 1 : 0;
     case ATTRIBUTE(SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO): {

@@ -51,6 +51,6 @@ void require_no_known_fault();
 void call_program(device::Stream& queue, std::function<void()> function);
 
 /// The stack that each thread of a kernel may use in the current context.
-Bytes stack_limit();
+device::KernelLimits kernel_limits();
 
 }  // namespace warpglass::api

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <span>
 
-#include "api/cuda/attributes.h"
 #include "api/cuda/code/library.h"
+#include "api/cuda/launch_limits.h"
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
 #include "api/entry/entry_points.h"
@@ -15,69 +15,18 @@ namespace {
 
 using exec::Dim3;
 
-std::string text_of(Dim3 size) { return fmt::format("({}, {}, {})", size.x, size.y, size.z); }
-
 [[noreturn]] void refuse_launch(const device::Function& function, int status,
                                 const std::string& why) {
   refuse(status, fmt::format("{} was not launched: {}",
                              plain_function_name(function.kernel().name()), why));
 }
 
-int bad_configuration() {
-  const bool has_own_status =
-      called_through_runtime() && current_call().toolkit == kPreviousToolkit;
-  return has_own_status ? cudaErrorInvalidConfiguration : cudaErrorInvalidValue;
-}
-
-void check_size(const device::Function& function, const char* what, Dim3 size, Dim3 largest) {
-  for (size_t axis = 0; axis < 3; ++axis) {
-    if (size[axis] >= 1 && size[axis] <= largest[axis]) continue;
-    refuse_launch(function, bad_configuration(),
-                  fmt::format("its {} is {}, and {} allows from (1, 1, 1) to {}", what,
-                              text_of(size), the_gpu().name, text_of(largest)));
-  }
-}
-
-void check_block(const device::Function& function, Dim3 block) {
-  const gpu::Limits& limits = the_gpu().limits;
-  const ptx::Function& entry = function.kernel().entry();
-  check_size(function, "block", block,
-             {limits.threads_per_block, limits.threads_per_block, limits.block_depth});
-  if (block.count() > limits.threads_per_block) {
-    refuse_launch(function, bad_configuration(),
-                  fmt::format("its block {} has {} threads, and {} allows {}", text_of(block),
-                              block.count(), the_gpu().name, limits.threads_per_block));
-  }
-  if (const auto& size = entry.required_threads) {
-    const Dim3 required{(*size)[0], (*size)[1], (*size)[2]};
-    if (block == required) return;
-    refuse_launch(function, CUDA_ERROR_INVALID_VALUE,
-                  fmt::format("its block is {}, and it was compiled for {}", text_of(block),
-                              text_of(required)));
-  }
-  if (function.allows_block(block.count())) return;
-  const std::string cause =
-      entry.max_threads ? "its __launch_bounds__ allow"
-                        : fmt::format("its {} registers a thread allow", function.registers());
-  refuse_launch(function,
-                entry.max_threads ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
-                fmt::format("its block has {} threads, and {} {}", block.count(), cause,
-                            function.max_threads()));
-}
-
-void check_shared(const device::Function& function, Bytes dynamic) {
-  const Bytes most(device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
-  const Bytes fixed = function.kernel().static_shared();
-  if (dynamic > most || fixed + dynamic > most) {
-    refuse_launch(function, CUDA_ERROR_INVALID_VALUE,
-                  fmt::format("it needs {} bytes of shared memory a block, and {} allows {}",
-                              (fixed + dynamic).count(), the_gpu().name, most.count()));
-  }
-  if (dynamic <= function.attributes.max_dynamic_shared) return;
-  refuse_launch(function, CUDA_ERROR_INVALID_VALUE,
-                fmt::format("it asks for {} bytes of dynamic shared memory and may have {}; raise "
-                            "that with cudaFuncAttributeMaxDynamicSharedMemorySize",
-                            dynamic.count(), function.attributes.max_dynamic_shared.count()));
+void refuse_if(const std::optional<Objection>& objection, const device::Function& function) {
+  if (!objection) return;
+  const bool has_own_status = objection->is_impossible_size && called_through_runtime() &&
+                              current_call().toolkit == kPreviousToolkit;
+  refuse_launch(function, has_own_status ? cudaErrorInvalidConfiguration : objection->status,
+                objection->why);
 }
 
 std::vector<std::byte> pack_parameters(const device::Function& function, void** arguments,
@@ -244,24 +193,22 @@ KernelOperation make_launch(const void* handle, Dim3 grid, Dim3 block, size_t dy
                             void** arguments, void** extra) {
   const device::Function& function = function_of(handle);
   function.require_runnable();
-  const auto most_rows =
-      static_cast<uint32_t>(device_attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y));
-  check_size(function, "grid", grid, {INT32_MAX, most_rows, most_rows});
-  check_block(function, block);
-  if (function.kernel().entry().required_cluster || function.kernel().entry().grid_counts_clusters)
-    fail<Unsupported>("thread block clusters are not supported");
-  check_shared(function, Bytes(dynamic_shared));
-  return {{.function = {function.module().shared_from_this(), &function},
-           .grid = grid,
-           .block = block,
-           .dynamic_shared = Bytes(dynamic_shared),
-           .parameters = pack_parameters(function, arguments, extra),
-           .stack_limit = stack_limit()},
-          handle};
+  device::KernelCall call{.function = {function.module().shared_from_this(), &function},
+                          .grid = grid,
+                          .block = block,
+                          .dynamic_shared = Bytes(dynamic_shared),
+                          .limits = kernel_limits()};
+  refuse_if(objection_to(call), function);
+  call.parameters = pack_parameters(function, arguments, extra);
+  // A launch that needs to be given its cluster is refused only when its attributes are known.
+  if (required_cluster(function)) refuse_if(settle_cluster(call, std::nullopt), function);
+  return {std::move(call), handle};
 }
 
 void apply_attributes(KernelOperation& launch, LaunchAttributes attributes) {
   if (attributes.is_cooperative()) check_cooperative(launch.call);
+  refuse_if(settle_cluster(launch.call, attributes.cluster()), *launch.call.function);
+  launch.call.may_start_early = attributes.may_start_early();
   launch.call.cooperative = attributes.is_cooperative();
   launch.attributes = std::move(attributes);
 }

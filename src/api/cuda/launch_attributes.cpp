@@ -49,10 +49,6 @@ void check(Owner owner, int attribute, const CUlaunchAttributeValue& value) {
     case ATTRIBUTE(ACCESS_POLICY_WINDOW): return check_window(value.accessPolicyWindow);
     case ATTRIBUTE(SYNCHRONIZATION_POLICY):
       return require(number >= CU_SYNC_POLICY_AUTO && number <= CU_SYNC_POLICY_BLOCKING_SYNC);
-    case ATTRIBUTE(CLUSTER_DIMENSION):
-      if (std::max({value.clusterDim.x, value.clusterDim.y, value.clusterDim.z}) > 1)
-        fail<Unsupported>("{}: thread block clusters are not supported", current_call().name);
-      return;
     case ATTRIBUTE(CLUSTER_SCHEDULING_POLICY_PREFERENCE):
       return require(owner == Owner::Node || number <= CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING);
     case ATTRIBUTE(MEM_SYNC_DOMAIN_MAP):
@@ -99,6 +95,17 @@ bool LaunchAttributes::is_cooperative() const {
 }
 
 void LaunchAttributes::set_cooperative() { values_[ATTRIBUTE(COOPERATIVE)].cooperative = 1; }
+
+std::optional<exec::Dim3> LaunchAttributes::cluster() const {
+  const auto size =
+      std::bit_cast<exec::Dim3>(get(Owner::Node, ATTRIBUTE(CLUSTER_DIMENSION)).clusterDim);
+  return size != exec::Dim3{0, 0, 0} ? std::optional(size) : std::nullopt;
+}
+
+bool LaunchAttributes::may_start_early() const {
+  return get(Owner::Launch, ATTRIBUTE(PROGRAMMATIC_STREAM_SERIALIZATION))
+             .programmaticStreamSerializationAllowed != 0;
+}
 
 LaunchAttributes LaunchAttributes::inherited() const {
   LaunchAttributes passed = *this;

@@ -3,6 +3,9 @@
 #include <cuda.h>
 
 #include <map>
+#include <optional>
+
+#include "exec/launch.h"
 
 namespace warpglass::api {
 
@@ -20,6 +23,8 @@ class LaunchAttributes {
   void set_priority(int priority);
   bool is_cooperative() const;
   void set_cooperative();
+  std::optional<exec::Dim3> cluster() const;
+  bool may_start_early() const;
 
   /// Those of a stream that pass to a launch in it.
   LaunchAttributes inherited() const;

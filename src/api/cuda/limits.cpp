@@ -121,6 +121,10 @@ const Bindings kBindings{
 
 }  // namespace
 
-Bytes stack_limit() { return Bytes(limit_of(CU_LIMIT_STACK_SIZE)); }
+device::KernelLimits kernel_limits() {
+  return {.stack = Bytes(limit_of(CU_LIMIT_STACK_SIZE)),
+          .print_buffer = Bytes(limit_of(CU_LIMIT_PRINTF_FIFO_SIZE)),
+          .pending_launches = limit_of(CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT)};
+}
 
 }  // namespace warpglass::api

@@ -1,5 +1,6 @@
 #include "api/cuda/operation.h"
 
+#include "api/cuda/device_runtime/device_runtime.h"
 #include "api/cuda/graph/graph.h"
 #include "api/cuda/graph/memory.h"
 #include "api/cuda/memory/buffer.h"
@@ -14,6 +15,8 @@ struct Submit {
 
   void operator()(EmptyOperation /*nothing*/) const {}
   void operator()(KernelOperation kernel) const {
+    if (kernel.call.function->kernel().uses_device_runtime())
+      return launch_parent(queue, std::move(kernel.call));
     the_device().launch(queue, std::move(kernel.call));
   }
   void operator()(CopyOperation copy) const { the_device().copy(queue, std::move(copy.copy)); }
@@ -48,6 +51,14 @@ struct Submit {
   void operator()(const ConditionalOperation& /*conditional*/) const { (*this)(ChildOperation{}); }
 };
 
+void make_programmatic(Frontier& frontier) {
+  for (size_t i = 0; i < frontier.nodes.size(); ++i) {
+    if (!std::holds_alternative<KernelOperation>(frontier.nodes[i]->operation)) continue;
+    frontier.edges[i] = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                         .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+  }
+}
+
 }  // namespace
 
 void submit(device::Stream& queue, Operation operation) {
@@ -61,6 +72,8 @@ void enqueue(Stream& stream, Operation operation) {
     return submit(stream.ordered_queue(), std::move(operation));
   }
   require(!stream.capture->is_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  const auto* kernel = std::get_if<KernelOperation>(&operation);
+  if (kernel != nullptr && kernel->call.may_start_early) make_programmatic(stream.frontier);
   Node* node = stream.capture->graph->add(std::move(operation), stream.frontier);
   stream.frontier = {};
   stream.frontier.add(node);

@@ -96,9 +96,6 @@ const char* or_unrecognised(const char* text) {
   return text != nullptr ? text : "unrecognized error code";
 }
 
-const char* runtime_name(int status) { return or_unrecognised(find_text(kRuntimeNames, status)); }
-const char* runtime_words(int status) { return or_unrecognised(words_of(status)); }
-
 void driver_name(int status, const char** name) {
   at(name) = find_text(kDriverNames, status);
   require(*name != nullptr);
@@ -163,6 +160,9 @@ const Bindings kBindings{
 };
 
 }  // namespace
+
+const char* runtime_name(int status) { return or_unrecognised(find_text(kRuntimeNames, status)); }
+const char* runtime_words(int status) { return or_unrecognised(words_of(status)); }
 
 void refuse(int status) { throw Refusal(status); }
 

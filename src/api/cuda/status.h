@@ -49,6 +49,10 @@ void set_if_wanted(Value* pointer, const Given& value) {
 /// becomes `unsupported`.
 int status_of_exception(int unsupported);
 
+/// What `cudaGetErrorName` and `cudaGetErrorString` say.
+const char* runtime_name(int status);
+const char* runtime_words(int status);
+
 /// What `cudaGetLastError` is to return on this thread.
 int& last_runtime_status();
 

@@ -88,14 +88,8 @@ void note_first_call(const Call& call) {
   log << "called " << body_of(call.name, call.toolkit).binding << '\n';
 }
 
-bool is_implemented(std::string_view name) { return bodies().contains(name); }
-
 bool is_runtime_function(std::string_view name) {
   return std::ranges::binary_search(kRuntimeFunctions, name);
-}
-
-bool is_driver_function(std::string_view name) {
-  return std::ranges::binary_search(kDriverFunctions, name);
 }
 
 int run_guarded(void (*body)(void*), void* context) {

@@ -17,12 +17,7 @@ void* entry_point(std::string_view name, int major = kCurrentToolkit);
 /// bindings that exist and those that are called.
 void note_first_call(const Call& call);
 
-bool is_implemented(std::string_view name);
-
 /// Whether NVIDIA's runtime library, of any supported toolkit, has a function of this name.
 bool is_runtime_function(std::string_view name);
-
-/// Likewise for the driver.
-bool is_driver_function(std::string_view name);
 
 }  // namespace warpglass::api

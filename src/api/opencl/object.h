@@ -68,8 +68,6 @@ class Kind : public Object {
   Kind() = default;
 
  public:
-  static constexpr cl_int kInvalidHandle = kInvalid;
-
   static Self& of(const void* handle, cl_int status = kInvalid) {
     auto* const object = dynamic_cast<Self*>(find(handle));
     require(object != nullptr, status);

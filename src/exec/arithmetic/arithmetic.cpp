@@ -9,6 +9,7 @@ Handler decode_arithmetic(Decoder& decoder) {
   if (properties.writes_carry) return decode_carry(decoder);
   if (properties.is_approximate) return decode_approximation(decoder);
   if (decoder.type() == Type::F32 || decoder.type() == Type::F64) return decode_float(decoder);
+  if (decoder.type() == Type::F32x2) return decode_float_pair(decoder);
   return is_float(decoder.type()) ? decode_half(decoder) : decode_integer(decoder);
 }
 

@@ -9,7 +9,7 @@ namespace {
 using ptx::Space;
 using ptx::Type;
 
-enum class Operation { Add, Min, Max, And, Or, Xor, Increment, Decrement };
+using Operation = AtomicOperation;
 
 template <class T, class Meaning>
 AtomicUpdate on_integers(Meaning /*meaning*/) {
@@ -70,23 +70,29 @@ AtomicUpdate half_update(Operation operation) {
 
 }  // namespace
 
-AtomicUpdate decode_atomic_update(Decoder& decoder) {
+AtomicOperation take_atomic_operation(Decoder& decoder) {
   const auto choice = decoder.take_one_of({"add", "min", "max", "and", "or", "xor", "inc", "dec"});
   if (!choice) decoder.refuse("it names no operation");
-  const auto operation = static_cast<Operation>(*choice);
-  const Type type = decoder.type();
-  if (!is_float(type)) {
-    return for_type<uint32_t, int32_t, uint64_t, int64_t>(
-        decoder, type, [&]<class T>(T) { return integer_update<T>(operation); });
-  }
+  return static_cast<Operation>(*choice);
+}
+
+AtomicUpdate atomic_update(AtomicOperation operation, Type type) {
+  if (stands_for<uint32_t>(type)) return integer_update<uint32_t>(operation);
+  if (stands_for<int32_t>(type)) return integer_update<int32_t>(operation);
+  if (stands_for<uint64_t>(type)) return integer_update<uint64_t>(operation);
+  if (stands_for<int64_t>(type)) return integer_update<int64_t>(operation);
   if (operation == Operation::Add && type == Type::F32) return add_singles;
   if (operation == Operation::Add && type == Type::F64) return add_doubles;
-  if (!is_among(operation, Operation::Add, Operation::Min, Operation::Max) ||
-      format_of(type).bits() != 16) {
-    decoder.refuse("it has no form for this type");
-  }
-  decoder.take("noftz");
+  if (!is_among(operation, Operation::Add, Operation::Min, Operation::Max) || !is_half(type))
+    return nullptr;
   return format_of(type) == kHalf ? half_update<kHalf>(operation) : half_update<kBfloat>(operation);
+}
+
+AtomicUpdate decode_atomic_update(Decoder& decoder) {
+  const AtomicUpdate update = atomic_update(take_atomic_operation(decoder), decoder.type());
+  if (update == nullptr) decoder.refuse("it has no form for this type");
+  if (is_half(decoder.type())) decoder.take("noftz");
+  return update;
 }
 
 }  // namespace warpglass::exec::arithmetic

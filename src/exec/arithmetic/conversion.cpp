@@ -194,6 +194,7 @@ class FloatConversion {
 
   uint32_t write(double value) const {
     const FloatFormat format = format_of(to_);
+    if (format.exponent_bits < kE4M3.exponent_bits) return write_finite(format, value);
     uint32_t result = narrow(format, value, rounding_);
     const uint32_t sign = std::signbit(value) ? format.sign() : 0;
     if (std::isnan(value) && from_ == Type::F64) {
@@ -206,6 +207,13 @@ class FloatConversion {
           Flush(true).result(to_float(result), to_float(narrow(format, 2 * value, rounding_))));
     }
     return to_ == Type::TF32 ? result << kTf32Padding : result;
+  }
+
+  /// To a format with no infinity and no NaN. A NaN becomes its greatest number.
+  uint32_t write_finite(FloatFormat format, double value) const {
+    const double greatest = widen(format, format.nan());
+    return narrow(format, std::isnan(value) ? greatest : std::clamp(value, -greatest, greatest),
+                  rounding_);
   }
 
   /// The hardware does this one with integer instructions, which treat a NaN as any large number.
@@ -277,7 +285,39 @@ Handler common_float_conversion(Decoder& decoder, const FloatConversion& convers
   });
 }
 
+/// To and from `.ue8m0x2`: pairs of unsigned powers of two, whose last value is NaN.
+Handler convert_scales(Decoder& decoder, Type to, Type from) {
+  constexpr uint32_t kNan = 0xff;
+  if (to == Type::BF16x2 && decoder.take("rn")) {
+    return lanewise(decoder, [](uint32_t pair) {
+      const auto widened = [](uint32_t scale) {
+        return scale == kNan ? kBfloat.nan()
+                             : std::max(scale << kBfloat.fraction_bits, kBfloat.least_normal() / 2);
+      };
+      return widened(pair >> 8 & kNan) << 16 | widened(pair & kNan);
+    });
+  }
+  const auto direction = decoder.take_one_of({"rz", "rp"});
+  if (!direction || !is_among(from, Type::F32, Type::BF16x2))
+    decoder.refuse("it cannot convert between these types");
+  const auto narrowed = [rounds_up = *direction == 1,
+                         limit = decoder.take("satfinite") ? kNan - 1 : kNan](uint32_t single) {
+    const uint32_t magnitude = single & kSingle.nan();
+    if (magnitude > kSingle.infinity()) return kNan;
+    // The least scale is half the least normal float.
+    const bool is_above =
+        magnitude % kSingle.least_normal() != 0 && magnitude > kSingle.least_normal() / 2;
+    return std::min((magnitude >> kSingle.fraction_bits) + (rounds_up && is_above ? 1 : 0), limit);
+  };
+  if (from == Type::F32)
+    return lanewise(decoder,
+                    [=](uint32_t a, uint32_t b) { return narrowed(a) << 8 | narrowed(b); });
+  return lanewise(decoder,
+                  [=](uint32_t a) { return narrowed(a & 0xffff'0000) << 8 | narrowed(a << 16); });
+}
+
 Handler float_to_float(Decoder& decoder, Type to, Type from) {
+  if (to == Type::UE8M0x2 || from == Type::UE8M0x2) return convert_scales(decoder, to, from);
   const FloatConversion convert(decoder, to, from);
   if (const Handler handler = common_float_conversion(decoder, convert, to, from)) return handler;
   if (is_packed(to)) {
@@ -299,6 +339,11 @@ Handler decode_conversion(Decoder& decoder) {
   if (decoder.take("pack")) return pack_integers(decoder);
   const Type to = decoder.type(0);
   const Type from = decoder.type(1);
+  for (const Type type : {to, from}) {
+    using enum Type;
+    if (is_among(type, F32x2, E3M2, E2M3, E2M1, UE8M0, UE4M3))
+      decoder.refuse("it cannot convert between these types");
+  }
   if (is_integer(to) && is_integer(from)) return integer_to_integer(decoder, to, from);
   if (is_float(to) && is_float(from)) return float_to_float(decoder, to, from);
   if (!is_packed(to) && !is_packed(from)) {

@@ -11,6 +11,8 @@ Handler decode_arithmetic(Decoder& decoder);
 Handler decode_integer(Decoder& decoder);
 Handler decode_float(Decoder& decoder);
 Handler decode_half(Decoder& decoder);
+/// On `.f32x2`.
+Handler decode_float_pair(Decoder& decoder);
 
 Handler decode_carry(Decoder& decoder);
 Handler decode_logic(Decoder& decoder);
@@ -27,6 +29,8 @@ Handler decode_matrix(Decoder& decoder);
 Handler decode_matrix_multiply(Decoder& decoder);
 Handler decode_fragment_transfer(Decoder& decoder);
 Handler decode_tile_transfer(Decoder& decoder);
+
+Handler decode_warpgroup(Decoder& decoder);
 
 Handler decode_texture_fetch(Decoder& decoder);
 Handler decode_surface_access(Decoder& decoder);

@@ -27,8 +27,9 @@ struct FloatFormat {
   constexpr uint32_t least_normal() const { return 1U << fraction_bits; }
   constexpr uint32_t one() const { return bias() << fraction_bits; }
   /// The first magnitude that is not finite. E4M3 has no infinity, so there it is the NaN.
+  /// Narrower formats have neither, and no magnitude comes up to this.
   constexpr uint32_t infinity() const {
-    return exponent_bits == 4 ? nan() : sign() - least_normal();
+    return exponent_bits < 4 ? sign() : exponent_bits == 4 ? nan() : sign() - least_normal();
   }
   constexpr uint32_t flush(uint32_t value) const {
     return (value & nan()) < least_normal() ? value & sign() : value;
@@ -41,6 +42,9 @@ inline constexpr FloatFormat kTensorFloat{8, 10};
 inline constexpr FloatFormat kSingle{8, 23};
 inline constexpr FloatFormat kE4M3{4, 3};
 inline constexpr FloatFormat kE5M2{5, 2};
+inline constexpr FloatFormat kE3M2{3, 2};
+inline constexpr FloatFormat kE2M3{2, 3};
+inline constexpr FloatFormat kE2M1{2, 1};
 
 /// Of each element, for any floating-point type but f64.
 constexpr FloatFormat format_of(ptx::Type type) {
@@ -49,6 +53,9 @@ constexpr FloatFormat format_of(ptx::Type type) {
   if (type == BF16 || type == BF16x2) return kBfloat;
   if (type == E4M3 || type == E4M3x2) return kE4M3;
   if (type == E5M2 || type == E5M2x2) return kE5M2;
+  if (type == E3M2 || type == E3M2x2) return kE3M2;
+  if (type == E2M3 || type == E2M3x2) return kE2M3;
+  if (type == E2M1 || type == E2M1x2) return kE2M1;
   return type == TF32 ? kTensorFloat : kSingle;
 }
 

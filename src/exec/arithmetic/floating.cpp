@@ -115,6 +115,13 @@ template <class T>
 Handler decode_extreme(Decoder& decoder) {
   const Flush flush(sizeof(T) == 4 && decoder.take("ftz"));
   const Extreme extreme(decoder);
+  if (sizeof(T) == 4 && decoder.operand_count() == 4) {
+    const uint32_t kept = decoder.take("abs") ? kSingle.nan() : UINT32_MAX;
+    return lanewise(decoder, [=](uint32_t a, uint32_t b, uint32_t c) {
+      const auto read = [&](uint32_t bits) { return flush(to_float(bits & kept)); };
+      return canonical(extreme(extreme(read(a), read(b)), read(c)));
+    });
+  }
   if (!extreme.is_plain()) {
     return lanewise(decoder,
                     [=](float a, float b) { return canonical(extreme(flush(a), flush(b))); });
@@ -137,7 +144,39 @@ Handler decode_sign(Decoder& decoder) {
   return vectorised(decoder, [flush](T a) { return finish(-flush(a), a); });
 }
 
+/// The meaning of an operation on floats, for both halves of 64-bit operands.
+uint64_t on_both_halves(const auto& meaning, auto... operands) {
+  const auto half = [&](unsigned shift) -> uint64_t {
+    return to_bits(canonical(meaning(to_float(static_cast<uint32_t>(operands >> shift))...)));
+  };
+  return half(32) << 32 | half(0);
+}
+
+template <class Subnormals>
+Handler decode_pair(Decoder& decoder) {
+  if (decoder.opcode() == Opcode::Fma) {
+    return lanewise(decoder, [](uint64_t a, uint64_t b, uint64_t c) {
+      return on_both_halves(
+          [](float x, float y, float z) { return Subnormals::apply(kMultiplyAdd, x, y, z); }, a, b,
+          c);
+    });
+  }
+  const auto meaning = [opcode = decoder.opcode()](float x, float y) {
+    constexpr Subnormals flush;
+    if (opcode == Opcode::Mul) return Subnormals::apply(kProduct, x, y);
+    return flush(opcode == Opcode::Add ? flush(x) + flush(y) : flush(x) - flush(y));
+  };
+  return lanewise(decoder, [=](uint64_t a, uint64_t b) { return on_both_halves(meaning, a, b); });
+}
+
 }  // namespace
+
+Handler decode_float_pair(Decoder& decoder) {
+  const Rounding rounding = take_rounding(decoder).value_or(Rounding::Nearest);
+  return with_rounding(decoder, rounding,
+                       decoder.take("ftz") ? decode_pair<FlushSubnormals>(decoder)
+                                           : decode_pair<KeepSubnormals>(decoder));
+}
 
 Handler decode_float(Decoder& decoder) {
   return for_type<float, double>(decoder, decoder.type(), [&]<class T>(T) {

@@ -52,8 +52,8 @@ constexpr T clamp_to_bits(T value, unsigned bits, bool is_signed) {
 
 inline bool is_packed(ptx::Type type) {
   using enum ptx::Type;
-  return type == U16x2 || type == S16x2 || type == F16x2 || type == BF16x2 || type == E4M3x2 ||
-         type == E5M2x2;
+  return is_among(type, U16x2, S16x2, F16x2, BF16x2, F32x2, E4M3x2, E5M2x2, E3M2x2, E2M3x2, E2M1x2,
+                  UE8M0x2);
 }
 
 inline bool is_integer(ptx::Type type) {

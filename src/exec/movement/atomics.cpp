@@ -3,6 +3,7 @@
 #include "exec/movement/atomics.h"
 
 #include "exec/address_map.h"
+#include "exec/movement/bulk.h"
 #include "exec/movement/indivisible.h"
 #include "exec/movement/lane_loops.h"
 #include "exec/movement/movement.h"
@@ -53,6 +54,7 @@ void update_memory(Warp& warp, const Op& op, LaneMask lanes) {
       if (results != nullptr) results[lane] = old;
     }
   }
+  if (atomic.barrier) complete_each(warp, op, lanes, *atomic.barrier, sizeof(T));
 }
 
 void exchange_wide(Warp& warp, const Op& op, LaneMask lanes) {
@@ -81,7 +83,7 @@ void fence(Warp& /*warp*/, const Op& /*op*/, LaneMask /*lanes*/) {
 }  // namespace
 
 Handler decode_atomic(Decoder& decoder) {
-  if (decoder.take("async")) decoder.refuse("Warpglass has no thread block clusters");
+  decoder.take("async");
   take_ordering(decoder);
   take_cache_hints(decoder);
   decoder.take_one_of({"v2", "v4", "v8"});
@@ -109,6 +111,8 @@ Handler decode_atomic(Decoder& decoder) {
   atomic.replacement = atomic.kind == Atomic::Kind::CompareAndSwap
                            ? decoder.source(decoder.operand(3), width)
                            : atomic.operands[0];
+  if (!has_result && decoder.take("mbarrier::complete_tx::bytes"))
+    atomic.barrier = decoder.address(decoder.operand(2), space);
   const uint32_t bytes = atomic.element_bytes;
   const bool only_exchanges = atomic.update == nullptr;
   decoder.set_details(std::move(atomic));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "exec/access.h"
@@ -17,7 +18,8 @@ struct Atomic {
   uint32_t element_bytes = 0;
   std::vector<Slot> results;  ///< One for each element; none for `red`.
   std::vector<Slot> operands;
-  Slot replacement;  ///< What `cas` stores.
+  Slot replacement;                       ///< What `cas` stores.
+  std::optional<AddressOperand> barrier;  ///< Of `red.async`.
 };
 
 }  // namespace warpglass::exec::movement

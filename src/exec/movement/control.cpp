@@ -28,13 +28,13 @@ Place place_of_argument(Decoder& decoder, const ptx::Operand& operand) {
 }
 
 Handler decode_library_call(Decoder& decoder, const std::string& name) {
+  if (!device_runtime_name(name).empty()) decoder.note_device_runtime();
   if (const Handler handler = library_function(name, decoder.operand(2).elements.size()))
     return handler;
   const bool is_device_runtime = name.starts_with("cuda") || name.starts_with("__cuda");
-  decoder.refuse(
-      is_device_runtime
-          ? fmt::format("{} belongs to dynamic parallelism, which Warpglass does not have", name)
-          : fmt::format("function {} is declared but never defined", demangle(name)));
+  decoder.refuse(is_device_runtime
+                     ? fmt::format("of the device runtime, Warpglass lacks {}", name)
+                     : fmt::format("function {} is declared but never defined", demangle(name)));
 }
 
 void allocate_on_stack(Warp& warp, const Op& op, LaneMask lanes) {

@@ -75,9 +75,9 @@ Handler decode(Decoder& decoder) {
     case Family::Hint: return decode_hint(decoder);
     case Family::Trap: return trap;
     case Family::Sleep: return sleep;
-    case Family::Cluster: decoder.refuse("Warpglass has no thread block clusters");
-    case Family::TensorMap: decoder.refuse("Warpglass has no tensor maps");
-    case Family::Wgmma: decoder.refuse("of the matrix instructions, Warpglass has wmma and mma");
+    case Family::Cluster: return decode_cluster(decoder);
+    case Family::TensorMap: return decode_tensor_map_edit(decoder);
+    case Family::Wgmma: return arithmetic::decode_warpgroup(decoder);
     case Family::Unsupported: break;
   }
   decoder.refuse();

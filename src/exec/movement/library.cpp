@@ -4,55 +4,12 @@
 #include <cstring>
 
 #include "exec/block.h"
-#include "exec/call.h"
+#include "exec/invocation.h"
 #include "exec/movement/movement.h"
 #include "exec/movement/printf.h"
 
 namespace warpglass::exec::movement {
 namespace {
-
-/// One thread's call.
-class Invocation {
- public:
-  Invocation(Warp& warp, const Op& op, unsigned lane)
-      : warp_(warp), op_(op), details_(op.details_as<CallDetails>()), lane_(lane) {}
-
-  uint64_t argument(size_t index) const {
-    const Place& place = details_.arguments[index];
-    uint64_t value = 0;
-    std::memcpy(&value, place.locate(warp_, warp_.frame(), lane_),
-                std::min<size_t>(place.bytes, sizeof value));
-    return value;
-  }
-
-  void set_result(uint64_t value) const {
-    for (const Place& place : details_.results) {
-      std::memcpy(place.locate(warp_, warp_.frame(), lane_), &value,
-                  std::min<size_t>(place.bytes, sizeof value));
-    }
-  }
-
-  uint64_t read(uint64_t address, unsigned bytes) const {
-    uint64_t value = 0;
-    std::memcpy(
-        &value,
-        resolve_range(warp_, op_, ptx::Space::Generic, AccessKind::Load, lane_, address, bytes),
-        bytes);
-    return value;
-  }
-
-  std::string string_at(uint64_t address) const {
-    std::string text;
-    while (const char next = static_cast<char>(read(address++, 1))) text += next;
-    return text;
-  }
-
- private:
-  Warp& warp_;
-  const Op& op_;
-  const CallDetails& details_;
-  unsigned lane_;
-};
 
 void print(Warp& warp, const Op& op, LaneMask lanes) {
   std::string text;
@@ -133,9 +90,28 @@ void call_pure_virtual(Warp& warp, const Op& op, LaneMask lanes) {
   warp.fault(FaultKind::InvalidCall, op, first_lane(lanes), "call to a pure virtual function");
 }
 
+void call_device_runtime(Warp& warp, const Op& op, LaneMask lanes) {
+  const Launch& launch = warp.block().launch();
+  const std::string& symbol =
+      launch.kernel->program().functions[op.instruction->operands[1].index].name;
+  if (launch.runtime == nullptr)
+    throw Unsupported(warp.describe(op, first_lane(lanes), symbol + " needs CUDA's runtime"));
+  for (const unsigned lane : each_lane(lanes))
+    launch.runtime->call(device_runtime_name(symbol), Invocation(warp, op, lane));
+}
+
 }  // namespace
 
+std::string_view device_runtime_name(std::string_view symbol) {
+  constexpr std::string_view kPrefix = "__cudaCDP2";
+  if (symbol.starts_with(kPrefix)) return symbol.substr(kPrefix.size());
+  // These are the two that the manual gives to programs written in PTX.
+  const bool is_plain = symbol == "cudaLaunchDevice" || symbol == "cudaGetParameterBuffer";
+  return is_plain ? symbol.substr(sizeof "cuda" - 1) : std::string_view();
+}
+
 Handler library_function(std::string_view name, size_t argument_count) {
+  if (!device_runtime_name(name).empty()) return call_device_runtime;
   struct Entry {
     std::string_view name;
     size_t argument_count;

@@ -4,6 +4,7 @@
 #include "exec/movement/load_store.h"
 
 #include "exec/address_map.h"
+#include "exec/movement/bulk.h"
 #include "exec/movement/indivisible.h"
 #include "exec/movement/lane_loops.h"
 #include "exec/movement/movement.h"
@@ -145,6 +146,7 @@ void locate(Warp& warp, const Op& op, LaneMask lanes, AccessKind kind, Pattern& 
 
 struct LocatedTransfer : Transfer {
   Locator locate = locate_portable;
+  AddressOperand barrier;  ///< Of `st.async`.
 };
 
 template <class Element, size_t kCount>
@@ -227,6 +229,12 @@ void transfer_by_lane(Warp& warp, const Op& op, LaneMask lanes) {
   }
 }
 
+void store_and_signal(Warp& warp, const Op& op, LaneMask lanes) {
+  const auto& transfer = op.details_as<LocatedTransfer>();
+  transfer_by_lane<AccessKind::Store>(warp, op, lanes);
+  complete_each(warp, op, lanes, transfer.barrier, transfer.bytes());
+}
+
 template <class Element, size_t kCount>
 Handler handler_for(AccessKind kind) {
   using Unsigned = std::make_unsigned_t<Element>;
@@ -262,8 +270,7 @@ Handler vectorised_transfer(const Transfer& transfer, AccessKind kind) {
 
 Handler decode_transfer(Decoder& decoder, AccessKind kind) {
   const bool loads = kind == AccessKind::Load;
-  if (decoder.take("async") || decoder.take("bulk"))
-    decoder.refuse("Warpglass has no thread block clusters");
+  if (!loads) decoder.take("async");
   LocatedTransfer transfer;
   // Older releases of CUB watch a flag and its 64-bit value through `ld.cg` and `st.cg`.
   const bool is_tagged_value = decoder.instruction().has("cg") && decoder.instruction().has("v2") &&
@@ -290,6 +297,11 @@ Handler decode_transfer(Decoder& decoder, AccessKind kind) {
 #endif
   // Only global memory is shared between host threads.
   transfer.is_ordered &= window_of(transfer.address.space) == 0;
+  if (!loads && decoder.take("mbarrier::complete_tx::bytes")) {
+    transfer.barrier = decoder.address(decoder.operand(2), space);
+    decoder.set_details(std::move(transfer));
+    return store_and_signal;
+  }
   const Handler quick = transfer.is_ordered ? nullptr : vectorised_transfer(transfer, kind);
   decoder.set_details(std::move(transfer));
   if (quick != nullptr) return quick;
@@ -299,6 +311,10 @@ Handler decode_transfer(Decoder& decoder, AccessKind kind) {
 }  // namespace
 
 Handler decode_load(Decoder& decoder) { return decode_transfer(decoder, AccessKind::Load); }
-Handler decode_store(Decoder& decoder) { return decode_transfer(decoder, AccessKind::Store); }
+
+Handler decode_store(Decoder& decoder) {
+  return decoder.take("bulk") ? decode_bulk_store(decoder)
+                              : decode_transfer(decoder, AccessKind::Store);
+}
 
 }  // namespace warpglass::exec::movement

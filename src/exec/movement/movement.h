@@ -33,9 +33,19 @@ Handler decode_redux(Decoder& decoder);
 Handler decode_elect(Decoder& decoder);
 Handler decode_active_mask(Decoder& decoder);
 
-// asynchronous.cpp
+// mbarrier.cpp
 Handler decode_mbarrier(Decoder& decoder);
+Handler decode_arrival_after_copies(Decoder& decoder);
+
+// copy.cpp, bulk.cpp, tensor_copy.cpp and tensor_map_edits.cpp
 Handler decode_copy(Decoder& decoder);
+Handler decode_bulk_copy(Decoder& decoder);
+Handler decode_bulk_store(Decoder& decoder);
+Handler decode_tensor_copy(Decoder& decoder);
+Handler decode_tensor_map_edit(Decoder& decoder);
+
+// cluster.cpp
+Handler decode_cluster(Decoder& decoder);
 
 // control.cpp
 Handler decode_barrier(Decoder& decoder);
@@ -45,6 +55,8 @@ Handler decode_stack(Decoder& decoder);
 
 // library.cpp: null if the driver supplies no function of that name.
 Handler library_function(std::string_view name, size_t argument_count);
+/// The host's name, less its "cuda", of a function of the device runtime; empty for any other.
+std::string_view device_runtime_name(std::string_view symbol);
 
 inline void do_nothing(Warp& /*warp*/, const Op& /*op*/, LaneMask /*lanes*/) {}
 

@@ -25,8 +25,11 @@ bool is_function_of_one_lane(const ptx::Instruction& instruction) {
   // A video instruction's operands have selectors, which native code does not read.
   const bool has_selectors = is_among(ptx::family_of(instruction.opcode()),
                                       ptx::Family::ScalarVideo, ptx::Family::PackedVideo);
+  const bool compares_three =
+      is_among(instruction.opcode(), Opcode::Min, Opcode::Max) && instruction.operands.size() == 4;
   return instruction.kind() == ptx::Class::Compute && !arithmetic.reads_carry &&
-         !arithmetic.writes_carry && !mixes_precisions && !has_selectors;
+         !arithmetic.writes_carry && !mixes_precisions && !has_selectors && !compares_three &&
+         instruction.type() != ptx::Type::F32x2;
 }
 
 /// nvcc builds a shuffle's control word and member mask in registers.
@@ -87,7 +90,9 @@ class MethodChooser {
       default: return Method::HandOver;
     }
     if (op.handler == exec::movement::do_nothing) return Method::Nothing;
-    if (uses_wide_register(instruction)) return Method::Interpret;
+    const ptx::Effects& effects = instruction.effects();
+    if (uses_wide_register(instruction) || effects.is_bulk || effects.addresses.mbarrier)
+      return Method::Interpret;
     switch (instruction.opcode()) {
       case Opcode::Trap:
       case Opcode::Alloca:

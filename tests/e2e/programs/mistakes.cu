@@ -15,7 +15,7 @@ __global__ void spin(volatile int* flag) {
   }
 }
 
-__global__ void cluster_wait() { asm volatile("barrier.cluster.arrive;"); }
+__global__ void ask_type() { asm volatile("{ .reg .pred p; .reg .b64 t; istypep.texref p, t; }"); }
 
 int main(int, char** argv) {
   const std::string mistake = argv[1];
@@ -25,7 +25,7 @@ int main(int, char** argv) {
   if (mistake == "none") fill<<<1, 256>>>(values);
   if (mistake == "overrun") fill<<<1, 257>>>(values);
   if (mistake == "block") fill<<<1, 2048>>>(values);
-  if (mistake == "instruction") cluster_wait<<<1, 1>>>();
+  if (mistake == "instruction") ask_type<<<1, 1>>>();
   if (mistake == "dereference") return values[3];
   if (mistake == "call") {
     cudaIpcMemHandle_t handle;

@@ -3,23 +3,25 @@
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import values
 from image import Image
+from tensor import Tensor
 
-HEADER = ".version 9.0\n.target sm_90\n.address_size 64\n"
+HEADER = ".version 9.0\n.target sm_90a\n.address_size 64\n"
 SCRATCH_BYTES = 32768
 SLOT_BYTES = 8
 
 
 @dataclass(frozen=True)
 class Case:
-    """`body` reads a0, a1... and writes d0, d1..., in blocks of one warp.
+    """`body` reads a0, a1... and writes d0, d1..., in blocks of one warp by default.
 
     It may also use `thread` (its index in the grid), `scratch` (seeded global memory), `image`
-    (a texture or surface object), and the temporaries x0-x3 (32 bits), y0-y3 (64) and p0-p3.
+    (a texture or surface object, or the address of a tensor map), and the temporaries x0-x3
+    (32 bits), y0-y3 (64) and p0-p3.
     """
 
     name: str
@@ -30,6 +32,12 @@ class Case:
     style: str = "edges"
     keeps_scratch: bool = False
     image: Image | None = field(default=None)
+    tensor: Tensor | None = None
+    block: int = values.WARP
+    cluster: int = 1
+
+    def renamed(self, name: str) -> "Case":
+        return replace(self, name=name)
 
     def input_bytes(self) -> bytes:
         return values.columns(self.inputs, self.threads, self.style)
@@ -38,7 +46,8 @@ class Case:
         return sum(register_bytes(kind) for kind in self.outputs) * self.threads
 
     def kernel(self, name: str) -> str:
-        lines = [PROLOGUE.format(name=name)]
+        directive = f".explicitcluster .reqnctapercluster {self.cluster}" * (self.cluster > 1)
+        lines = [PROLOGUE.format(name=name, directive=directive, block=self.block)]
         for index, kind in enumerate(self.inputs):
             lines.append(load(f"a{index}", kind, index * self.threads * SLOT_BYTES))
         lines += [f".reg .{register_type(kind)} d{i};" for i, kind in enumerate(self.outputs)]
@@ -51,11 +60,11 @@ class Case:
 
 
 PROLOGUE = """.visible .entry {name}(.param .u64 in_, .param .u64 out_, .param .u64 scratch_,
-.param .u64 image_) {{
+.param .u64 image_) {directive} {{
 .reg .b64 in, out, scratch, image, slot, y<4>; .reg .b32 thread, x<4>; .reg .pred p<4>;
 ld.param.u64 in, [in_]; ld.param.u64 out, [out_];
 ld.param.u64 scratch, [scratch_]; ld.param.u64 image, [image_];
-mov.u32 x0, %ctaid.x; mov.u32 x1, %tid.x; mad.lo.u32 thread, x0, 32, x1;
+mov.u32 x0, %ctaid.x; mov.u32 x1, %tid.x; mad.lo.u32 thread, x0, {block}, x1;
 mad.wide.u32 in, thread, 8, in;"""
 
 

@@ -89,6 +89,7 @@ def main() -> None:
     parser.add_argument("families", nargs="*", default=list(FAMILIES))
     parser.add_argument("--native", action="store_true", help="leave out the portable path")
     parser.add_argument("--every", type=int, default=1, help="check only every Nth case")
+    parser.add_argument("--widest", action="store_true", help="take only the widest path")
     options = parser.parse_args()
     cases = {family: recorded_cases(family)[:: options.every] for family in options.families}
     for family in cases.values():
@@ -97,7 +98,7 @@ def main() -> None:
     # A process keeps to one vector path.
     fork = multiprocessing.get_context("fork")
     statuses = []
-    for path in host_paths()[1 if options.native else 0 :]:
+    for path in host_paths()[-1 if options.widest else int(options.native) :]:
         process = fork.Process(target=check_path, args=(path, cases))
         process.start()
         process.join()

@@ -1,4 +1,4 @@
-"""Writes the tables of docs/ptx.md from the executor's dispatch and the H100's recorded answers.
+"""Writes the tables of docs/ptx.md from the table of instructions and the H100's recorded answers.
 
 python3 document.py
 """
@@ -12,21 +12,14 @@ from forms import FAMILIES
 
 ROOT = Path(__file__).resolve().parents[3]
 PAGE = ROOT / "docs/ptx.md"
-DISPATCHES = ("src/exec/movement/decode.cpp", "src/exec/arithmetic/isa.cpp")
+TABLE = ROOT / "src/ptx/instruction_table.inc"
 MARKER = "<!-- The rest of this page is written by tests/exec/conformance/document.py. -->\n"
 TYPE = re.compile(r"pred|(?:[bsuf]|bf|tf|e\dm)\d+(?:x2)?")
 
 
-def dispatched_opcodes() -> dict[str, str]:
-    """For each opcode, why it is refused, or nothing if it runs."""
-    refusals = {}
-    for file in DISPATCHES:
-        text = (ROOT / file).read_text().partition("switch (decoder.opcode())")[2]
-        for labels, action in re.findall(r"((?:case [\w:]+:\s*)+)([^;]*);", text):
-            reason = re.search(r'refuse\(\s*"(.*)"', action)
-            for name in re.findall(r"(\w+):(?!:)", labels):
-                refusals[name.lower()] = reason[1] if reason else ""
-    return dict(sorted(refusals.items()))
+def opcodes(are_supported: bool) -> set[str]:
+    rows = re.findall(r'^ROW\(\w+, "(\w+)", (\w+),', TABLE.read_text(), re.MULTILINE)
+    return {name for name, family in rows if (family != "Unsupported") == are_supported}
 
 
 def recorded_forms() -> dict[str, list[list[str]]]:
@@ -35,7 +28,8 @@ def recorded_forms() -> dict[str, list[list[str]]]:
     for family in FAMILIES.keys() - {"expression", "guarded"}:
         for name in answers.committed(family):
             opcode, *suffixes = name.split()[0].rstrip(",").split(".")
-            forms[opcode].append(suffixes)
+            # `wgmma` has hundreds of shapes, which differ in their number of columns.
+            forms[opcode].append([re.sub(r"^m64n\d+", "m64nN", suffix) for suffix in suffixes])
     return forms
 
 
@@ -44,7 +38,7 @@ def listed(words: set[str]) -> str:
 
 
 def tables() -> str:
-    opcodes, forms = dispatched_opcodes(), recorded_forms()
+    forms = recorded_forms()
     total = sum(len(answers.committed(family)) for family in FAMILIES)
     lines = [
         "\n## Compared with an H100\n",
@@ -59,17 +53,13 @@ def tables() -> str:
         lines.append(
             f"| `{opcode}` | {listed(types)} | {listed(suffixes - types)} | {len(forms[opcode])} |"
         )
-    others = {opcode for opcode, refusal in opcodes.items() if not refusal} - forms.keys()
+    others = opcodes(True) - forms.keys()
     lines += [
         "\n## Also supported\n",
         "These move data, direct threads or give hints.\n",
         listed(others),
     ]
-    lines += ["\n## Refused\n", "| Instructions | Message |", "|---|---|"]
-    for reason in sorted(set(opcodes.values()) - {""}):
-        lines.append(
-            f"| {listed({name for name in opcodes if opcodes[name] == reason})} | {reason} |"
-        )
+    lines += ["\n## Refused\n", listed(opcodes(False))]
     return "\n".join(lines) + "\n"
 
 

@@ -3,14 +3,16 @@
 import ctypes
 import random
 import struct
+from collections.abc import Sequence
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 from case import SCRATCH_BYTES, Case
 from image import ADDRESS_MODES, FORMATS, Image
-from values import WARP
+from tensor import ELEMENTS, INTERLEAVES, SWIZZLES, Tensor
 
 BUFFER_BYTES = 1 << 20
 PITCH = 512
+TENSOR_MAP_BYTES = 128
 BORDER_COLOUR = (0.25, 0.5, -0.75, 1.0)
 HOST, ARRAY = 1, 3  # CUmemorytype
 LAYERED, SURFACE, CUBEMAP = 1, 2, 4  # CUDA_ARRAY3D_*
@@ -128,25 +130,49 @@ class Gpu:
         )  # fmt: skip
         return self.create("cuTexObjectCreate", resource, sampler, None)
 
+    def make_tensor_map(self, tensor: Tensor) -> c_uint64:
+        """Each gets a new address, since a GPU keeps the maps that it has read."""
+
+        def array(code: str, numbers: Sequence[int]) -> bytes:
+            return struct.pack(f"<{len(numbers)}{code}", *numbers)
+
+        room = ctypes.create_string_buffer(2 * TENSOR_MAP_BYTES)
+        padding = -ctypes.addressof(room) % TENSOR_MAP_BYTES
+        box: list[object] = [array("I", tensor.box)]
+        if tensor.corners:
+            box = [*(array("i", corner) for corner in tensor.corners), *tensor.box]
+        self.call(
+            "cuTensorMapEncodeIm2col" if tensor.corners else "cuTensorMapEncodeTiled",
+            byref(room, padding), list(ELEMENTS).index(tensor.element), len(tensor.sizes),
+            self.scratch, array("Q", tensor.sizes), array("Q", tensor.strides()), *box,
+            array("I", tensor.steps), INTERLEAVES.index(tensor.interleave),
+            SWIZZLES.index(tensor.swizzle), 0, int(tensor.fills_with_nan),
+        )  # fmt: skip
+        address = self.create("cuMemAlloc_v2", c_size_t(TENSOR_MAP_BYTES))
+        self.upload(address, room.raw[padding:][:TENSOR_MAP_BYTES])
+        return address
+
     def run(self, module: c_uint64, index: int, case: Case) -> bytes:
         """Everything that the case wrote: its outputs, then any scratch memory or surface."""
         function = self.create("cuModuleGetFunction", module, f"k{index}".encode())
         self.upload(self.inputs, case.input_bytes())
-        if "scratch" in case.body:
+        if "scratch" in case.body or case.tensor:
             self.upload(self.scratch, self.scratch_contents)
         storage = image = c_uint64()
         if case.image:
             storage, resource = self.make_storage(case.image)
             image = self.make_object(case.image, resource)
+        if case.tensor:
+            image = self.make_tensor_map(case.tensor)
         arguments = (self.inputs, self.outputs, self.scratch, image)
         pointers = (c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
         self.call(
             "cuLaunchKernel",
             function,
-            case.threads // WARP,
+            case.threads // case.block,
             1,
             1,
-            WARP,
+            case.block,
             1,
             1,
             0,

@@ -28,7 +28,7 @@ def assemble(case: Case) -> bytes | None:
     with tempfile.TemporaryDirectory() as folder:
         source, cubin = Path(folder, "case.ptx"), Path(folder, "case.cubin")
         source.write_text(module_text([case]))
-        command = ["ptxas", "-arch=sm_90", str(source), "-o", str(cubin)]
+        command = ["ptxas", "-arch=sm_90a", str(source), "-o", str(cubin)]
         result = subprocess.run(command, capture_output=True, check=False)
         return cubin.read_bytes() if result.returncode == 0 else None
 

@@ -20,5 +20,11 @@ def test_native_code_matches_the_h100():
     assert result.stdout.count("cases agree") == len(host_paths()) - 1
 
 
+def test_each_form_reads_and_writes_what_its_row_of_the_table_says():
+    """See src/exec/audit.h."""
+    result = warpglass("run", sys.executable, COMPARE, "--widest", env={"WARPGLASS_AUDIT": 1})
+    assert "cases agree" in result.stdout
+
+
 def test_the_manual_lists_what_is_supported():
     assert document.PAGE.read_text() == document.page(), "run tests/exec/conformance/document.py"

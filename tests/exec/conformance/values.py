@@ -208,7 +208,9 @@ def random_row(rng: random.Random, kinds: tuple[str, ...], style: str, warp: int
 def columns(kinds: tuple[str, ...], threads: int, style: str) -> bytes:
     """One column of `threads` 64-bit slots for each kind. Up to half the rows cross the edges."""
     rng = random.Random(f"{kinds} {threads} {style}")
-    rows = [random_row(rng, kinds, style, thread // WARP) for thread in range(threads)]
+    # The operands of a warpgroup's product are all of one sort, as those of a warp's are.
+    team, sort = (4 * WARP, "matrix") if style == "warpgroup" else (WARP, style)
+    rows = [random_row(rng, kinds, sort, thread // team) for thread in range(threads)]
     if style == "edges":
         crossed = [index for index, kind in enumerate(kinds) if edges(kind)][:2]
         pairs = list(itertools.product(*(edges(kinds[index]) for index in crossed)))

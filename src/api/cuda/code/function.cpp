@@ -1,7 +1,10 @@
 // A kernel's attributes.
 
+#include "api/cuda/code/function.h"
+
 #include "api/cuda/attributes.h"
 #include "api/cuda/code/library.h"
+#include "api/cuda/launch_limits.h"
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
@@ -37,6 +40,14 @@ int attribute_of(const device::Function& function, CUfunction_attribute attribut
       return function.attributes.max_dynamic_shared.count();
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
       return function.attributes.preferred_carveout;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET:
+      return kernel.entry().needs_cluster_size ? 1 : 0;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH: {
+      const exec::Dim3 cluster = required_cluster(function).value_or(exec::Dim3{0, 0, 0});
+      return cluster[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH];
+    }
     default: {
       require(attribute >= 0 && attribute < CU_FUNC_ATTRIBUTE_MAX);
       const auto found = function.attributes.hints.find(attribute);
@@ -49,28 +60,8 @@ void get_attribute(int* value, CUfunction_attribute attribute, const void* funct
   at(value) = attribute_of(function_of(function), attribute);
 }
 
-void get_attributes(cudaFuncAttributes* attributes, const void* handle) {
-  const device::Function& function = function_of(handle);
-  const auto get = [&](CUfunction_attribute attribute) {
-    return attribute_of(function, attribute);
-  };
-  at(attributes) = {
-      .sharedSizeBytes = function.kernel().static_shared().count(),
-      .constSizeBytes = static_cast<size_t>(get(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)),
-      .localSizeBytes = function.kernel().local_bytes().count(),
-      .maxThreadsPerBlock = get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-      .numRegs = get(CU_FUNC_ATTRIBUTE_NUM_REGS),
-      .ptxVersion = get(CU_FUNC_ATTRIBUTE_PTX_VERSION),
-      .binaryVersion = get(CU_FUNC_ATTRIBUTE_BINARY_VERSION),
-      .maxDynamicSharedSizeBytes = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
-      .preferredShmemCarveout = function.attributes.preferred_carveout,
-      .requiredClusterWidth = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
-      .requiredClusterHeight = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
-      .requiredClusterDepth = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH),
-      .clusterSchedulingPolicyPreference =
-          get(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE),
-      .nonPortableClusterSizeAllowed = get(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED),
-  };
+void get_attributes(cudaFuncAttributes* attributes, const void* function) {
+  at(attributes) = attributes_of(function_of(function));
 }
 
 void set_attribute(const void* handle, CUfunction_attribute attribute, int value) {
@@ -94,7 +85,8 @@ void set_attribute(const void* handle, CUfunction_attribute attribute, int value
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
-      if (value > 1) fail<Unsupported>("thread block clusters are not supported");
+      require(!function.kernel().entry().required_cluster ||
+              value == attribute_of(function, attribute));
       require(value >= 0);
       function.attributes.hints[attribute] = value;
       break;
@@ -166,4 +158,29 @@ const Bindings kBindings{
 };
 
 }  // namespace
+
+cudaFuncAttributes attributes_of(const device::Function& function) {
+  const auto get = [&](CUfunction_attribute attribute) {
+    return attribute_of(function, attribute);
+  };
+  return {
+      .sharedSizeBytes = function.kernel().static_shared().count(),
+      .constSizeBytes = static_cast<size_t>(get(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)),
+      .localSizeBytes = function.kernel().local_bytes().count(),
+      .maxThreadsPerBlock = get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+      .numRegs = get(CU_FUNC_ATTRIBUTE_NUM_REGS),
+      .ptxVersion = get(CU_FUNC_ATTRIBUTE_PTX_VERSION),
+      .binaryVersion = get(CU_FUNC_ATTRIBUTE_BINARY_VERSION),
+      .maxDynamicSharedSizeBytes = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
+      .preferredShmemCarveout = function.attributes.preferred_carveout,
+      .clusterDimMustBeSet = get(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET),
+      .requiredClusterWidth = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+      .requiredClusterHeight = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+      .requiredClusterDepth = get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH),
+      .clusterSchedulingPolicyPreference =
+          get(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE),
+      .nonPortableClusterSizeAllowed = get(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED),
+  };
+}
+
 }  // namespace warpglass::api

@@ -1,6 +1,11 @@
-// How many of a kernel's blocks a unit holds.
+// How many of a kernel's blocks a unit holds, and how many of its clusters the GPU does.
 
+#include <span>
+
+#include "api/cuda/attributes.h"
 #include "api/cuda/code/library.h"
+#include "api/cuda/launch_attributes.h"
+#include "api/cuda/launch_limits.h"
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
@@ -78,7 +83,50 @@ void get_available_shared(size_t* bytes, const void* handle, int blocks, int thr
                   .count();
 }
 
+/// The driver's and the runtime's configurations are laid out alike.
+device::KernelCall call_of(const void* handle, const CUlaunchConfig& config) {
+  require(device_attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0, CUDA_ERROR_NOT_SUPPORTED);
+  const device::Function& function = function_of(handle);
+  device::KernelCall call{.function = {function.module().shared_from_this(), &function},
+                          .grid = {config.gridDimX, config.gridDimY, config.gridDimZ},
+                          .block = {config.blockDimX, config.blockDimY, config.blockDimZ},
+                          .dynamic_shared = Bytes(config.sharedMemBytes)};
+  require(call.block.count() > 0 && (config.numAttrs == 0 || config.attrs != nullptr));
+  return call;
+}
+
+unsigned resident_clusters(const device::KernelCall& call, unsigned size) {
+  const device::Function& function = *call.function;
+  const unsigned threads = call.block.count();
+  if (resident_blocks(function, threads, call.dynamic_shared.count()) == 0) return 0;
+  const gpu::BlockNeeds needs{threads, function.registers_for_block(threads),
+                              function.kernel().static_shared() + call.dynamic_shared};
+  return gpu::occupancy(the_gpu(), needs).blocks_per_unit * the_gpu().units / size;
+}
+
+void get_resident_clusters(int* clusters, const void* function, const CUlaunchConfig* config) {
+  device::KernelCall call = call_of(function, at(config));
+  require(call.grid.count() > 0);
+  LaunchAttributes attributes;
+  for (const auto& [id, padding, value] : std::span(config->attrs, config->numAttrs))
+    attributes.set(LaunchAttributes::Owner::Launch, id, value);
+  if (const auto objection = settle_cluster(call, attributes.cluster())) refuse(objection->status);
+  at(clusters) = call.cluster ? resident_clusters(call, call.cluster->count()) : 0;
+}
+
+/// Like the driver, this heeds neither the grid nor the size that the kernel was compiled for.
+void suggest_cluster_size(int* blocks, const void* function, const CUlaunchConfig* config) {
+  const device::KernelCall call = call_of(function, at(config));
+  unsigned size = largest_cluster(*call.function);
+  while (size > 0 && resident_clusters(call, size) == 0) --size;
+  at(blocks) = size;
+}
+
 const Bindings kBindings{
+    bind<get_resident_clusters>(API(cuOccupancyMaxActiveClusters),
+                                API(cudaOccupancyMaxActiveClusters)),
+    bind<suggest_cluster_size>(API(cuOccupancyMaxPotentialClusterSize),
+                               API(cudaOccupancyMaxPotentialClusterSize)),
     bind<get_resident_blocks>(API(cuOccupancyMaxActiveBlocksPerMultiprocessor),
                               API(cudaOccupancyMaxActiveBlocksPerMultiprocessor)),
     bind<get_resident_blocks_with_flags>(

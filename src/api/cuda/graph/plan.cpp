@@ -35,16 +35,21 @@ Plan::Plan(Graph& graph) : conditions_(graph.conditions), user_objects_(graph.us
   for (Node* node : graph.in_order()) {
     // It continues a branch that ends in one of its dependencies, or else starts one.
     Step step{.branch = last_steps.size()};
-    for (const Node* dependency : node->dependencies.nodes) {
-      const size_t before = step_of.at(dependency);
+    bool may_start_early = false;
+    for (size_t edge = 0; edge < node->dependencies.nodes.size(); ++edge) {
+      const size_t before = step_of.at(node->dependencies.nodes[edge]);
       const size_t branch = steps_[before].branch;
       if (step.branch == last_steps.size() && last_steps[branch] == before) {
         step.branch = branch;
+        may_start_early =
+            node->dependencies.edges[edge].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
       } else {
         step.after.push_back(before);
       }
     }
     if (node->is_enabled) step.operation = node->operation;
+    if (auto* kernel = std::get_if<KernelOperation>(&step.operation))
+      kernel->call.may_start_early = may_start_early;
     for (const auto& inner : node->inner_graphs()) {
       const auto plan = std::make_shared<Plan>(*inner);
       // A condition is given its first value once for each launch, wherever it was made.

@@ -2,334 +2,330 @@
 
 #include <span>
 
-#include "exec/arithmetic/float_formats.h"
+#include "exec/arithmetic/matrix/factors.h"
 #include "exec/vector_path.h"
 
 // An H100 multiplies exactly, without normalising. It aligns the products and the accumulator to
-// the largest exponent among them, cuts each to 25 fraction bits and adds them. The sum is then
-// truncated to f32, or rounded to f16.
+// the largest exponent among them, cuts each to 25 fraction bits (13 for the 8-bit floats of
+// `wgmma`) and adds them. The sum is then truncated to f32, or rounded to f16.
 
 namespace warpglass::exec::arithmetic {
 namespace {
 
 using ptx::Type;
 
-constexpr int32_t kAlignedFractionBits = 25;
 constexpr int32_t kLeastAlignment = -133;
-constexpr unsigned kVector = 16;
-constexpr unsigned kMaxFloatDepth = 64;
+constexpr int32_t kBias = 127;
+constexpr int32_t kLeastHalfExponent = -14;
+constexpr float kGreatestHalf = 65504;
 
-// Exponents that stand for other things, chosen so that a product's says which applies.
-constexpr int32_t kZeroExponent = -1000;
-constexpr int32_t kNonFiniteExponent = 10'000;
-constexpr int32_t kAbsentExponent = -100'000;
+/// Sixteen rows of eight columns: for each column, the upper rows and the lower.
+using Sums = std::array<std::array<Floats, 2>, kTileLines>;
 
-float power_of_two(int32_t exponent) { return to_float((exponent + kSingle.bias()) << 23); }
+struct Summation {
+  int32_t fraction_bits;
+  bool in_halves;
 
-/// Numbers as the multipliers see them. A subnormal keeps its format's least exponent.
-struct Unpacked {
-  alignas(64) std::array<float, kVector> significands;
-  alignas(64) std::array<int32_t, kVector> exponents;
+  /// The bits of a float that the sum keeps.
+  int32_t kept_bits() const { return fraction_bits < 23 ? -(1 << (23 - fraction_bits)) : -1; }
+};
 
-  /// In place, and from wherever the elements are: a copy is made in narrower pieces than a vector,
-  /// and the next load would wait for them. Those beyond `count` are taken as zero.
-  void set(FloatFormat format, const uint32_t* elements, unsigned count = kVector) {
-    const float unit = to_float(kSingle.one() - (format.fraction_bits << kSingle.fraction_bits));
-#pragma GCC ivdep
-    for (unsigned i = 0; i < kVector; ++i) {
-      const uint32_t element = elements[i] & -static_cast<uint32_t>(i < count);
-      const auto magnitude = static_cast<int32_t>(element & format.nan());
-      const int32_t field = std::max(magnitude >> format.fraction_bits, 1);
-      const int32_t digits = magnitude - ((field - 1) << format.fraction_bits);
-      const uint32_t sign = element << (32 - format.bits()) & kSingle.sign();
-      significands[i] = to_float(to_bits(static_cast<float>(digits) * unit) | sign);
-      int32_t exponent =
-          magnitude == 0 ? kZeroExponent : field - static_cast<int32_t>(format.bias());
-      exponent =
-          magnitude >= static_cast<int32_t>(format.infinity()) ? kNonFiniteExponent : exponent;
-      exponents[i] = element == kAbsentElement ? kAbsentExponent : exponent;
-    }
+/// One element, whatever its terms are.
+[[gnu::noinline]] float sum_exactly(const Rows& a, const Columns& b, Summation summation,
+                                    unsigned column, unsigned half, unsigned lane, float addend) {
+  const int32_t least = summation.in_halves ? kLeastHalfExponent : 1 - kBias;
+  const int32_t field = static_cast<int32_t>(to_bits(addend) >> 23 & 0xff);
+  int32_t largest = addend == 0 ? kLeastAlignment : std::max(field - kBias, least);
+  std::array<double, Steps::kMost + 1> terms{addend};
+  size_t count = 1;
+  double plain_sum = addend;
+  for (unsigned step = 0; step < a.count; ++step) {
+    const auto exponent = static_cast<int16_t>(a.steps[step].exponents[lane] >> 16 * half);
+    if (exponent == kAbsentExponent) continue;
+    largest = std::max(largest, exponent + b.exponent(step, column));
+    plain_sum += terms[count++] = double{a.steps[step].values[half][lane]} * b.value(step, column);
   }
+  if (!std::isfinite(plain_sum)) return canonical(static_cast<float>(plain_sum));
 
-  /// Good only for telling what a sum with an infinity or a NaN in it comes to.
-  float class_of(unsigned i) const {
-    if (exponents[i] != kNonFiniteExponent) return significands[i];
-    const float infinity = std::numeric_limits<float>::infinity();
-    return std::abs(significands[i]) == 1 ? significands[i] * infinity
-                                          : std::numeric_limits<float>::quiet_NaN();
+  const double scale = std::ldexp(1.0, summation.fraction_bits - largest);
+  double sum = 0;
+  for (size_t i = 0; i < count; ++i) sum += std::trunc(terms[i] * scale);
+  sum /= scale;
+  if (summation.in_halves) return widen(kHalf, narrow(kHalf, sum)) + 0.0F;
+  if (std::abs(sum) >= 0x1p128)
+    return static_cast<float>(sum * std::numeric_limits<double>::infinity());
+  const auto nearest = static_cast<float>(sum);
+  const uint32_t bits = to_bits(nearest) - (std::abs(double{nearest}) > std::abs(sum) ? 1 : 0);
+  return to_float(bits & static_cast<uint32_t>(summation.kept_bits())) + 0.0F;
+}
+
+/// How eight elements are aligned. Single precision serves for all but the extremes of its range.
+struct Alignment {
+  static constexpr int32_t kLeast = -90;
+  static constexpr int32_t kGreatest = 120;
+
+  Floats scale;  ///< From a term to units of the last aligned bit.
+  Ints is_extreme;
+
+  Alignment() = default;
+  Alignment(Summation summation, Ints among_products, Floats addend) {
+    const Ints magnitude = as_ints(addend) & INT32_MAX;
+    Ints own = (magnitude >> 23) - kBias;
+    if (summation.in_halves) own = greater_of(own, Ints{} + kLeastHalfExponent);
+    const Ints largest = greater_of(among_products, own + ((magnitude == 0) & kZeroExponent));
+    const Ints bounded = greater_of(largest, Ints{} + kLeast);
+    const Ints has_terms = largest > kZeroExponent / 2;
+    is_extreme = (has_terms & (largest < kLeast)) | (largest > kGreatest);
+    scale = as_floats(shifted_up(kBias + summation.fraction_bits - bounded, 23));
   }
 };
 
-/// Products of numbers with exponents up to this are exact in single precision, as all of f16's
-/// are.
-constexpr int32_t kModerateExponent = 40;
+/// The value of `products` units and the addend, in the accumulator's format.
+Floats conclude(Summation summation, Alignment& alignment, Ints products, Floats addend) {
+  // Sixteen products just fit in 32 bits; with the addend they may not.
+  const Ints aligned = truncated(addend * alignment.scale);
+  const auto total =
+      reinterpret_cast<Ints>(reinterpret_cast<Words>(products) + reinterpret_cast<Words>(aligned));
+  const Ints sign = total >> 31;
+  const auto magnitude =
+      reinterpret_cast<Ints>(reinterpret_cast<Words>(total ^ sign) - reinterpret_cast<Words>(sign));
+  alignment.is_extreme |= ((total ^ products) & (total ^ aligned)) | magnitude;
+  // Without the bit below its first 24, a number rounds towards zero.
+  const Floats cut = to_floats(magnitude & ~(magnitude >> 24));
+  const Floats unit = as_floats((2 * kBias << 23) - as_ints(alignment.scale));
+  if (!summation.in_halves)
+    return as_floats((as_ints(cut * unit) & summation.kept_bits()) | (total & INT32_MIN));
 
-struct Factor {
-  std::array<Unpacked, kMaxFloatDepth> lines;
-  const Unpacked& operator[](unsigned k) const { return lines[k]; }
-
-  /// If every number is zero or moderate, these say the same in a form that takes fewer steps.
-  bool is_moderate = true;
-  alignas(64) std::array<std::array<float, kVector>, kMaxFloatDepth> values;
-  alignas(64) std::array<std::array<int16_t, kVector>, kMaxFloatDepth> short_exponents;
-
-  void set(unsigned k, FloatFormat format, const uint32_t* elements, unsigned count) {
-    Unpacked& line = lines[k];
-    line.set(format, elements, count);
-    int32_t extremes = 0;
-    for (unsigned i = 0; i < kVector; ++i) {
-      const int32_t exponent = std::max(line.exponents[i], kZeroExponent);
-      const int32_t moderate = std::min(std::max(exponent, -kModerateExponent), kModerateExponent);
-      extremes |= exponent == kZeroExponent ? 0 : exponent - moderate;
-      values[k][i] = line.significands[i] * power_of_two(moderate);
-      short_exponents[k][i] = static_cast<int16_t>(exponent);
-    }
-    is_moderate &= extremes == 0;
-  }
-};
-
-/// A term in units of the last aligned bit, cut towards zero.
-int32_t aligned(float significand, int32_t exponent, int32_t largest) {
-  const int32_t shift = std::max(exponent - largest, -60) + kAlignedFractionBits;
-  return static_cast<int32_t>(significand * power_of_two(shift));
+  const Floats odd = as_floats(as_ints(cut) | ((truncated(cut) != magnitude) & 1)) * unit;
+  // Adding a number whose last place is that of the f16 rounds to it.
+  const Ints binade = greater_of(as_ints(odd) & 0x7f80'0000, Ints{} + ((kBias - 14) << 23));
+  const Floats large = as_floats(binade + (13 << 23));
+  const Floats rounded = (odd + large) - large;
+  alignment.is_extreme |= ~(rounded <= kGreatestHalf);
+  return as_floats(as_ints(rounded) | (total & INT32_MIN)) + 0.0F;
 }
 
-void sum_non_finite(const Factor& a, const Factor& b, unsigned column,
-                    const std::vector<uint8_t>& pass, const Unpacked& addend, FloatFormat format,
-                    uint32_t* sums) {
-  for (unsigned i = 0; i < kVector; ++i) {
-    float sum = addend.class_of(i);
-    for (const unsigned k : pass) {
-      if (a[k].exponents[i] != kAbsentExponent) sum += a[k].class_of(i) * b[k].class_of(column);
-    }
-    if (!std::isfinite(sum))
-      sums[i] = format == kHalf ? narrow(kHalf, sum) : to_bits(canonical(sum));
-  }
-}
-
-using Integers = std::array<int32_t, kVector>;
-
-/// Raises `largest` to the exponents of the products, and returns their sums aligned to it.
-/// Sixteen products just fit in 32 bits; the addend would not as well.
-Integers sum_products(const Factor& a, const Factor& b, unsigned column,
-                      const std::vector<uint8_t>& pass, Integers& largest) {
-  for (const unsigned k : pass) {
-    const int32_t exponent = b[k].exponents[column];
-    for (unsigned i = 0; i < kVector; ++i)
-      largest[i] = std::max(largest[i], a[k].exponents[i] + exponent);
-  }
-  Integers products{};
-  for (const unsigned k : pass) {
-    const float significand = b[k].significands[column];
-    const int32_t exponent = b[k].exponents[column];
-    for (unsigned i = 0; i < kVector; ++i) {
-      products[i] +=
-          aligned(a[k].significands[i] * significand, a[k].exponents[i] + exponent, largest[i]);
+/// For each column, the largest exponent among the products of each row.
+std::array<Ints, kTileLines> largest_exponents(const Rows& a, const Columns& b) {
+  std::array<Shorts, kTileLines> largest;
+  largest.fill(Shorts{} + kAbsentExponent);
+  for (unsigned step = 0; step < a.count; ++step) {
+    const auto rows = reinterpret_cast<Shorts>(a.steps[step].exponents);
+    const int32_t* const columns = &b.exponents[step / kLineWords][step % kLineWords];
+#pragma GCC unroll 8
+    for (size_t column = 0; column < kTileLines; ++column) {
+      const Shorts sums = rows + reinterpret_cast<Shorts>(Ints{} + columns[column * kLineWords]);
+      const Shorts so_far = largest[column];
+      largest[column] = sums > so_far ? sums : so_far;
     }
   }
-  return products;
+  return std::bit_cast<std::array<Ints, kTileLines>>(largest);
 }
 
-/// The same, twice as fast.
-Integers sum_moderate_products(const Factor& a, const Factor& b, unsigned column,
-                               const std::vector<uint8_t>& pass, Integers& largest) {
-  using Shorts [[gnu::vector_size(kVector * sizeof(int16_t))]] = int16_t;
-  Shorts among_products = Shorts{} + kZeroExponent;
-  for (const unsigned k : pass) {
-    Shorts exponents;
-    std::memcpy(&exponents, &a.short_exponents[k], sizeof exponents);
-    exponents += b.short_exponents[k][column];
-    among_products = exponents > among_products ? exponents : among_products;
-  }
-  std::array<float, kVector> scales;
-  for (unsigned i = 0; i < kVector; ++i) {
-    largest[i] = std::max<int32_t>(largest[i], int16_t{among_products[i]});
-    // Beyond these bounds the products are zero, or are all cut to zero.
-    const int32_t bounded = std::min(std::max(largest[i], -2 * kModerateExponent), 150);
-    scales[i] = power_of_two(kAlignedFractionBits - bounded);
-  }
-  Integers products{};
-  for (const unsigned k : pass) {
-    const float factor = b.values[k][column];
-    for (unsigned i = 0; i < kVector; ++i)
-      products[i] += static_cast<int32_t>(a.values[k][i] * factor * scales[i]);
-  }
-  return products;
-}
-
-uint32_t truncated_to_single(double value) {
-  const auto nearest = static_cast<float>(value);
-  return to_bits(nearest) - (std::abs(double{nearest}) > std::abs(value) ? 1 : 0);
-}
-
-/// One pass for sixteen rows of one column.
-template <FloatFormat kFormat>
-void accumulate(const Factor& a, const Factor& b, unsigned column, const std::vector<uint8_t>& pass,
-                uint32_t* sums) {
-  Unpacked addend;
-  addend.set(kFormat, sums);
-  Integers largest;
-  for (unsigned i = 0; i < kVector; ++i)
-    largest[i] = std::max(addend.exponents[i], kLeastAlignment);
-  const Integers products = a.is_moderate && b.is_moderate
-                                ? sum_moderate_products(a, b, column, pass, largest)
-                                : sum_products(a, b, column, pass, largest);
-
-  int32_t overall = 0;
-  for (unsigned i = 0; i < kVector; ++i) {
-    overall = std::max(overall, largest[i]);
-    const double units =
-        1.0 * products[i] + aligned(addend.significands[i], addend.exponents[i], largest[i]);
-    const auto biased =
-        static_cast<uint64_t>(std::min(largest[i], 300) - kAlignedFractionBits + 1023);
-    double sum = units * to_double(biased << 52);
-    sum = std::abs(sum) >= 0x1p128 ? sum * std::numeric_limits<double>::infinity() : sum;
-    const uint32_t bits = kFormat == kHalf ? narrow(kHalf, sum) : truncated_to_single(sum);
-    sums[i] = bits == kFormat.sign() ? 0 : bits;
-  }
-  if (overall > kNonFiniteExponent / 2) sum_non_finite(a, b, column, pass, addend, kFormat, sums);
-}
-
-bool is_8_bit(Type type) { return type == Type::E4M3 || type == Type::E5M2; }
-
-void unpack(Type type, const Matrices<uint32_t>::Line* lines, unsigned first, unsigned count,
-            unsigned depth, Factor& factor) {
-  const FloatFormat format = format_of(type);
-  for (unsigned k = 0; k < depth; ++k) {
-    const uint32_t* const elements = &lines[k][first];
-    if (!is_8_bit(type)) {
-      factor.set(k, format, elements, count);
-      continue;
+void accumulate(const Rows& a, const Columns& b, Summation summation, Sums& sums) {
+  const std::array<Ints, kTileLines> exponents = largest_exponents(a, b);
+  const Sums addends = sums;
+  std::array<std::array<Alignment, 2>, kTileLines> alignments;
+  for (size_t column = 0; column < kTileLines; ++column) {
+    for (unsigned half = 0; half < 2; ++half) {
+      alignments[column][half] = {summation, Rows::half_of(exponents[column], half),
+                                  addends[column][half]};
     }
-    std::array<uint32_t, kVector> halves;
-    for (unsigned i = 0; i < kVector; ++i) {
-      const float value =
-          (elements[i] & 0x7f) == 0x7f ? to_float(kSingle.nan()) : widen(format, elements[i]);
-      halves[i] = elements[i] == kAbsentElement ? kAbsentElement : narrow(kHalf, value);
+  }
+  Ints any_extreme{};
+  for (size_t first = 0; first < kTileLines; first += 2) {
+    std::array<Words, 4> products{};
+    for (size_t group = 0; group < a.count / kLineWords; ++group) {
+#pragma GCC unroll 16
+      for (size_t i = 0; i < products.size() * kLineWords; ++i) {
+        const size_t word = i / 4;
+        const size_t column = first + i / 2 % 2;
+        const Floats exact = a.steps[group * kLineWords + word].values[i % 2] *
+                             b.values[group][column * kLineWords + word];
+        products[i % 4] +=
+            reinterpret_cast<Words>(truncated(exact * alignments[column][i % 2].scale));
+      }
     }
-    factor.set(k, kHalf, halves.data(), count);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < products.size(); ++i) {
+      Alignment& alignment = alignments[first + i / 2][i % 2];
+      sums[first + i / 2][i % 2] = conclude(
+          summation, alignment, reinterpret_cast<Ints>(products[i]), addends[first + i / 2][i % 2]);
+      any_extreme |= alignment.is_extreme;
+    }
+  }
+  const auto signs = std::bit_cast<std::array<uint64_t, 4>>(any_extreme & INT32_MIN);
+  if ((signs[0] | signs[1] | signs[2] | signs[3]) == 0) [[likely]]
+    return;
+  for (unsigned i = 0; i < 2 * kTileLines * kTileLines; ++i) {
+    const unsigned column = i / 16;
+    const unsigned half = i / 8 % 2;
+    if (alignments[column][half].is_extreme[i % 8] >= 0) continue;
+    sums[column][half][i % 8] =
+        sum_exactly(a, b, summation, column, half, i % 8, addends[column][half][i % 8]);
   }
 }
 
-float read_sum(Type type, uint32_t bits) {
-  return type == Type::F16 ? widen(kHalf, bits) : to_float(bits);
-}
+unsigned registers_of_sums(Type type) { return type == Type::F16 ? 2 : 4; }
 
-uint32_t write_sum(Type type, float sum) {
-  return type == Type::F16 ? narrow(kHalf, sum) : to_bits(canonical(sum));
-}
-
-void multiply_column(const Product& product, const Factor& a, const Factor& b, unsigned column,
-                     uint32_t* results) {
-  const bool in_halves = product.c_type == Type::F16 && product.d_type == Type::F16;
-  // The compiler makes 8-bit products of f16 ones that start from zero, and adds C afterwards.
-  const bool adds_last = is_8_bit(product.a_type);
-  std::array<uint32_t, kVector> from_zero{};
-  const std::span<uint32_t, kVector> sums(adds_last ? from_zero.data() : results, kVector);
-  if (product.c_type == Type::F16 && !in_halves) {
-    for (uint32_t& sum : sums) sum = to_bits(widen(kHalf, sum));
+/// Integers keep their bits.
+void read_sums(Type type, const uint32_t* const* tiles, Sums& sums) {
+  for (size_t index = 0; index < registers_of_sums(type); ++index) {
+    const Quad words = transposed(load_tile(tiles[index]));
+#pragma GCC unroll 4
+    for (size_t word = 0; word < kLineWords; ++word) {
+      if (type != Type::F16) {
+        sums[2 * word + index % 2][index / 2] = as_floats(words[word]);
+        continue;
+      }
+      for (unsigned element = 0; element < 2; ++element) {
+        sums[2 * word + element][index] = Unpacker(kHalf).unpack<true>(words[word], element).values;
+      }
+    }
   }
-  for (const std::vector<uint8_t>& pass : product.passes) {
-    if (in_halves) {
-      accumulate<kHalf>(a, b, column, pass, sums.data());
+}
+
+Ints narrowed(Floats values) {
+  const auto singles = std::bit_cast<std::array<float, kTileLines>>(values);
+  std::array<uint32_t, kTileLines> halves;
+  for (size_t i = 0; i < kTileLines; ++i) halves[i] = narrow(kHalf, singles[i]);
+  return std::bit_cast<Ints>(halves);
+}
+
+void write_sums(Type type, const Sums& sums, uint32_t* const* tiles) {
+  for (size_t index = 0; index < registers_of_sums(type); ++index) {
+    Quad words;
+#pragma GCC unroll 4
+    for (size_t word = 0; word < kLineWords; ++word) {
+      words[word] = type == Type::F16 ? Rows::paired(narrowed(sums[2 * word][index]),
+                                                     narrowed(sums[2 * word + 1][index]))
+                                      : as_ints(sums[2 * word + index % 2][index / 2]);
+    }
+    const Quad quarters = transposed(words);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kLineWords; ++i)
+      std::memcpy(tiles[index] + 8 * i, &quarters[i], sizeof(Ints));
+  }
+}
+
+/// Calls `add(a, b, sums)` for each eight columns, where `a` is one Rows for each part of the
+/// product.
+template <bool kIsFloat, class Add>
+void for_each_tile(const TileProduct& product, const TileOperands& operands, const Add& add) {
+  const Unpacker from_a(product.a_type, product.is_made_of_halves);
+  const Unpacker from_b(product.b_type, product.is_made_of_halves);
+  std::array<Rows, 4> rows;
+  Rows* a = rows.data();
+  a->unpack<kIsFloat>(from_a, operands, product.depth_tiles / (product.is_sparse ? 2 : 1),
+                      product.negates);
+  if (product.is_sparse) {
+    a[1].expand(*a, from_a.per_word(), operands.metadata, product.selector);
+    ++a;
+  }
+  if (product.split_run != 0) {
+    for (unsigned turn = 0; turn < 2; ++turn)
+      a[1 + turn].select(*a, from_a.per_word(), product.split_run, turn);
+    ++a;
+  }
+  Columns b;
+  for (size_t tile = 0; tile < product.column_tiles; ++tile) {
+    b.unpack<kIsFloat>(from_b, operands.b + tile * product.depth_tiles, product.depth_tiles);
+    Sums sums;
+    if (operands.c != nullptr) {
+      read_sums(product.c_type, operands.c + tile * registers_of_sums(product.c_type), sums);
     } else {
-      accumulate<kSingle>(a, b, column, pass, sums.data());
+      sums = {};
     }
+    add(std::span<const Rows>(a, product.split_run != 0 ? 2 : 1), b, sums);
+    write_sums(product.d_type, sums, operands.d + tile * registers_of_sums(product.d_type));
   }
-  if (product.d_type == Type::F16 && !in_halves) {
-    for (uint32_t& sum : sums) sum = narrow(kHalf, to_float(sum));
-  }
-  if (adds_last) {
-    for (unsigned i = 0; i < kVector; ++i) {
-      results[i] = write_sum(
-          product.d_type, read_sum(product.d_type, sums[i]) + read_sum(product.c_type, results[i]));
+}
+
+void add_afterwards(Type type, const Sums& products, Sums& sums) {
+  for (size_t i = 0; i < 2 * kTileLines; ++i) {
+    Floats& sum = sums[i / 2][i % 2];
+    for (unsigned lane = 0; lane < kTileLines; ++lane) {
+      const float product = products[i / 2][i % 2][lane];
+      sum[lane] = canonical((type == Type::F16 ? widen(kHalf, narrow(kHalf, product)) : product) +
+                            sum[lane]);
     }
   }
 }
 
-void multiply_floats(const Product& product, Matrices<uint32_t>& matrices) {
-  Factor a;
-  Factor b;
-  unpack(product.b_type, matrices.b.data(), 0, product.columns, product.depth, b);
-  for (unsigned row = 0; row < product.rows; row += kVector) {
-    unpack(product.a_type, matrices.a.data(), row, kVector, product.depth, a);
-    for (unsigned column = 0; column < product.columns; ++column) {
-      multiply_column(product, a, b, column, &matrices.c[column][row]);
-    }
-  }
+void multiply_floats(const TileProduct& product, const TileOperands& operands) {
+  const Summation summation{static_cast<int32_t>(product.fraction_bits),
+                            product.c_type == Type::F16 && product.d_type == Type::F16};
+  for_each_tile<true>(
+      product, operands, [&](std::span<const Rows> a, const Columns& b, Sums& sums) {
+        Sums from_zero;
+        if (product.is_made_of_halves) from_zero = {};
+        for (const Rows& part : a)
+          accumulate(part, b, summation, product.is_made_of_halves ? from_zero : sums);
+        if (product.is_made_of_halves) add_afterwards(product.d_type, from_zero, sums);
+      });
 }
 
-void multiply_integers(const Product& product, Matrices<uint32_t>& matrices) {
-  constexpr unsigned kRows = 8;
-  const auto sign_of = [](Type type) { return uint32_t{is_signed(type)} << (bits_of(type) - 1); };
-  const uint32_t a_sign = sign_of(product.a_type);
-  const uint32_t b_sign = sign_of(product.b_type);
-  for (unsigned column = 0; column < product.columns; ++column) {
-    for (unsigned row = 0; row < product.rows; row += kRows) {
-      std::array<uint32_t, kRows> sums{};
-      for (unsigned k = 0; k < product.depth; ++k) {
-        const uint32_t b = (matrices.b[k][column] ^ b_sign) - b_sign;
-        const uint32_t* a = &matrices.a[k][row];
-        for (unsigned i = 0; i < kRows; ++i) sums[i] += ((a[i] ^ a_sign) - a_sign) * b;
-      }
-      for (unsigned i = 0; i < kRows; ++i) {
-        uint32_t& c = matrices.c[column][row + i];
-        const int64_t total = extend(c, 32, true) + extend(sums[i], 32, true);
-        c = product.saturates ? clamp_to_bits(total, 32, true) : total;
-      }
-    }
-  }
+Ints add_integers(Ints sum, Ints term, bool saturates) {
+  const auto total =
+      reinterpret_cast<Ints>(reinterpret_cast<Words>(sum) + reinterpret_cast<Words>(term));
+  const Ints overflows = ((total ^ sum) & (total ^ term) & (saturates ? -1 : 0)) >> 31;
+  return (total & ~overflows) | ((sum >> 31 ^ INT32_MAX) & overflows);
 }
 
-void multiply_doubles(const Product& product, Matrices<uint64_t>& matrices) {
-  constexpr unsigned kRows = 8;
-  for (unsigned column = 0; column < product.columns; ++column) {
-    for (unsigned row = 0; row < product.rows; row += kRows) {
-      std::array<uint64_t, kRows> sums;
-      std::copy_n(&matrices.c[column][row], kRows, sums.begin());
-      for (unsigned k = 0; k < product.depth; ++k) {
-        const double b = to_double(matrices.b[k][column]);
-        const uint64_t* const line = &matrices.a[k][row];
-        for (unsigned i = 0; i < kRows; ++i) {
-          const double a = to_double(line[i]);
-          const double sum = to_double(sums[i]);
-          sums[i] = to_bits(propagate_nan(std::fma(a, b, sum), b, sum, a));
+/// The sum of one instruction's products of bytes is exact in single precision.
+void multiply_integers(const TileProduct& product, const TileOperands& operands) {
+  for_each_tile<false>(
+      product, operands, [&](std::span<const Rows> a, const Columns& b, Sums& sums) {
+        for (size_t first = 0; first < kTileLines; first += 4) {
+          std::array<Floats, 8> products{};
+          for (unsigned step = 0; step < a[0].count; ++step) {
+#pragma GCC unroll 8
+            for (size_t i = 0; i < products.size(); ++i)
+              products[i] += a[0].steps[step].values[i % 2] * b.value(step, first + i / 2);
+          }
+#pragma GCC unroll 8
+          for (size_t i = 0; i < products.size(); ++i) {
+            Floats& sum = sums[first + i / 2][i % 2];
+            sum = as_floats(add_integers(as_ints(sum), truncated(products[i]), product.saturates));
+          }
         }
+      });
+}
+
+void multiply_bits(const TileProduct& product, const TileOperands& operands) {
+  constexpr size_t kRegisters = 4;
+  for (size_t index = 0; index < kRegisters * product.column_tiles; ++index) {
+    for (size_t lane = 0; lane < kWarpSize; ++lane) {
+      const size_t row = lane / kLineWords;
+      const size_t column = 2 * (lane % kLineWords) + index % 2;
+      uint32_t sum = operands.c != nullptr ? operands.c[index][lane] : 0;
+      for (size_t word = 0; word < size_t{product.depth_tiles} * kLineWords; ++word) {
+        const size_t tile = word / kLineWords;
+        const uint32_t a =
+            operands.a[2 * tile + index / 2 % 2][row * kLineWords + word % kLineWords];
+        const uint32_t b = operands.b[index / kRegisters * product.depth_tiles + tile]
+                                     [column * kLineWords + word % kLineWords];
+        sum += std::popcount(product.counts_differences ? a ^ b : a & b);
       }
-      std::ranges::copy(sums, &matrices.c[column][row]);
+      operands.d[index][lane] = sum;
     }
   }
+}
+
+/// The vectors have eight lanes on every host, so AVX-512 has nothing to add.
+template <MultiplyTiles kMultiply>
+MultiplyTiles for_this_host() {
+#ifdef __x86_64__
+  if (vector_path() != VectorPath::Portable) return OnVectorPath<kMultiply>::avx2;
+#endif
+  return kMultiply;
 }
 
 }  // namespace
 
-Multiply<uint64_t> double_multiplier() { return OnVectorPath<multiply_doubles>::choose(); }
-Multiply<uint32_t> float_multiplier() { return OnVectorPath<multiply_floats>::choose(); }
-Multiply<uint32_t> integer_multiplier() { return OnVectorPath<multiply_integers>::choose(); }
-
-void multiply_bits(const Product& product, Matrices<uint32_t>& matrices) {
-  for (unsigned column = 0; column < product.columns; ++column) {
-    for (unsigned row = 0; row < product.rows; ++row) {
-      for (unsigned k = 0; k < product.depth; ++k) {
-        const uint32_t a = matrices.a[k][row];
-        const uint32_t b = matrices.b[k][column];
-        matrices.c[column][row] += std::popcount(product.counts_differences ? a ^ b : a & b);
-      }
-    }
-  }
-}
-
-void multiply_quad_pairs(const Product& product, Matrices<uint32_t>& matrices) {
-  for (unsigned column = 0; column < product.columns; ++column) {
-    for (unsigned row = column / 8 * 8; row < column / 8 * 8 + 8; ++row) {
-      float sum = product.d_type == Type::F16 ? -0.0F : 0.0F;
-      for (unsigned k = 0; k < product.depth; ++k) {
-        sum += widen(kHalf, matrices.a[k][row]) * widen(kHalf, matrices.b[k][column]);
-      }
-      uint32_t& c = matrices.c[column][row];
-      c = write_sum(product.d_type, sum + read_sum(product.c_type, c));
-    }
-  }
+MultiplyTiles tile_multiplier(Type factor) {
+  if (factor == Type::B1) return for_this_host<multiply_bits>();
+  return is_float(factor) ? for_this_host<multiply_floats>() : for_this_host<multiply_integers>();
 }
 
 }  // namespace warpglass::exec::arithmetic

@@ -2,55 +2,50 @@
 
 #include <array>
 #include <cstdint>
-#include <vector>
 
 #include "ptx/types.h"
 
-// The arithmetic of a matrix product, apart from where its operands are kept.
+// The arithmetic of a matrix product. It works on tiles: the 32 words of a register across a warp,
+// which are 8 lines of 16 bytes. A line is part of a row of A or D, or of a column of B.
 
 namespace warpglass::exec::arithmetic {
 
-/// The operands of C += A × B, as the bits of their elements. `a[k][m]` times `b[k][n]` is added
-/// to `c[n][m]`, so that neighbouring rows of the result make a vector.
-template <class Bits>
-struct Matrices {
-  static constexpr unsigned kMaxSide = 32;
-  static constexpr unsigned kMaxDepth = 512 / sizeof(Bits);
-  using Line = std::array<Bits, kMaxSide>;
-
-  alignas(64) std::array<Line, kMaxDepth> a;
-  alignas(64) std::array<Line, kMaxDepth> b;
-  alignas(64) std::array<Line, kMaxSide> c;
-};
-
-/// Stands in A for an element that a sparse matrix leaves out. Unlike a zero, it makes no NaN of an
-/// infinity. No factor has these bits, since those of tf32 are shifted down when read.
-inline constexpr uint32_t kAbsentElement = 0x8000'0000;
-
-struct Product {
-  unsigned rows = 0;
-  unsigned columns = 0;
-  unsigned depth = 0;
+/// What is fixed in one instruction's product of 16 rows: D = A × B + C.
+struct TileProduct {
   ptx::Type a_type{};
   ptx::Type b_type{};
   ptx::Type c_type{};
   ptx::Type d_type{};
-  /// The values of k, in groups that the hardware sums with one rounding each.
-  std::vector<std::vector<uint8_t>> passes;
+  unsigned depth_tiles = 0;   ///< Of B. A sparse A has half as many.
+  unsigned column_tiles = 0;  ///< Of eight columns each.
+  bool is_sparse = false;
+  unsigned selector = 0;  ///< Which lanes of four hold the metadata.
+  bool negates = false;
   bool saturates = false;
   bool counts_differences = false;  ///< For single bits: `.xor`, as opposed to `.and`.
+
+  /// How many the terms keep when they are aligned. With fewer than a float has, so does the sum.
+  unsigned fraction_bits = 25;
+  /// If not 0, the product is made of two, which take turns at runs of so many values of k.
+  unsigned split_run = 0;
+  /// It is made of f16 products that start from zero, and C is added afterwards.
+  bool is_made_of_halves = false;
 };
 
-template <class Bits>
-using Multiply = void (*)(const Product& product, Matrices<Bits>& matrices);
+struct TileOperands {
+  /// The upper eight rows, the lower, and then the same further along k.
+  std::array<const uint32_t*, 4> a{};
+  const uint32_t* metadata = nullptr;
+  /// All the tiles along k for the first eight columns, then for the next, and so on.
+  const uint32_t* const* b = nullptr;
+  /// The registers of each eight columns in turn. Null stands for zeros. D may be C itself.
+  const uint32_t* const* c = nullptr;
+  uint32_t* const* d = nullptr;
+};
 
-/// For f16, bf16, tf32 and 8-bit floats, on 16 or 32 rows.
-Multiply<uint32_t> float_multiplier();
-Multiply<uint32_t> integer_multiplier();
-Multiply<uint64_t> double_multiplier();
+using MultiplyTiles = void (*)(const TileProduct& product, const TileOperands& operands);
 
-void multiply_bits(const Product& product, Matrices<uint32_t>& matrices);
-/// The four 8 × 8 blocks on the diagonal, which GPUs since Volta compute with ordinary FMAs.
-void multiply_quad_pairs(const Product& product, Matrices<uint32_t>& matrices);
+/// For factors of up to 32 bits.
+MultiplyTiles tile_multiplier(ptx::Type factor);
 
 }  // namespace warpglass::exec::arithmetic

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from case import Case
 
-from . import expressions, matrix, scalar, texture, video, warp
+from . import cluster, copies, expressions, matrix, scalar, texture, video, warp, warpgroup
 
 FAMILIES: dict[str, Callable[[], Iterator[Case]]] = {
     "integer": scalar.integer,
@@ -21,6 +21,12 @@ FAMILIES: dict[str, Callable[[], Iterator[Case]]] = {
     "warp": warp.collectives,
     "atomic": warp.atomics,
     "matrix": matrix.cases,
+    "warpgroup": warpgroup.cases,
+    "tile": copies.tiles,
+    "im2col": copies.pixels,
+    "tensormap": copies.replacements,
+    "reduction": copies.conversions_and_reductions,
+    "cluster": cluster.cases,
     "texture": texture.textures,
     "gradient": texture.gradients,
     "surface": texture.surfaces,
