@@ -1,146 +1,242 @@
 #include "check/block_observer.h"
 
-#include "check/waiting/clock_reads.h"
-#include "support/among.h"
+#include <tuple>
+
+#include "check/bounds/bounds_checker.h"
+#include "check/races/accumulators.h"
+#include "check/races/race_checker.h"
+#include "check/values/value_checker.h"
+#include "check/waiting/barrier_checker.h"
+#include "check/waiting/spin_watch.h"
 
 namespace warpglass::check {
 namespace {
 
+using exec::Block;
 using exec::LaneMask;
-using ptx::Opcode;
+using exec::Op;
+using exec::Warp;
+
+/// What is worked out once in a launch about an instruction's accesses of one kind.
+struct Facts {
+  const Op* op;
+  ptx::Space space;
+  exec::AccessKind kind;
+  uint32_t bytes;
+  SiteId site;
+  BoundsChecker::Origin origin;
+  const Speculation* speculation;
+  uint64_t last_allocation_id = 0;
+  Shadow* last_shadow = nullptr;
+};
+
+class FactsTable {
+ public:
+  explicit FactsTable(LaunchContext& context)
+      : context_(context), by_site_(context.kernel().memory_sites()) {}
+
+  /// `bytes` is zero for a range.
+  Facts& of(const Op& op, ptx::Space space, exec::AccessKind kind, uint32_t bytes) {
+    for (Facts& facts : by_site_[op.site]) {
+      if (facts.op == &op && facts.space == space && facts.kind == kind && facts.bytes == bytes)
+        return facts;
+    }
+    return add(op, space, kind, bytes);
+  }
+
+  Shadow* shadow_of(Facts& facts, const exec::Allocation& allocation) {
+    if (std::exchange(facts.last_allocation_id, allocation.id) != allocation.id)
+      facts.last_shadow = &context_.shadow_of(allocation);
+    return facts.last_shadow;
+  }
+
+ private:
+  Facts& add(const Op& op, ptx::Space space, exec::AccessKind kind, uint32_t bytes) {
+    const bool is_shared = space == ptx::Space::Shared;
+    const Reach extent = !is_shared                ? kSystemReach
+                         : context_.has_clusters() ? kClusterReach
+                                                   : kBlockReach;
+    const Site site{context_.code.semantics_of(op, kind, extent), bytes,
+                    place_of(context_.kernel(), *op.instruction)};
+    const ptx::Effects& effects = op.instruction->effects();
+    // An mbarrier lies in another object than the data that it counts.
+    const bool has_two_objects = effects.addresses.mbarrier &&
+                                 effects.kind != ptx::Class::Mbarrier &&
+                                 (bytes != 0 || effects.is_tensor);
+    const BoundsChecker::Origin origin =
+        has_two_objects ? BoundsChecker::Origin{}
+                        : context_.shared<BoundsChecker::Origins>().of(op, space);
+    // The compiler loads ahead only from what it knows to be there.
+    const bool is_of_variable =
+        is_shared || (origin.object != nullptr && origin.object->allocation &&
+                      is_variable(*origin.object->allocation));
+    return by_site_[op.site].emplace_back(
+        Facts{&op, space, kind, bytes, context_.sites.intern(site), origin,
+              is_of_variable ? context_.code.speculation_of(op) : nullptr});
+  }
+
+  LaunchContext& context_;
+  std::vector<std::vector<Facts>> by_site_;
+};
 
 /// Those whose word is only partly there, as that of an atomic on the last byte of an object is.
-LaneMask lanes_over_the_end(exec::Warp& warp, const ValidAccess& access) {
-  if (access.shadow == nullptr && access.space != ptx::Space::Shared) return 0;
-  const uint64_t end = access.shadow != nullptr
-                           ? access.shadow->allocation.address + access.shadow->allocation.size
-                           : warp.block().shared_end();
+LaneMask lanes_over_the_end(Warp& warp, const exec::Access& access, const Shadow* shadow) {
+  if (shadow == nullptr && access.space != ptx::Space::Shared) return 0;
+  const uint64_t end = shadow != nullptr ? shadow->allocation.address + shadow->allocation.size
+                                         : warp.block().shared_end();
   LaneMask lanes = 0;
   for (const unsigned lane : exec::each_lane(access.lanes))
     lanes |= access.addresses[lane] + access.bytes > end ? exec::lane_bit(lane) : 0;
   return lanes;
 }
 
+template <class... Checkers>
+class BlockObserver final : public exec::Observer {
+ public:
+  explicit BlockObserver(LaunchContext& context)
+      : facts_(context.shared<FactsTable>()),
+        bounds_(context),
+        checkers_(((void)sizeof(Checkers), context)...) {}
+
+  void on_block_start(Block& block) override { (get<Checkers>().on_block_start(block), ...); }
+  void on_block_end(Block& block) override { (get<Checkers>().on_block_end(block), ...); }
+
+  void before_instruction(Warp& warp, const Op& op, LaneMask active, LaneMask executing) override {
+    (get<Checkers>().before_instruction(warp, op, active, executing), ...);
+  }
+  void after_instruction(Warp& warp, const Op& op, LaneMask lanes) override {
+    if (op.instruction->kind() == ptx::Class::Load) bounds_.after_load(warp, op, lanes);
+    (get<Checkers>().after_instruction(warp, op, lanes), ...);
+  }
+
+  LaneMask on_access(Warp& warp, const Op& op, const exec::Access& access) override {
+    if (access.lanes == 0) return 0;
+    Facts& facts = facts_.of(op, access.space, access.kind, access.bytes);
+    const Runs runs(access);
+    const auto verdict = bounds_.check(warp, op, access, runs, facts.site, facts.origin);
+    if (access.space == ptx::Space::Param || get<ValueChecker>().is_replaying())
+      return verdict.valid | verdict.strays;
+    if (verdict.valid == access.lanes && !op.may_be_widened &&
+        (verdict.allocation != nullptr || !is_in_allocation(access.space))) [[likely]] {
+      Shadow* shadow =
+          verdict.allocation != nullptr ? facts_.shadow_of(facts, *verdict.allocation) : nullptr;
+      pass_on(warp, op, {access, runs, shadow, facts.site, facts.speculation});
+    } else {
+      pass_on_parts(warp, op, access, verdict.valid, facts, false);
+      pass_on_parts(warp, op, access, verdict.strays, facts, true);
+    }
+    return verdict.valid | verdict.strays;
+  }
+
+  bool on_range_access(Warp& warp, const Op& op, const exec::RangeAccess& access) override {
+    Facts& facts = facts_.of(op, access.space, access.kind, 0);
+    const bool has_origin = !op.instruction->effects().is_tensor;
+    if (!bounds_.check(warp, op, access, facts.site,
+                       has_origin ? facts.origin : BoundsChecker::Origin{}))
+      return false;
+    if (access.space == ptx::Space::Param || get<ValueChecker>().is_replaying()) return true;
+    if (!is_in_allocation(access.space)) {
+      (get<Checkers>().on_range_access(warp, op, {access, nullptr, facts.site}), ...);
+      return true;
+    }
+    std::vector<exec::Range> part;
+    Shadow* shadow = nullptr;
+    const auto pass_part = [&] {
+      ValidRanges valid{access, shadow, facts.site};
+      valid.ranges = part;
+      if (!part.empty()) (get<Checkers>().on_range_access(warp, op, valid), ...);
+      part.clear();
+    };
+    for (auto [address, bytes] : access.ranges) {
+      while (bytes != 0) {
+        if (shadow == nullptr || !shadow->allocation.contains(address, 1)) {
+          pass_part();
+          shadow = facts_.shadow_of(facts, *warp.block().find_allocation(address));
+        }
+        const uint64_t end = shadow->allocation.address + shadow->allocation.size;
+        part.push_back({address, std::min(bytes, end - address)});
+        address += part.back().bytes;
+        bytes -= part.back().bytes;
+      }
+    }
+    pass_part();
+    return true;
+  }
+
+  void on_mbarrier(Warp& warp, const Op& op, const exec::MbarrierEvent& event) override {
+    (get<Checkers>().on_mbarrier(warp, op, event), ...);
+  }
+  void on_lanes_meet(Warp& warp, const Op& op, LaneMask lanes) override {
+    (get<Checkers>().on_lanes_meet(warp, op, lanes), ...);
+  }
+  void on_barrier_arrival(Warp& warp, const Op& op, unsigned barrier) override {
+    (get<Checkers>().on_barrier_arrival(warp, op, barrier), ...);
+  }
+  void on_barrier_release(Block& block, unsigned barrier, uint32_t arrived,
+                          uint32_t released) override {
+    (get<Checkers>().on_barrier_release(block, barrier, arrived, released), ...);
+  }
+  void on_cluster_arrival(Warp& warp, const Op& op) override {
+    (get<Checkers>().on_cluster_arrival(warp, op), ...);
+  }
+  void on_cluster_phase_end(Block& block) override {
+    (get<Checkers>().on_cluster_phase_end(block), ...);
+  }
+  void on_cluster_wait_passed(Warp& warp, const Op& op) override {
+    (get<Checkers>().on_cluster_wait_passed(warp, op), ...);
+  }
+  void on_call(Warp& warp, const Op& call, LaneMask lanes) override {
+    (get<Checkers>().on_call(warp, call, lanes), ...);
+  }
+  void on_return(Warp& warp, const Op& call, LaneMask lanes) override {
+    (get<Checkers>().on_return(warp, call, lanes), ...);
+  }
+
+ private:
+  template <class Checker>
+  Checker& get() {
+    return std::get<Checker>(checkers_);
+  }
+
+  void pass_on(Warp& warp, const Op& op, const ValidAccess& access) {
+    (get<Checkers>().on_access(warp, op, access), ...);
+  }
+
+  /// One allocation at a time.
+  void pass_on_parts(Warp& warp, const Op& op, const exec::Access& access, LaneMask lanes,
+                     Facts& facts, bool are_strays) {
+    while (lanes != 0) {
+      exec::Access part = access;
+      part.lanes = lanes;
+      Shadow* shadow = nullptr;
+      if (is_in_allocation(access.space)) {
+        shadow = facts_.shadow_of(
+            facts, *warp.block().find_allocation(access.addresses[exec::first_lane(lanes)]));
+        for (const unsigned lane : exec::each_lane(lanes)) {
+          if (!shadow->allocation.contains(access.addresses[lane], 1))
+            part.lanes &= ~exec::lane_bit(lane);
+        }
+      }
+      if (const LaneMask over = op.may_be_widened ? lanes_over_the_end(warp, part, shadow) : 0) {
+        part.lanes = over;
+        part.bytes = 1;
+      }
+      lanes &= ~part.lanes;
+      pass_on(warp, op, {part, Runs(part), shadow, facts.site, facts.speculation, are_strays});
+    }
+  }
+
+  FactsTable& facts_;
+  BoundsChecker bounds_;
+  std::tuple<Checkers...> checkers_;
+};
+
 }  // namespace
 
-BlockObserver::BlockObserver(LaunchCheckers& launch)
-    : launch_(launch),
-      races_(launch.context, launch.timeline, launch.lockstep_lanes),
-      values_(launch.context, launch.sources),
-      barriers_(launch.context) {}
-
-void BlockObserver::on_block_start(exec::Block& block) {
-  races_.on_block_start(block);
-  values_.on_block_start();
-  barriers_.on_block_start();
-  launch_.spins.on_block_start(block);
-}
-
-void BlockObserver::on_block_end(exec::Block& block) { launch_.spins.on_block_end(block); }
-
-void BlockObserver::before_instruction(exec::Warp& warp, const exec::Op& op, LaneMask active,
-                                       LaneMask executing) {
-  values_.before_instruction(warp, op, active, executing);
-  if (executing == 0) return;
-  if (op.flow == exec::Flow::Collective) barriers_.before_collective(warp, op, executing);
-  if (op.flow == exec::Flow::Branch && op.offset <= 0) launch_.spins.on_loop(warp, op, executing);
-  if (op.instruction->effects().kind == ptx::Class::Copy) races_.before_copy(op, executing);
-}
-
-void BlockObserver::after_instruction(exec::Warp& warp, const exec::Op& op, LaneMask executing) {
-  values_.after_instruction(warp, op, executing);
-  using enum ptx::Class;
-  const ptx::Class kind = op.instruction->effects().kind;
-  if (kind == Call) return values_.on_library_call(warp, op, executing);
-  if (kind == Compute && op.instruction->opcode() == Opcode::Mov && op.instruction->reads_clock())
-    return launch_.spins.on_clock_read(op);
-  if (is_among(kind, Copy, Commit, AwaitGroup, AwaitAll, Fence, Mbarrier))
-    races_.after_instruction(warp, op, executing);
-  launch_.spins.after_instruction();
-}
-
-LaunchCheckers::Facts& BlockObserver::facts_of(const exec::Op& op, const exec::Access& access) {
-  std::vector<LaunchCheckers::Facts>& known = launch_.facts[op.site];
-  for (LaunchCheckers::Facts& facts : known) {
-    if (facts.op == &op && facts.space == access.space && facts.kind == access.kind &&
-        facts.bytes == access.bytes)
-      return facts;
-  }
-  const LaunchContext& context = launch_.context;
-  // The last address of a bulk copy is its mbarrier's, which lies in another object than the data.
-  const bool is_copys_barrier = op.instruction->effects().signal == ptx::Signal::CompleteBytes &&
-                                access.kind == exec::AccessKind::Atomic;
-  return known.emplace_back(LaunchCheckers::Facts{
-      &op, access.space, access.kind, access.bytes,
-      context.sites.intern(site_of(context.kernel(), op, access)),
-      is_copys_barrier ? nullptr : launch_.bounds.object_of(op, access.space)});
-}
-
-void BlockObserver::pass_on(exec::Warp& warp, const exec::Op& op, const ValidAccess& access) {
-  if (access.shadow != nullptr || access.space == ptx::Space::Shared) {
-    races_.on_access(warp, op, access);
-    barriers_.on_access(warp, op, access.lanes);
-  }
-  values_.on_access(warp, op, access);
-  launch_.spins.before_access(warp, access);
-}
-
-LaneMask BlockObserver::on_access(exec::Warp& warp, const exec::Op& op,
-                                  const exec::Access& access) {
-  if (access.lanes == 0) return 0;
-  LaunchCheckers::Facts& facts = facts_of(op, access);
-  const LaneMask valid = launch_.bounds.check(warp, op, access, facts.site, facts.object);
-  if (values_.is_replaying() || access.space == ptx::Space::Param) return valid;
-  for (LaneMask rest = valid; rest != 0;) {
-    ValidAccess part{
-        {access.space, access.kind, access.bytes, rest, access.addresses}, nullptr, facts.site};
-    if (is_in_allocation(access.space)) {
-      const exec::Allocation& allocation =
-          *warp.block().find_allocation(access.addresses[exec::first_lane(rest)]);
-      if (std::exchange(facts.last_allocation_id, allocation.id) != allocation.id) {
-        facts.last_shadow = &launch_.shadows.of(allocation, *launch_.context.launch.memory);
-      }
-      part.shadow = facts.last_shadow;
-      for (const unsigned lane : exec::each_lane(facts.object == nullptr ? rest : 0)) {
-        if (access.addresses[lane] - allocation.address >= allocation.size)
-          part.lanes &= ~exec::lane_bit(lane);
-      }
-    }
-    rest &= ~part.lanes;
-    if (const LaneMask widened = op.may_be_widened ? lanes_over_the_end(warp, part) : 0) {
-      pass_on(warp, op,
-              {{part.space, part.kind, 1, widened, part.addresses}, part.shadow, part.site});
-      part.lanes &= ~widened;
-    }
-    if (part.lanes != 0) pass_on(warp, op, part);
-  }
-  return valid;
-}
-
-void BlockObserver::on_lanes_meet(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
-  const bool is_one_instruction = barriers_.on_lanes_meet(warp, op, lanes);
-  races_.on_lanes_meet(warp, barriers_.masks_of(warp), lanes);
-  if (op.instruction->opcode() == Opcode::Shfl && lanes != exec::kAllLanes && is_one_instruction)
-    values_.on_partial_shuffle(warp, op, lanes);
-}
-
-void BlockObserver::on_barrier_arrival(exec::Warp& warp, const exec::Op& op, unsigned barrier) {
-  barriers_.on_barrier_arrival(warp, op, barrier);
-  races_.on_barrier_arrival(warp, op, barrier);
-}
-
-void BlockObserver::on_barrier_release(exec::Block& block, unsigned barrier, uint32_t /*arrived*/,
-                                       uint32_t released) {
-  barriers_.on_barrier_release(block, barrier);
-  races_.on_barrier_release(barrier, released);
-}
-
-void BlockObserver::on_call(exec::Warp& warp, const exec::Op& call, LaneMask lanes) {
-  values_.on_call(warp, call, lanes);
-}
-
-void BlockObserver::on_return(exec::Warp& warp, const exec::Op& call, LaneMask lanes) {
-  values_.on_return(warp, call, lanes);
+std::unique_ptr<exec::Observer> make_block_observer(LaunchContext& context) {
+  return std::make_unique<
+      BlockObserver<RaceChecker, AccumulatorChecker, BarrierChecker, ValueChecker, SpinChecker>>(
+      context);
 }
 
 }  // namespace warpglass::check

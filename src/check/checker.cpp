@@ -11,22 +11,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Calls `visit(row, slice, bytes)` for each run of bytes. Boxes without gaps are one run.
-template <class Visit>
-void for_each_run(const Box& box, const Box& other, Visit visit) {
-  const auto [width, height, depth] = box.extent;
-  const auto is_packed = [&](const Box& each) {
-    return (height == 1 || each.row_pitch == width) &&
-           (depth == 1 || each.slice_pitch == width * height);
-  };
-  if (is_packed(box) && is_packed(other)) return visit(0, 0, width * height * depth);
-  for (uint64_t slice = 0; slice < depth; ++slice) {
-    for (uint64_t row = 0; row < height; ++row) visit(row, slice, width);
-  }
+/// The work of no stream, which never ends.
+constexpr WorkId kLoan{UINT32_MAX, UINT64_MAX};
+
+Box without_allocation(Box box) {
+  box.allocation = nullptr;
+  return box;
 }
 
-uint64_t offset_in(const Box& box, uint64_t row, uint64_t slice) {
-  return box.address - box.allocation->address + row * box.row_pitch + slice * box.slice_pitch;
+bool is_within_hosts_reach(const Box& box) {
+  return !box.is_empty() && (!box.allocation || is_host_visible(box.allocation->kind));
 }
 
 std::optional<Kind> kind_of(const exec::Fault& fault) {
@@ -36,6 +30,10 @@ std::optional<Kind> kind_of(const exec::Fault& fault) {
       return message.find("freed") != message.npos || message.find("destroyed") != message.npos
                  ? Kind::UseAfterFree
                  : Kind::OutOfBounds;
+    case exec::FaultKind::StackOverflow:
+    case exec::FaultKind::InvalidCall:
+      return message.find("pure virtual") == message.npos ? std::optional(Kind::OutOfBounds)
+                                                          : std::nullopt;
     case exec::FaultKind::MisalignedAddress: return Kind::Misaligned;
     case exec::FaultKind::Deadlock: return Kind::Deadlock;
     default: return std::nullopt;
@@ -55,60 +53,79 @@ Finding finding_of(Kind kind, const exec::Fault& fault) {
 
 }  // namespace
 
-struct Checker::State {
+struct Checker::State : Records {
   exec::Memory& memory;
-  unsigned lockstep_lanes;
-  Findings findings;
-  Sites sites;
-  Shadows shadows;
-  Timeline timeline;
+  Findings::Sink sink;
+  unsigned running_launches = 0;
 
   /// Null for the host's own memory, and for a range that spans several mappings.
   Shadow* shadow_of(const Box& box) {
-    const auto [width, height, depth] = box.extent;
-    if (!box.allocation || width * height * depth == 0) return nullptr;
-    return offset_in(box, height - 1, depth - 1) + width <= box.allocation->size
-               ? &shadows.of(box.allocation)
-               : nullptr;
+    if (!box.allocation || box.is_empty() || !box.allocation->contains(box.address, box.span()))
+      return nullptr;
+    return &shadows.of(box.allocation);
   }
 
-  void record(const Box& box, bool writes, const std::string& action, const WorkOrder& order) {
-    Shadow* shadow = shadow_of(box);
+  void record(const Use& use, WorkId work, const WorkOrder& order) {
+    Shadow* shadow = shadow_of(use.box);
     if (shadow == nullptr) return;
     const auto event =
-        std::make_shared<const Event>(Event{{.host_calls = order.submitted_by}, action});
-    for_each_run(box, box, [&](uint64_t row, uint64_t slice, uint64_t bytes) {
-      timeline.access_from_host(*shadow,
-                                {order.id, offset_in(box, row, slice), bytes, writes, event}, order,
-                                sites, findings);
-    });
+        std::make_shared<const Event>(Event{{.host_calls = order.submitted_by}, use.action});
+    shadow->history.add({work, without_allocation(use.box), use.writes, event}, order, *shadow,
+                        timeline, sites, findings);
+    shadow->prepared_for = 0;  // A launch that is waiting has yet to hear of it.
   }
 
-  void mark_written(const Box& box) {
+  void define(const Box& box) {
     Shadow* shadow = shadow_of(box);
     if (shadow == nullptr) return;
-    for_each_run(box, box, [&](uint64_t row, uint64_t slice, uint64_t bytes) {
-      shadow->written.write(offset_in(box, row, slice), bytes);
+    box.for_each_row([&](uint64_t start, uint64_t bytes) {
+      shadow->marks.define(start - shadow->allocation.address, bytes);
     });
   }
 
   uint64_t count_unwritten(const Box& box) {
     Shadow* shadow = shadow_of(box);
     if (shadow == nullptr) return 0;
+    shadow->note_host_pages();
     uint64_t unwritten = 0;
-    for_each_run(box, box, [&](uint64_t row, uint64_t slice, uint64_t bytes) {
-      unwritten += shadow->written.count_unwritten(offset_in(box, row, slice), bytes);
+    box.for_each_row([&](uint64_t start, uint64_t bytes) {
+      unwritten += shadow->marks.count_undefined(start - shadow->allocation.address, bytes);
     });
     return unwritten;
   }
 
-  void note_unwritten(const Box& source, const WorkOrder& order) {
+  void copy_marks(const Box& destination, Shadow& to, const Box& source, Shadow& from) {
+    from.note_host_pages();
+    const bool is_one_row = destination.is_packed() && source.is_packed();
+    for (uint64_t slice = 0; slice < (is_one_row ? 1 : source.extent[2]); ++slice) {
+      for (uint64_t row = 0; row < (is_one_row ? 1 : source.extent[1]); ++row) {
+        to.marks.copy(destination.address_of(row, slice) - to.allocation.address, from.marks,
+                      source.address_of(row, slice) - from.allocation.address,
+                      is_one_row ? source.span() : source.extent[0]);
+      }
+    }
+    to.has_cleared_bits |= from.has_cleared_bits;
+  }
+
+  void download(const Box& source, Shadow& from, const WorkOrder& order) {
     const uint64_t unwritten = count_unwritten(source);
     if (unwritten == 0) return;
+    const Event copy{{.host_calls = order.submitted_by}, "copy"};
+    // Bits that are only ever set need a buffer that was cleared.
+    const Mark ored = from.has_cleared_bits || !source.is_packed()
+                          ? Mark{}
+                          : from.marks.find(source.address - from.allocation.address, source.span(),
+                                            [](Mark mark) { return mark.is_set_by_bits != 0; });
+    if (ored) {
+      Finding finding = sources.finding_of(ored);
+      finding.other = copy;
+      finding.message += ", and the bits that nothing sets are copied to the host";
+      return findings.add(std::move(finding));
+    }
     findings.add(
         {.kind = Kind::Uninitialised,
          .is_note = true,
-         .event = {{.host_calls = order.submitted_by}, "copy"},
+         .event = copy,
          .message = fmt::format("a copy to the host takes {} bytes of {} that nothing has written; "
                                 "that is harmless only if they are padding or go unused",
                                 unwritten, describe(*source.allocation)),
@@ -117,37 +134,34 @@ struct Checker::State {
 };
 
 Checker::Checker(exec::Memory& memory, unsigned lockstep_lanes, Findings::Sink sink)
-    : state_(new State{memory, lockstep_lanes, Findings(std::move(sink))}) {
+    : state_(new State{{lockstep_lanes, Findings(sink)}, memory, std::move(sink)}) {
   memory.record_call_stacks();
 }
 
 Checker::~Checker() = default;
 
-void Checker::launch(const exec::Launch& launch, const WorkOrder& order,
+void Checker::launch(const exec::Launch& launch, WorkOrder& order,
+                     std::span<const BufferArgument> arguments,
                      std::function<void(uint64_t)> on_progress,
                      const std::function<void()>& yield) {
   std::unique_lock lock(mutex_);
   const auto let_others_run = [&] {
-    Timeline::Running own = state_->timeline.suspend();
     lock.unlock();
     if (yield) yield();
     std::this_thread::sleep_for(1ms);  // A copy that wants the mutex would not get it otherwise.
     lock.lock();
-    state_->timeline.resume(std::move(own));
   };
-  state_->shadows.tidy();
-  state_->timeline.start_launch(launch, order);
-  LaunchCheckers checkers{{launch, state_->findings, state_->sites},
-                          state_->shadows,
-                          state_->timeline,
-                          state_->lockstep_lanes,
-                          let_others_run};
+  if (order.host != nullptr) order.host->report_to(state_->sink);
+  if (state_->running_launches++ == 0) {
+    state_->shadows.tidy();
+    state_->sources.tidy();
+  }
+  LaunchContext context(launch, {order, arguments, let_others_run}, *state_);
   try {
     // On one thread, the findings repeat exactly and the shadows need no locks.
-    exec::run_grid(launch,
-                   {.in_order = true,
-                    .make_observer = [&] { return std::make_unique<BlockObserver>(checkers); },
-                    .on_progress = std::move(on_progress)});
+    exec::run_grid(launch, {.in_order = true,
+                            .make_observer = [&] { return make_block_observer(context); },
+                            .on_progress = std::move(on_progress)});
   } catch (const exec::Fault& fault) {
     const std::optional<Kind> kind = kind_of(fault);
     if (kind) state_->findings.add(finding_of(*kind, fault));
@@ -155,33 +169,86 @@ void Checker::launch(const exec::Launch& launch, const WorkOrder& order,
     if (kind) throw ReportedFault(fault);
     throw;
   }
+  context.host_memory.finish();
+  order.after.add(state_->timeline.resolve(context.order.acquired));
+  --state_->running_launches;
   state_->findings.flush();
 }
 
-void Checker::copy(const Box& destination, const Box& source, const WorkOrder& order) {
-  const std::lock_guard lock(mutex_);
-  state_->record(source, false, "copy's read", order);
-  state_->record(destination, true, "copy's write", order);
-  Shadow* from = state_->shadow_of(source);
-  Shadow* to = state_->shadow_of(destination);
-  if (from != nullptr && to != nullptr &&
-      destination.allocation->kind == exec::MemoryKind::Device) {
-    for_each_run(destination, source, [&](uint64_t row, uint64_t slice, uint64_t bytes) {
-      to->written.copy(offset_in(destination, row, slice), from->written,
-                       offset_in(source, row, slice), bytes);
-    });
-  } else {
-    if (from != nullptr) state_->note_unwritten(source, order);
-    state_->mark_written(destination);
+void Checker::under_truce(std::span<const Use> uses, const WorkOrder& order,
+                          const std::function<void()>& work) {
+  if (order.host == nullptr) return work();
+  order.host->report_to(state_->sink);
+  std::list<Host::Truce> truces;
+  for (const Use& use : uses) {
+    if (is_within_hosts_reach(use.box))
+      truces.emplace_back(*order.host, use.box.address, use.box.span());
   }
+  work();
+  for (const Use& use : uses) {
+    if (!use.may_meet_host || !is_within_hosts_reach(use.box)) continue;
+    const Event event{{.host_calls = order.submitted_by}, use.action};
+    order.host->add(
+        std::make_shared<Host::Claim>(Host::Claim{order.id, use.writes, event, use.box.allocation}),
+        use.box);
+  }
+}
+
+void Checker::copy(const Use& destination, const Use& source, const WorkOrder& order,
+                   const std::function<void()>& perform) {
+  {
+    const std::lock_guard lock(mutex_);
+    state_->record(source, order.id, order);
+    state_->record(destination, order.id, order);
+    Shadow* from = state_->shadow_of(source.box);
+    Shadow* to = state_->shadow_of(destination.box);
+    if (from != nullptr && to != nullptr && to->allocation.kind == exec::MemoryKind::Device) {
+      state_->copy_marks(destination.box, *to, source.box, *from);
+    } else {
+      if (from != nullptr) state_->download(source.box, *from, order);
+      state_->define(destination.box);
+    }
+    state_->findings.flush();
+  }
+  under_truce(std::array{source, destination}, order, perform);
+}
+
+void Checker::access(std::span<const Use> uses, const WorkOrder& order,
+                     const std::function<void()>& perform) {
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Use& use : uses) {
+      state_->record(use, order.id, order);
+      if (use.writes) state_->define(use.box);
+    }
+    state_->findings.flush();
+  }
+  under_truce(uses, order, perform);
+}
+
+void Checker::allocate(const Box& box, const WorkOrder& order) {
+  const std::lock_guard lock(mutex_);
+  state_->record({box, true, "stream-ordered allocation"}, order.id, order);
   state_->findings.flush();
 }
 
-void Checker::access(const Box& box, bool writes, const std::string& action,
-                     const WorkOrder& order) {
+void Checker::await_value(const Box& word, WorkOrder& order) {
   const std::lock_guard lock(mutex_);
-  state_->record(box, writes, action, order);
-  if (writes) state_->mark_written(box);
+  if (Shadow* shadow = state_->shadow_of(word))
+    order.after.add(shadow->history.behind_value_at(word.address, state_->timeline, state_->sites));
+}
+
+void Checker::lend(const Box& box, bool may_write, const WorkOrder& order) {
+  const std::lock_guard lock(mutex_);
+  state_->record({box, may_write, kMapping}, kLoan, order);
+  state_->findings.flush();
+}
+
+void Checker::take_back(const Box& box, bool may_write, const WorkOrder& order) {
+  const std::lock_guard lock(mutex_);
+  if (Shadow* shadow = state_->shadow_of(box))
+    shadow->history.remove(kLoan, without_allocation(box), may_write);
+  state_->record({box, may_write, kMapping}, order.id, order);
   state_->findings.flush();
 }
 

@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <mutex>
+#include <span>
 
+#include "check/box.h"
 #include "check/finding.h"
 #include "check/precedence.h"
 #include "exec/fault.h"
@@ -14,15 +16,6 @@ struct ReportedFault : exec::Fault {
   explicit ReportedFault(const exec::Fault& fault) : exec::Fault(fault) {}
 };
 
-/// A box of bytes in an allocation or, if that is null, in memory that only the host knows.
-struct Box {
-  exec::AllocationRef allocation;
-  uint64_t address = 0;
-  std::array<uint64_t, 3> extent{};  ///< Bytes, rows and slices.
-  uint64_t row_pitch = 0;
-  uint64_t slice_pitch = 0;
-};
-
 /// Checks all the work of one device. Any thread may call it, but for one launch at a time.
 class Checker {
  public:
@@ -32,13 +25,34 @@ class Checker {
 
   /// Runs the launch. Faulty accesses are reported and left out, so that it goes on. `yield` is
   /// called now and then while it only loops, and another launch may be checked in that time.
-  void launch(const exec::Launch& launch, const WorkOrder& order,
+  void launch(const exec::Launch& launch, WorkOrder& order,
+              std::span<const BufferArgument> arguments = {},
               std::function<void(uint64_t)> on_progress = {},
               const std::function<void()>& yield = {});
 
-  /// These are told of work that the caller does. The boxes of a copy have the same extent.
-  void copy(const Box& destination, const Box& source, const WorkOrder& order);
-  void access(const Box& box, bool writes, const std::string& action, const WorkOrder& order);
+  /// One operand of work that the caller does.
+  struct Use {
+    Box box;
+    bool writes = false;
+    std::string action;
+    /// False if the call that asked for the work is known to keep the host away from the box.
+    bool may_meet_host = true;
+  };
+
+  /// These check work, and have `perform` do it. The boxes of a copy have the same extent.
+  void copy(const Use& destination, const Use& source, const WorkOrder& order,
+            const std::function<void()>& perform);
+  void access(std::span<const Use> uses, const WorkOrder& order,
+              const std::function<void()>& perform);
+
+  /// Nothing may use a stream-ordered allocation unless it follows this.
+  void allocate(const Box& box, const WorkOrder& order);
+  /// A stream has seen the value that it was waiting for.
+  void await_value(const Box& word, WorkOrder& order);
+  /// From the one to the other the host has the box, as it does when an OpenCL buffer is mapped.
+  void lend(const Box& box, bool may_write, const WorkOrder& order);
+  void take_back(const Box& box, bool may_write, const WorkOrder& order);
+
   /// A library's function is about to compute a result from the box.
   void require_written(const Box& box, const std::string& function, const WorkOrder& order);
 
@@ -54,6 +68,10 @@ class Checker {
 
  private:
   struct State;
+
+  /// Lets work use the host's memory, and then gives it its claims there.
+  void under_truce(std::span<const Use> uses, const WorkOrder& order,
+                   const std::function<void()>& work);
 
   std::mutex mutex_;
   std::unique_ptr<State> state_;

@@ -4,15 +4,21 @@
 
 namespace warpglass::check {
 
+exec::AllocationRef without_bytes(const exec::Allocation& allocation) {
+  auto description = std::make_shared<exec::Allocation>(allocation);
+  description->backing = description->guard_backing = nullptr;
+  return description;
+}
+
+std::string with_article(const std::string& action) {
+  const bool starts_with_vowel = action.starts_with('8') || action.find_first_of("aeio") == 0;
+  return (starts_with_vowel ? "an " : "a ") + action;
+}
+
 void Findings::flush() {
   recent_.clear();
   for (Finding& finding : std::exchange(pending_, {})) {
-    // Holding the allocation itself would keep its bytes alive.
-    if (finding.allocation) {
-      auto description = std::make_shared<exec::Allocation>(*finding.allocation);
-      description->backing = nullptr;
-      finding.allocation = std::move(description);
-    }
+    if (finding.allocation) finding.allocation = without_bytes(*finding.allocation);
     const Identity identity{finding.kind, finding.is_note, finding.event.place,
                             finding.other ? finding.other->place : Place{}};
     const auto [known, is_new] = passed_on_.try_emplace(identity, finding);

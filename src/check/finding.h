@@ -59,6 +59,11 @@ struct Finding {
   uint64_t count = 1;
 };
 
+/// A copy that can be kept without keeping the bytes alive.
+exec::AllocationRef without_bytes(const exec::Allocation& allocation);
+/// "an 8-byte write"
+std::string with_article(const std::string& action);
+
 /// Gathers findings and folds their repeats.
 class Findings {
  public:

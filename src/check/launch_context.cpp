@@ -6,6 +6,36 @@
 
 namespace warpglass::check {
 
+LaunchContext::LaunchContext(const exec::Launch& checked, const Surroundings& surroundings,
+                             Records& records)
+    : launch(checked),
+      arguments(surroundings.arguments),
+      let_others_run(surroundings.let_others_run),
+      lockstep_lanes(records.lockstep_lanes),
+      findings(records.findings),
+      sites(records.sites),
+      sources(records.sources),
+      code(KernelFacts::of(kernel())),
+      order(records.timeline, launch, surroundings.order),
+      host_memory(order, sites),
+      shadows_(records.shadows) {}
+
+Shadow& LaunchContext::shadow_of(const exec::Allocation& allocation) {
+  Shadow*& shadow = used_[allocation.id];
+  if (shadow == nullptr) {
+    const exec::AllocationRef owner = launch.memory->find(allocation.address);
+    if (!owner) fail("{} was freed while a kernel was using it", check::describe(allocation));
+    shadow = &shadows_.of(owner);
+    if (is_host_visible(allocation.kind)) {
+      // The host may still be writing what a kernel that waits for it is going to read.
+      kernel().has_waiting_loop() ? shadow->marks.define(0, allocation.size)
+                                  : shadow->note_host_pages();
+      host_memory.add(owner, shadow->history);
+    }
+  }
+  return *shadow;
+}
+
 Event LaunchContext::event(const exec::Warp& warp, const exec::Op& op, unsigned lane,
                            std::string action) const {
   return {place_of(kernel(), *op.instruction), std::move(action), warp.block().position(),
@@ -35,12 +65,13 @@ std::string LaunchContext::describe(const exec::SharedVariable& variable) const 
                      variable.bytes == 0 ? "dynamic " : "", name);
 }
 
-std::string LaunchContext::describe(const ValidAccess& access, uint64_t address) const {
-  if (access.shadow != nullptr) {
-    const exec::Allocation& allocation = access.shadow->allocation;
+std::string LaunchContext::describe(ptx::Space space, const Shadow* shadow,
+                                    uint64_t address) const {
+  if (shadow != nullptr) {
+    const exec::Allocation& allocation = shadow->allocation;
     return fmt::format("byte {} of {}", address - allocation.address, check::describe(allocation));
   }
-  if (access.space != ptx::Space::Shared) return "the thread's local memory";
+  if (space != ptx::Space::Shared) return "the thread's local memory";
   const exec::SharedVariable* variable = shared_variable_at(address);
   if (variable == nullptr || address - variable->address >= size_of(*variable))
     return fmt::format("shared address {:#x}", address);

@@ -1,30 +1,71 @@
 #pragma once
 
+#include <typeindex>
+
+#include "check/code/kernel_facts.h"
 #include "check/finding.h"
-#include "check/shadow.h"
-#include "check/site.h"
+#include "check/host/launch_claims.h"
+#include "check/valid_access.h"
+#include "check/values/taint.h"
 #include "exec/address_map.h"
 #include "exec/block.h"
 
 namespace warpglass::check {
 
-/// An access that lies within bounds, and in global memory within one allocation.
-struct ValidAccess : exec::Access {
-  Shadow* shadow;  ///< Null outside global and constant memory.
-  SiteId site;
+/// What outlasts a launch.
+struct Records {
+  unsigned lockstep_lanes;
+  Findings findings;
+  Sites sites;
+  Sources sources;
+  Shadows shadows;
+  Timeline timeline;
 };
 
 /// What the checkers of one launch share.
-struct LaunchContext {
+class LaunchContext {
+ public:
+  struct Surroundings {
+    WorkOrder& order;
+    std::span<const BufferArgument> arguments;
+    std::function<void()> let_others_run;
+  };
+
+  LaunchContext(const exec::Launch& checked, const Surroundings& surroundings, Records& records);
+
   const exec::Launch& launch;
+  const std::span<const BufferArgument> arguments;
+  /// To be called now and then while the launch loops without ending a block.
+  const std::function<void()> let_others_run;
+  /// Threads in aligned groups of so many may exchange data with no barrier, on this GPU.
+  const unsigned lockstep_lanes;
   Findings& findings;
   Sites& sites;
+  Sources& sources;
+  KernelFacts& code;
+  LaunchOrder order;
+  LaunchClaims host_memory;
+
+  /// What all the blocks' checkers of one kind have in common. It is made on first use.
+  template <class State>
+  State& shared() {
+    std::shared_ptr<void>& state = shared_[typeid(State)];
+    if constexpr (std::is_constructible_v<State, LaunchContext&>) {
+      if (!state) state = std::make_shared<State>(*this);
+    } else {
+      if (!state) state = std::make_shared<State>();
+    }
+    return *static_cast<State*>(state.get());
+  }
+
+  Shadow& shadow_of(const exec::Allocation& allocation);
 
   const exec::Kernel& kernel() const { return *launch.kernel; }
   const exec::Routine& routine_of(const exec::Op& op) const {
     return kernel().routines()[op.routine];
   }
 
+  bool has_clusters() const { return launch.cluster.count() > 1; }
   unsigned warps_per_block() const {
     return divide_rounding_up(launch.block.count(), exec::kWarpSize);
   }
@@ -44,7 +85,12 @@ struct LaunchContext {
   /// "the 256-byte shared array tile"
   std::string describe(const exec::SharedVariable& variable) const;
   /// "byte 8 of the 256-byte shared array tile"
-  std::string describe(const ValidAccess& access, uint64_t address) const;
+  std::string describe(ptx::Space space, const Shadow* shadow, uint64_t address) const;
+
+ private:
+  Shadows& shadows_;
+  std::unordered_map<uint64_t, Shadow*> used_;
+  std::map<std::type_index, std::shared_ptr<void>> shared_;
 };
 
 inline bool is_stack(ptx::Space space) {

@@ -2,22 +2,33 @@
 
 #include <fmt/core.h>
 
+#include "check/host/pages.h"
+
 namespace warpglass::check {
 namespace {
 
-/// The host's own stores to memory that it can reach are not seen, so that counts as written.
 bool starts_unwritten(const exec::Allocation& allocation) {
   using enum exec::MemoryKind;
-  return allocation.kind == Heap || (allocation.kind == Device && !is_variable(allocation));
+  return !is_variable(allocation) &&
+         (is_among(allocation.kind, Device, Heap) || has_own_pages(allocation));
 }
 
 }  // namespace
 
 Shadow::Shadow(const exec::AllocationRef& shadowed)
-    : allocation(*shadowed),
-      owner(shadowed),
-      written(allocation.size, !starts_unwritten(allocation)),
-      history(allocation.size) {}
+    : description(without_bytes(*shadowed)),
+      marks(allocation.size, !starts_unwritten(allocation)),
+      history(allocation) {
+  // A change of access rights replaces the allocation, but not its bytes.
+  backing = shadowed->backing ? std::shared_ptr<const void>(shadowed->backing) : shadowed;
+}
+
+void Shadow::note_host_pages() {
+  if (marks.is_complete() || !has_own_pages(allocation)) return;
+  for_each_touched_run(allocation.address, allocation.size, [&](uint64_t start, uint64_t bytes) {
+    marks.define(start - allocation.address, bytes);
+  });
+}
 
 Shadow& Shadows::of(const exec::AllocationRef& allocation) {
   std::unique_ptr<Shadow>& shadow = by_id_[allocation->id];
@@ -28,19 +39,12 @@ Shadow& Shadows::of(const exec::AllocationRef& allocation) {
   return *shadow;
 }
 
-Shadow& Shadows::of(const exec::Allocation& allocation, const exec::Memory& memory) {
-  if (const auto found = by_id_.find(allocation.id); found != by_id_.end()) return *found->second;
-  const exec::AllocationRef owner = memory.find(allocation.address);
-  if (!owner) fail("{} was freed while a kernel was using it", describe(allocation));
-  return of(owner);
-}
-
 void Shadows::tidy() {
   constexpr uint64_t kBytesWorthAVisit = 4096;
   if (bytes_since_tidy_ < kBytesWorthAVisit * by_id_.size() &&
       by_id_.size() <= 2 * count_after_tidy_)
     return;
-  std::erase_if(by_id_, [](const auto& entry) { return entry.second->owner.expired(); });
+  std::erase_if(by_id_, [](const auto& entry) { return entry.second->backing.expired(); });
   bytes_since_tidy_ = 0;
   count_after_tidy_ = by_id_.size();
 }

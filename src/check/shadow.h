@@ -3,8 +3,8 @@
 #include <memory>
 #include <unordered_map>
 
-#include "check/races/history.h"
-#include "check/values/written_bytes.h"
+#include "check/races/transfers.h"
+#include "check/values/marked_bytes.h"
 #include "exec/memory.h"
 
 namespace warpglass::check {
@@ -13,18 +13,26 @@ namespace warpglass::check {
 struct Shadow {
   explicit Shadow(const exec::AllocationRef& shadowed);
 
-  /// Valid while the allocation is, so during any access to it.
-  const exec::Allocation& allocation;
-  std::weak_ptr<const exec::Allocation> owner;
-  WrittenBytes written;
+  /// A copy of the allocation that does not keep its bytes alive.
+  const exec::AllocationRef description;
+  const exec::Allocation& allocation = *description;
+  std::weak_ptr<const void> backing;
+  MarkedBytes marks;
   AllocationHistory history;
+  bool has_cleared_bits = false;  ///< By `atomicAnd`, while they were undefined.
+  uint64_t prepared_for = 0;      ///< The first block of the launch that last used it.
+
+  std::byte* host_of(uint64_t address) const {
+    return allocation.host + (address - allocation.address);
+  }
+  /// The host's stores are not seen, so each page of its own that it has touched counts as written.
+  void note_host_pages();
 };
 
 class Shadows {
  public:
   /// Makes it on first use.
   Shadow& of(const exec::AllocationRef& allocation);
-  Shadow& of(const exec::Allocation& allocation, const exec::Memory& memory);
 
   /// Now and then, drops the shadows of freed allocations. No launch may be running.
   void tidy();

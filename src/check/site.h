@@ -11,39 +11,60 @@
 
 namespace warpglass::check {
 
-enum class Scope : uint8_t {
-  None,  ///< An ordinary, "weak" access.
-  Block,
-  Device,
+/// Two accesses that nothing orders race unless both are strong, or one is strong and the other
+/// volatile, and each is within the other's scope.
+enum class Strength : uint8_t {
+  Weak,
+  /// A volatile store, or a volatile load of data. One that only watches a flag is strong.
+  Volatile,
+  Strong,
 };
+inline constexpr size_t kStrengths = 3;
+
+/// How far apart two threads are, or how far a scope reaches: 0 for a block, 3 for the system.
+using Reach = uint8_t;
+inline constexpr Reach kBlockReach = 0;
+inline constexpr Reach kClusterReach = 1;
+inline constexpr Reach kDeviceReach = 2;
+inline constexpr Reach kSystemReach = 3;
+Reach reach_of(ptx::Scope scope);
 
 struct Semantics {
   exec::AccessKind kind{};
-  Scope scope = Scope::None;
+  Strength strength = Strength::Weak;
+  /// kSystemReach if its scope holds every thread that can get at the memory.
+  Reach reach = kSystemReach;
   bool is_volatile = false;
+  /// A strong read whose result is used: it has seen the strong writes before it.
+  bool observes = false;
   /// Only an access that says `.relaxed` needs a fence to acquire. The usual idioms with the older
   /// atomics and with `volatile` have none on the reading side, and work on every GPU.
   bool acquires = false;
   bool releases = false;
-  /// An atomic whose result is used, or a load in a loop that only waits.
-  bool observes = false;
-  /// An atomic that programs often precede with a plain look at the value: a compare-and-swap, an
-  /// exchange, a minimum or a maximum.
+  /// It polls or posts a flag, and so may mean to meet a copy or the host.
+  bool is_flag = false;
+  /// A compare-and-swap, an exchange, a minimum or a maximum,
   bool is_conditional = false;
+  /// which programs often precede with a plain look at the value.
+  bool precedes_conditional = false;
+  /// It goes through a cache that the launch's own writes do not update.
+  bool is_non_coherent = false;
   bool is_asynchronous = false;
-  /// Stands for the stores of one instruction when several threads have stored the same value.
+  /// Stands for those of an instruction's stores that raced, but left the value as it was.
   bool is_agreed = false;
 
   bool writes() const { return kind != exec::AccessKind::Load; }
+  bool is_weak() const { return strength == Strength::Weak; }
+  /// Whether its scope leaves out some blocks.
+  bool is_narrow() const { return reach < kDeviceReach; }
   auto operator<=>(const Semantics&) const = default;
 };
 
-/// An instruction that accesses memory. It outlives its kernel, as races span launches.
+/// The like accesses of one source line. It outlives its kernel, as races span launches.
 struct Site {
-  Place place;
-  uint32_t ptx_line = 0;
-  uint32_t bytes = 0;
   Semantics semantics;
+  uint32_t bytes = 0;  ///< Zero for a range.
+  Place place;
 
   auto operator<=>(const Site&) const = default;
   /// "4-byte atomic update"
@@ -54,7 +75,7 @@ using SiteId = uint32_t;
 
 class Sites {
  public:
-  static constexpr unsigned kIdBits = 18;
+  static constexpr unsigned kIdBits = 20;
 
   SiteId intern(const Site& site);
   /// The same site with `is_agreed` set.
@@ -68,9 +89,5 @@ class Sites {
 };
 
 Place place_of(const exec::Kernel& kernel, const ptx::Instruction& instruction);
-Site site_of(const exec::Kernel& kernel, const exec::Op& op, const exec::Access& access);
-
-/// The scope of a fence or of a strong access.
-Scope scope_of(const ptx::Instruction& instruction);
 
 }  // namespace warpglass::check

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "check/checker.h"
+#include "check/host/host.h"
 #include "device/host_place.h"
 #include "device/runner.h"
 #include "records/entry.h"
@@ -10,6 +11,8 @@
 
 namespace warpglass::device {
 namespace {
+
+using Use = check::Checker::Use;
 
 std::optional<records::Dim3> record_of(const std::optional<exec::Dim3>& position) {
   if (!position) return std::nullopt;
@@ -71,32 +74,59 @@ class CheckingRunner : public Runner {
     ++session().ledger().launches_checked;
     const auto blocks = static_cast<double>(launch.grid.count());
     checker_.launch(
-        launch, *occasion.order, [&](uint64_t started) { progress(started / blocks); },
-        occasion.yield);
+        launch, *occasion.order, occasion.buffers,
+        [&](uint64_t started) { progress(started / blocks); }, occasion.yield);
     return {};
   }
 
   Nanoseconds copy(const Copy& copy, const Occasion& occasion) override {
-    checker_.copy(box_of(copy.destination, copy.extent), box_of(copy.source, copy.extent),
-                  *occasion.order);
-    return Runner::copy(copy, occasion);
+    Use source{box_of(copy.source, copy.extent), false, "copy's read", !copy.is_awaited};
+    if (copy.staging) source.box = {};
+    Nanoseconds duration;
+    checker_.copy({box_of(copy.destination, copy.extent), true, "copy's write", !copy.is_awaited},
+                  source, *occasion.order, [&] { duration = Runner::copy(copy, occasion); });
+    return duration;
   }
 
   Nanoseconds fill(const Fill& fill, const Occasion& occasion) override {
-    checker_.access(box_of(fill.destination, fill.extent), true, "fill", *occasion.order);
-    return Runner::fill(fill, occasion);
+    const Use use{box_of(fill.destination, fill.extent), true, "fill", !fill.is_flag};
+    const check::WorkOrder& order = *occasion.order;
+    Nanoseconds duration;
+    checker_.access({&use, 1}, order, [&] {
+      if (fill.is_flag && use.box.allocation && is_host_visible(use.box.allocation->kind)) {
+        check::Precedence done = order.after;
+        done.add(order.id);
+        order.host->learn(done);
+      }
+      duration = Runner::fill(fill, occasion);
+    });
+    return duration;
   }
 
   Nanoseconds call_library(const LibraryCall& call, const Occasion& occasion) override {
+    const check::WorkOrder& order = *occasion.order;
+    std::vector<Use> uses;
     for (const auto& [region, extent] : call.reads) {
-      checker_.access(box_of(region, extent), false, "read by " + call.name, *occasion.order);
-      if (call.computes)
-        checker_.require_written(box_of(region, extent), call.name, *occasion.order);
+      uses.push_back(
+          {box_of(region, extent), false, "read by " + call.name, region.allocation != nullptr});
+      if (call.computes) checker_.require_written(uses.back().box, call.name, order);
     }
     for (const auto& [region, extent] : call.writes)
-      checker_.access(box_of(region, extent), true, "write by " + call.name, *occasion.order);
-    checker_.perform(call.perform, call.name, *occasion.order);
+      uses.push_back(
+          {box_of(region, extent), true, "write by " + call.name, region.allocation != nullptr});
+    checker_.access(uses, order, [&] { checker_.perform(call.perform, call.name, order); });
     return {};
+  }
+
+  void hand_over(const Handover& handover, const Occasion& occasion) override {
+    const check::Box box = box_of(handover.region, handover.extent);
+    switch (handover.kind) {
+      using enum Handover::Kind;
+      case Allocated: return checker_.allocate(box, *occasion.order);
+      case ValueSeen: return checker_.await_value(box, *occasion.order);
+      case Mapped: return checker_.lend(box, handover.host_may_write, *occasion.order);
+      case Unmapped: return checker_.take_back(box, handover.host_may_write, *occasion.order);
+    }
   }
 
   void finish() override { checker_.flush(); }

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "check/checker.h"
+#include "check/host/host.h"
 #include "device/fault_report.h"
 #include "device/system.h"
+#include "device/thread.h"
 #include "support/workers.h"
 
 namespace warpglass::device {
@@ -83,6 +85,8 @@ void Device::make_lines() {
 }
 
 bool Device::is_timed() const { return system_.session().settings().mode == Mode::Profile; }
+
+bool Device::is_checked() const { return system_.session().settings().mode == Mode::Check; }
 
 TaskRef Device::submit(Stream& stream, Work work) {
   // Registered this late, it runs before the destructors of whatever the work uses.
@@ -182,9 +186,11 @@ TaskRef Device::launch(Stream& stream, KernelCall call) {
   const auto overlap = call.may_start_early ? Work::Overlap::StartsEarly : Work::Overlap::Launch;
   const auto function = call.function;
   const unsigned registers = is_timed() ? function->registers_for_block(call.block.count()) : 0;
-  auto run = [this, function, registers,
+  auto buffers = std::move(call.buffers);
+  auto run = [this, function, registers, buffers = std::move(buffers),
               launch = describe_launch(std::move(call), registers)](Occasion occasion) mutable {
     occasion.function = function.get();
+    occasion.buffers = buffers;
     const GridWorkspace workspace(launch);
     workspace.zero_through(*runner_, occasion);
     Watchdog::Launch watched(system_.watchdog(), launch.kernel->name(), controls_);
@@ -216,6 +222,7 @@ TaskRef Device::fill(Stream& stream, Fill fill) {
 
 TaskRef Device::write_value(Stream& stream, Fill word) {
   const TaskGraph::Submission submission(system_.tasks());
+  word.is_flag = true;
   std::vector<TaskRef>& writers = value_writers_[word.destination.address];
   const auto latest_done = std::ranges::find_if(writers.rbegin(), writers.rend(), is_done);
   if (latest_done != writers.rend()) writers.erase(writers.begin(), std::prev(latest_done.base()));
@@ -244,7 +251,7 @@ TaskRef Device::call_library(Stream& stream, LibraryCall call) {
 }
 
 void Device::discard(Stream& stream, const exec::AllocationRef& allocation) {
-  if (system_.session().settings().mode != Mode::Check) return;
+  if (!is_checked()) return;
   // Whatever would race with a write to all of it may come after the free.
   const Region whole{.address = allocation->address, .allocation = allocation};
   call_library(
@@ -252,15 +259,25 @@ void Device::discard(Stream& stream, const exec::AllocationRef& allocation) {
       {.name = "a stream-ordered free", .writes = {{whole, {allocation->size}}}, .perform = [] {}});
 }
 
-TaskRef Device::call_host(Stream& stream, std::function<void()> function) {
-  auto run = [this, function = std::move(function)](const Task& task) {
-    {
-      // The function may tell any host thread that the work before it has ended.
-      const std::lock_guard lock(system_.mutex());
-      system_.tasks().tell_host(task);
+void Device::hand_over(Stream& stream, Handover handover) {
+  if (!is_checked()) return;
+  submit_to(compute_, stream, Work::Waits::Never,
+            [this, handover = std::move(handover)](const Occasion& occasion) {
+              runner_->hand_over(handover, occasion);
+              return Nanoseconds();
+            });
+}
+
+TaskRef Device::call_host(Stream& stream, std::function<void()> function, bool is_quiet) {
+  auto run = [this, function = std::move(function), is_quiet](const Task& task) {
+    std::optional<check::Host::Truce> truce;
+    if (task.order && is_quiet) {
+      truce.emplace(*task.order->host, 0, UINT64_MAX);  // It may print what its stream has made.
+    } else if (task.order) {
+      task.order->host->learn(task.order->after);
     }
     flush_printed();
-    function();
+    run_as_host(function);
     return Nanoseconds();
   };
   return submit(stream, {.run = std::move(run), .waits = Work::Waits::PerhapsForEver});

@@ -32,6 +32,7 @@ struct KernelCall {
   exec::Dim3 block;
   Bytes dynamic_shared;
   std::vector<std::byte> parameters;
+  std::vector<check::BufferArgument> buffers;
   bool cooperative = false;
   std::array<uint32_t, 32> environment{};  ///< `%envreg`
   KernelLimits limits;
@@ -50,6 +51,7 @@ class Device {
   exec::Memory& memory() { return memory_; }
   Runner& runner() { return *runner_; }
   bool is_timed() const;
+  bool is_checked() const;
 
   Stream make_stream() { return {.id = streams_made_++}; }
 
@@ -64,8 +66,11 @@ class Device {
   TaskRef call_library(Stream& stream, LibraryCall call);
   /// Tells `check` that the allocation is freed at this point of the stream.
   void discard(Stream& stream, const exec::AllocationRef& allocation);
-  /// Runs `function` on a thread of the device's, without the mutex, even after a fault.
-  TaskRef call_host(Stream& stream, std::function<void()> function);
+  /// Does nothing unless the device is checked.
+  void hand_over(Stream& stream, Handover handover);
+  /// Runs `function` on a thread of the device's, without the mutex, even after a fault. A quiet
+  /// one cannot tell the host's threads that it has run.
+  TaskRef call_host(Stream& stream, std::function<void()> function, bool is_quiet = false);
   /// Work that is decided on only when the stream comes to it; see `Work::unfold`.
   TaskRef unfold(Stream& stream, std::function<TaskRef()> submit_more);
   /// A task that does nothing, to wait for or to time. It holds `kept` until it is done.

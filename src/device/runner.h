@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,8 +24,9 @@ struct Occasion {
   uint64_t stream = 0;
   const Function* function = nullptr;  ///< If the work is a launch.
   double* engine_share = nullptr;      ///< Where work says so if it needs less than all of the GPU.
-  const check::WorkOrder* order = nullptr;  ///< Only under `check`.
-  const Marks* marks = nullptr;             ///< If the work is a launch under `profile`.
+  check::WorkOrder* order = nullptr;   ///< Only under `check`.
+  const Marks* marks = nullptr;        ///< If the work is a launch under `profile`.
+  std::span<const check::BufferArgument> buffers;
   /// If set, the launch may be waiting for other work. Calling this lets that work have a turn.
   std::function<void()> yield;
   /// Likewise, but other work may run for as long as the function that this is given does.
@@ -62,6 +64,7 @@ class Runner {
   virtual Nanoseconds copy(const Copy& copy, const Occasion& occasion);
   virtual Nanoseconds fill(const Fill& fill, const Occasion& occasion);
   virtual Nanoseconds call_library(const LibraryCall& call, const Occasion& occasion);
+  virtual void hand_over(const Handover& /*handover*/, const Occasion& /*occasion*/) {}
   /// The process is about to exit, and all its work is done.
   virtual void finish();
   /// The program's exit handlers and destructors have run too.

@@ -23,7 +23,7 @@ struct Origin {
   Nanoseconds host_time;
   Marks marks;            ///< Only under `profile`.
   exec::CallStack calls;  ///< Only under `check`, like the next.
-  std::shared_ptr<const check::Precedence> awaited_by_host;
+  check::Precedence awaited_by_host;
 };
 
 /// What a task does once its dependencies are done. At most one of the three functions is set, and

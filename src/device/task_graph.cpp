@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "check/host/host.h"
 #include "device/thread.h"
 
 namespace warpglass::device {
@@ -43,7 +44,7 @@ void inherit(Task& task, const Task& done) {
 
 TaskGraph::TaskGraph(std::mutex& mutex, Mode mode, const Markers& markers, HostClock& clock)
     : mutex_(mutex), mode_(mode), markers_(markers), clock_(clock), patience_(kFirstPatience) {
-  if (mode == Mode::Check) awaited_by_host_ = std::make_shared<check::Precedence>();
+  if (mode == Mode::Check) host_ = new check::Host;
 }
 
 template <class Condition>
@@ -55,8 +56,8 @@ void TaskGraph::wait_until(std::condition_variable& signal, Condition condition)
 
 const std::shared_ptr<Origin>& TaskGraph::origin_for(const Work& work) {
   if (origin_ == nullptr) {
-    origin_ = std::make_shared<Origin>(
-        Origin{.host_time = host_time_, .awaited_by_host = awaited_by_host_});
+    origin_ = std::make_shared<Origin>(Origin{.host_time = host_time_});
+    if (host_ != nullptr) origin_->awaited_by_host = host_->knowledge();
     origin_is_complete_ = false;
   }
   // These are slow to find, and a task that only marks a place has no use for them.
@@ -74,7 +75,7 @@ TaskRef TaskGraph::add(Work work, std::span<const TaskRef> dependencies) {
   task->begin = task->origin->host_time;
   if (mode_ == Mode::Check) {
     task->order = std::make_unique<check::WorkOrder>();
-    task->order->after = *task->origin->awaited_by_host;
+    task->order->after = task->origin->awaited_by_host;
     if (work.overlap == Work::Overlap::StartsEarly)
       task->order->after_at_start = task->order->after;
   }
@@ -218,7 +219,8 @@ void TaskGraph::make_runnable(TaskRef task) {
   if (const auto& order = task->order) {
     order->id = {task->work.stream, tasks_run_};
     // The host had waited for this much before it submitted any work that is still to run.
-    order->settled = *unfinished_.begin()->second->origin->awaited_by_host;
+    order->settled = unfinished_.begin()->second->origin->awaited_by_host;
+    order->host = host_;
     order->submitted_by = task->origin->calls;
   }
   ++tasks_run_;
@@ -332,16 +334,6 @@ void TaskGraph::advance_host_to(Nanoseconds time) {
   host_time_ = time;
 }
 
-void TaskGraph::learn(const check::Precedence& precedence) {
-  auto known = std::make_shared<check::Precedence>(*awaited_by_host_);
-  known->add(precedence);
-  awaited_by_host_ = std::move(known);
-}
-
-void TaskGraph::tell_host(const Task& task) {
-  if (task.order) learn(task.order->after);
-}
-
 // NOLINTNEXTLINE(performance-unnecessary-value-param): its owner may let go during the wait.
 void TaskGraph::wait_for_room(TaskRef task) {
   if (!is_worker) wait_until(task_done_, [&] { return is_done(task); });
@@ -352,7 +344,7 @@ void TaskGraph::wait_for(TaskRef task) {
   if (task == nullptr) return;
   wait_until(task_done_, [&] { return task->is_done; });
   advance_host_to(task->end);
-  tell_host(*task);
+  if (task->order) host_->learn(task->order->after);
 }
 
 void TaskGraph::wait_for_all() {
@@ -363,10 +355,11 @@ void TaskGraph::wait_for_all() {
   all_that_began.add_all_before(tasks_run_);
   for (const TaskRef& task : submitted | std::views::values) wait_for(task);
   advance_host_to(latest_end_);
-  if (mode_ == Mode::Check) learn(all_that_began);
+  if (host_ != nullptr) host_->learn(all_that_began);
 }
 
 bool TaskGraph::drain() {
+  if (host_ != nullptr) host_->leave();
   if (is_worker) return true;
   do {
     const uint64_t progress = progress_;

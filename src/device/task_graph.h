@@ -66,8 +66,6 @@ class TaskGraph {
   bool drain();
   /// Running work calls this, without the mutex, when it has got further.
   void note_progress() { ++progress_; }
-  /// From now on, all that the host submits follows whatever the running task follows.
-  void tell_host(const Task& task);
 
   /// The simulated time that the host has reached.
   Nanoseconds host_time() const { return host_time_; }
@@ -97,7 +95,6 @@ class TaskGraph {
   void serve();
   void watch();
   void advance_host_to(Nanoseconds time);
-  void learn(const check::Precedence& precedence);
 
   template <class Condition>
   void wait_until(std::condition_variable& signal, Condition condition);
@@ -140,7 +137,7 @@ class TaskGraph {
 
   Nanoseconds host_time_;
   Nanoseconds latest_end_;
-  std::shared_ptr<const check::Precedence> awaited_by_host_;
+  check::Host* host_ = nullptr;  ///< Only under `check`.
 };
 
 }  // namespace warpglass::device

@@ -7,4 +7,7 @@ namespace warpglass::device {
 /// Starts a thread that takes none of the program's signals, and that nobody joins.
 void start_thread(std::function<void()> body);
 
+/// On such a thread: while the function runs, the thread counts as one of the program's.
+void run_as_host(const std::function<void()>& function);
+
 }  // namespace warpglass::device

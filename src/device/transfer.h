@@ -41,6 +41,8 @@ struct Copy {
   Region source;
   Extent extent;
   std::shared_ptr<void> staging;  ///< Owns the source's bytes, if they were set aside.
+  /// The call that asks for it sees to it that the host's side is free again when it returns.
+  bool is_awaited = false;
 
   void perform() const;
   /// Sets the source's bytes aside, so that the host may change them before the copy happens.
@@ -50,9 +52,20 @@ struct Copy {
 struct Fill {
   Region destination;
   Extent extent;
-  std::string pattern;  ///< Its length divides the width.
+  std::string pattern;   ///< Its length divides the width.
+  bool is_flag = false;  ///< Others may be waiting to see it.
 
   void perform() const;
+};
+
+/// A point of a stream that changes who may use some memory, which only `check` cares about.
+struct Handover {
+  enum class Kind { Allocated, ValueSeen, Mapped, Unmapped };
+
+  Kind kind;
+  Region region;
+  Extent extent;
+  bool host_may_write = false;
 };
 
 /// Calls `visit(row, slice)` for each row of a box.

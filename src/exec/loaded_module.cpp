@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "exec/address_map.h"
+#include "exec/function_address.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -68,7 +69,7 @@ void LoadedModule::initialise(ptx::VariableId id) const {
     const ptx::Operand& target = relocation.target;
     uint64_t address = 0;
     if (target.is(ptx::Operand::Kind::Function)) {
-      address = kFunctionWindow + target.index * kFunctionSpacing;
+      address = function_address(program_, target.index);
     } else if (storage_[target.index]) {
       address = storage_[target.index]->address + target.value;
     }

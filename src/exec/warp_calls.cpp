@@ -6,6 +6,7 @@
 #include "exec/address_map.h"
 #include "exec/block.h"
 #include "exec/call.h"
+#include "exec/function_address.h"
 #include "support/text.h"
 
 namespace warpglass::exec {
@@ -111,14 +112,14 @@ void Warp::call(const Op& op, LaneMask lanes) {
   const uint64_t* const targets = this->lanes<uint64_t>(op.slots[0]);
   while (lanes != 0) {
     const uint64_t target = targets[first_lane(lanes)];
-    const uint64_t offset = target - kFunctionWindow;
-    const bool is_function = offset < kWindowBytes && offset % kFunctionSpacing == 0;
-    const Routine* callee =
-        is_function ? block_->launch().kernel->routine_of(offset / kFunctionSpacing) : nullptr;
-    if (callee == nullptr || callee->code.is_kernel) {
-      fault(
-          FaultKind::InvalidCall, op, first_lane(lanes),
-          fmt::format("call through {:#x}, which is not the address of a device function", target));
+    const Kernel& kernel = *block_->launch().kernel;
+    const Routine* callee = kernel.routine_of(target % kWindowBytes / kFunctionSpacing);
+    if (callee == nullptr || callee->code.is_kernel ||
+        function_address(kernel.program(), callee->function) != target) {
+      fault(FaultKind::InvalidCall, op, first_lane(lanes),
+            fmt::format(
+                "call through {:#x}, which is not the address of a device function of this module",
+                target));
     }
     LaneMask together = 0;
     for (const unsigned lane : each_lane(lanes))

@@ -13,7 +13,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from twin_cases import ALL, FLAGS, Twins
+from twin_cases import ALL, Twins, flags_of
 
 TOOLS = ("memcheck", "initcheck", "racecheck", "synccheck")
 SECONDS = 25
@@ -39,7 +39,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(12) as pool:
         programs = {case.source: Path(folder, case.source.stem) for case in cases}
         builds = [
-            ["nvcc", *FLAGS, str(source), "-o", str(program)]
+            ["nvcc", *flags_of(source), str(source), "-o", str(program)]
             for source, program in programs.items()
         ]
         list(pool.map(subprocess.check_call, builds))

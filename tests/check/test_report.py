@@ -3,11 +3,11 @@
 import json
 
 from harness import error_of, nvcc, report, warpglass
-from twin_cases import FLAGS, FOLDER
+from twin_cases import FOLDER, program_of
 
 
 def twin(file, name, version="bug"):
-    return nvcc(FOLDER / f"{file}.cu", *FLAGS), name, version
+    return program_of(FOLDER / f"{file}.cu"), name, version
 
 
 def test_a_finding_reads_like_a_compiler_error():

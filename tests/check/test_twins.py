@@ -5,22 +5,23 @@ from collections import Counter
 
 import pytest
 from harness import ROOT, nvcc, report
-from twin_cases import ALL, FLAGS, FOLDER
+from twin_cases import ALL, FOLDER, program_of
 
 each_case = pytest.mark.parametrize("case", ALL, ids=lambda case: case.name)
 
 
 @each_case
 def test_bug_is_found(case):
-    document = report("check", nvcc(case.source, *FLAGS), case.name, "bug", status=1)
+    document = report("check", program_of(case.source), case.name, "bug", status=1)
     assert case.is_among(document["findings"]), document["findings"]
-    assert {finding["file"] for finding in document["findings"]} == {str(case.source)}
+    assert not case.lines or all(case.lines_of(finding) for finding in document["findings"])
 
 
 @each_case
 def test_fixed_twin_is_clean(case):
-    document = report("check", nvcc(case.source, *FLAGS), case.name, "fixed")
+    document = report("check", program_of(case.source), case.name, "fixed")
     assert document["findings"] == []
+    assert document["launches_checked"] > 0
 
 
 def test_the_manuals_table_follows_the_recording():

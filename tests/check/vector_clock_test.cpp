@@ -23,16 +23,18 @@ Twin random_twin(std::mt19937& random) {
   const size_t block = random() % kBlocks.size();
   const unsigned warp = random() % kWarps;
   const Time time = random() % 20;
+  const Actor actor{kBlocks[block], Channel::Threads, warp};
   Time* const lanes = &twin.times[block * kThreads + warp * 32];
   if (const unsigned kind = random() % 8; kind == 0) {
     twin.clock = VectorClock::of_block(kBlocks[block], time / 2);
     std::fill_n(&twin.times[block * kThreads], kThreads, time / 2);
   } else if (kind < 4) {
-    twin.clock = VectorClock::of_warp(kBlocks[block], warp, time);
+    twin.clock = VectorClock::of_warp(actor, time);
     std::fill_n(lanes, 32, time);
   } else {
-    std::generate_n(lanes, 32, [&] { return random() % 3 == 0 ? random() % 25 : 0; });
-    twin.clock = VectorClock::of_lanes(kBlocks[block], warp, lanes);
+    const auto mask = static_cast<exec::LaneMask>((random() & random()) | (kind == 7 ? 0xff00 : 0));
+    twin.clock = VectorClock::of_lanes(actor, mask, time);
+    for (const unsigned lane : exec::each_lane(mask)) lanes[lane] = time;
   }
   return twin;
 }
@@ -46,8 +48,12 @@ TEST(VectorClock, JoinsLikeATableOfMaxima) {
     twin.clock.join(other.clock);
     for (size_t i = 0; i < twin.times.size(); ++i) {
       const Time time = twin.times[i] = std::max(twin.times[i], other.times[i]);
-      ASSERT_FALSE(twin.clock.covers(kBlocks[i / kThreads], i % kThreads, time));
-      ASSERT_TRUE(time == 0 || twin.clock.covers(kBlocks[i / kThreads], i % kThreads, time - 1));
+      Actor actor{kBlocks[i / kThreads], Channel::Threads,
+                  static_cast<unsigned>(i % kThreads / 32)};
+      ASSERT_EQ(twin.clock.time_of(actor, i % 32), time);
+      ASSERT_LE(twin.clock.time_of(actor), time);
+      actor.channel = Channel::Copies;
+      ASSERT_EQ(twin.clock.time_of(actor, i % 32), 0);
     }
   }
 }

@@ -9,6 +9,7 @@
 #include "api/cuda/memory/pool.h"
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
+#include "api/entry/quiet_function.h"
 #include "guest/heap.h"
 
 namespace warpglass::api {
@@ -398,12 +399,16 @@ int fault_status() {
 
 void require_no_known_fault() { require(sticky_status == 0, sticky_status); }
 
-void call_program(device::Stream& queue, std::function<void()> function) {
-  the_device().call_host(queue, [function = std::move(function)] {
-    is_in_host_function = true;
-    function();
-    is_in_host_function = false;
-  });
+void call_program(device::Stream& queue, std::function<void()> function, const void* entry) {
+  const bool quiet = entry != nullptr && the_device().is_checked() && is_quiet(entry);
+  the_device().call_host(
+      queue,
+      [function = std::move(function)] {
+        is_in_host_function = true;
+        function();
+        is_in_host_function = false;
+      },
+      quiet);
 }
 
 }  // namespace warpglass::api

@@ -48,7 +48,9 @@ int fault_status();
 void require_no_known_fault();
 
 /// Calls one of the program's functions, which may not use the API, on a thread of the device's.
-void call_program(device::Stream& queue, std::function<void()> function);
+/// `entry`, if it is given, is the one function of the program that `function` calls.
+void call_program(device::Stream& queue, std::function<void()> function,
+                  const void* entry = nullptr);
 
 /// The stack that each thread of a kernel may use in the current context.
 device::KernelLimits kernel_limits();

@@ -25,9 +25,12 @@ struct Submit {
     the_device().call_library(queue, std::move(call));
   }
   void operator()(HostOperation host) const {
-    call_program(queue, [host] {
-      if (fault_status() == CUDA_SUCCESS) host.function(host.data);
-    });
+    call_program(
+        queue,
+        [host] {
+          if (fault_status() == CUDA_SUCCESS) host.function(host.data);
+        },
+        reinterpret_cast<const void*>(host.function));
   }
   void operator()(const BatchOperation& batch) const { submit_batch(queue, batch); }
   void operator()(const WaitOperation& wait) const {
@@ -40,7 +43,13 @@ struct Submit {
     record.event->is_captured = false;
     record.event->capture.reset();
   }
-  void operator()(const AllocateOperation& allocate) const { add_buffer(allocate.buffer); }
+  void operator()(const AllocateOperation& allocate) const {
+    add_buffer(allocate.buffer);
+    const exec::AllocationRef& made = allocate.buffer->allocation;
+    the_device().hand_over(queue, {device::Handover::Kind::Allocated,
+                                   {.address = made->address, .allocation = made},
+                                   {made->size}});
+  }
   void operator()(FreeOperation free) const {
     const device::TaskGraph::Submission submission(the_system().tasks());
     auto buffer = take_buffer(free.address);

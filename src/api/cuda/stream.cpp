@@ -127,8 +127,10 @@ void add_callback(CUstream handle, CUstreamCallback callback, void* data, unsign
   require(callback != nullptr && flags == 0);
   Stream& stream = stream_of(handle);
   stream.forbid_capture();
-  call_program(stream.ordered_queue(),
-               [=] { callback(handle, static_cast<CUresult>(fault_status()), data); });
+  call_program(
+      stream.ordered_queue(),
+      [=] { callback(handle, static_cast<CUresult>(fault_status()), data); },
+      reinterpret_cast<const void*>(callback));
 }
 
 const Bindings kBindings{

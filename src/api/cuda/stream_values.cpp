@@ -60,6 +60,7 @@ void submit_wait(device::Stream& queue, const Step& step) {
       default: return static_cast<std::make_signed_t<Word>>(found - wanted) >= 0;
     }
   });
+  the_device().hand_over(queue, {device::Handover::Kind::ValueSeen, region, {sizeof(Word)}});
 }
 
 void submit_write(device::Stream& queue, const Step& step) {

@@ -3,34 +3,17 @@
 
 #include "api/entry/result_use.h"
 
-#include <capstone/capstone.h>
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <memory>
 #include <set>
 #include <vector>
 
-#include "support/error.h"
+#include "api/entry/capstone.h"
 
 namespace warpglass::api {
 namespace {
 
-constexpr size_t kLongestInstruction = 15;
 constexpr size_t kMostInstructions = 2000;
-
-/// Loaded only when a call is refused, since it would slow the start of every program.
-template <class Function>
-Function* capstone_function(const char* name) {
-  static void* const library =
-      ::dlopen(fmt::format("libcapstone.so.{}", CS_API_MAJOR).c_str(), RTLD_LAZY | RTLD_LOCAL);
-  void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
-  if (function == nullptr)
-    fail("cannot tell if the program reads its errors; install libcapstone{}", CS_API_MAJOR);
-  return reinterpret_cast<Function*>(function);
-}
-
-#define CAPSTONE(name) capstone_function<decltype(name)>(#name)
 
 /// What one instruction means for the result.
 struct Step {
@@ -62,33 +45,20 @@ bool ignores_its_input(const cs_insn& instruction) {
   }
 }
 
-class Decoder {
+class Decoder : Disassembler {
  public:
-  Decoder() {
-    if (CAPSTONE(cs_open)(CS_ARCH_X86, CS_MODE_64, &handle_) != CS_ERR_OK) throw std::bad_alloc();
-    CAPSTONE(cs_option)(handle_, CS_OPT_DETAIL, CS_OPT_ON);
-    instruction_ = CAPSTONE(cs_malloc)(handle_);
-  }
-  Decoder(const Decoder&) = delete;
-  ~Decoder() {
-    free_(instruction_, 1);
-    close_(&handle_);
-  }
-
   Step step_at(uint64_t address) {
-    const auto* code = reinterpret_cast<const uint8_t*>(address);
-    size_t size = kLongestInstruction;
     uint64_t next = address;
     cs_regs read{};
     cs_regs written{};
     uint8_t reads = 0;
     uint8_t writes = 0;
-    if (!decode_(handle_, &code, &size, &next, instruction_) ||
-        registers_(handle_, instruction_, read, &reads, written, &writes) != CS_ERR_OK ||
-        (holds_result({read, reads}) && !ignores_its_input(*instruction_)))
+    if (!decode(next) ||
+        registers_(handle(), &instruction(), read, &reads, written, &writes) != CS_ERR_OK ||
+        (holds_result({read, reads}) && !ignores_its_input(instruction())))
       return {.may_read = true};
 
-    const unsigned id = instruction_->id;
+    const unsigned id = instruction().id;
     const bool is_dead_end = id == X86_INS_UD2 || id == X86_INS_HLT || id == X86_INS_INT3;
     if (is_in(CS_GRP_RET)) return {.returns = true};
     if (is_dead_end || is_in(CS_GRP_CALL) || holds_result({written, writes})) return {};
@@ -96,26 +66,16 @@ class Decoder {
   }
 
  private:
-  bool is_in(cs_group_type group) const {
-    const cs_detail& detail = *instruction_->detail;
-    return std::ranges::count(std::span(detail.groups, detail.groups_count), group) > 0;
-  }
-
   Step jump(uint64_t next) const {
-    const cs_x86_op& target = instruction_->detail->x86.operands[0];
+    const cs_x86_op& target = operands().front();
     const bool calls_library = target.type == X86_OP_MEM && target.mem.base == X86_REG_RIP;
     if (target.type != X86_OP_IMM) return {.may_read = !calls_library};
     Step step{.successors = {static_cast<uint64_t>(target.imm)}};
-    if (instruction_->id != X86_INS_JMP) step.successors.push_back(next);
+    if (instruction().id != X86_INS_JMP) step.successors.push_back(next);
     return step;
   }
 
-  decltype(&cs_disasm_iter) decode_ = CAPSTONE(cs_disasm_iter);
   decltype(&cs_regs_access) registers_ = CAPSTONE(cs_regs_access);
-  decltype(&cs_free) free_ = CAPSTONE(cs_free);
-  decltype(&cs_close) close_ = CAPSTONE(cs_close);
-  csh handle_ = 0;
-  cs_insn* instruction_ = nullptr;
 };
 
 }  // namespace

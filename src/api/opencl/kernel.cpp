@@ -248,6 +248,12 @@ void pass_arguments(const Kernel& kernel, device::KernelCall& call, Command& com
             CL_INVALID_KERNEL_ARGS);
     if (argument.memory) command.uses.push_back(argument.memory->lock());
     pass(i, argument.bytes);
+    if (const auto memory = argument.memory ? argument.memory->lock() : nullptr;
+        memory && !memory->image) {
+      call.buffers.push_back({code.parameters()[i].offset, memory->size,
+                              (memory->flags & CL_MEM_WRITE_ONLY) == 0,
+                              (memory->flags & CL_MEM_READ_ONLY) == 0});
+    }
   }
   call.dynamic_shared = kernel.lay_out_local_memory(
       [&](size_t index, uint64_t address) { pass(index, bytes_of(address)); });

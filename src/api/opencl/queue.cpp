@@ -68,7 +68,17 @@ bool is_ready(const Pending& pending) {
 
 void submit(Pending pending) {
   Event& event = *pending.event;
-  device::Stream& stream = event.queue->stream;
+  Queue& queue = *event.queue;
+  const bool awaits_all = is_among(event.type, cl_command_type{CL_COMMAND_MARKER},
+                                   cl_command_type{CL_COMMAND_BARRIER}) &&
+                          pending.awaited.empty();
+  std::optional<device::Stream> own;
+  if ((queue.flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0 && !awaits_all &&
+      api::the_device().is_checked()) {
+    own = api::the_device().make_stream();
+    own->awaited = {queue.last_barrier};
+  }
+  device::Stream& stream = own ? *own : queue.stream;
   for (const auto& awaited : std::exchange(pending.awaited, {})) {
     if (awaited->error != CL_SUCCESS) event.error = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     stream.awaited.push_back(awaited->end);
@@ -77,6 +87,11 @@ void submit(Pending pending) {
   event.begin = api::the_device().mark(stream);
   if (event.error == CL_SUCCESS && pending.command.submit) pending.command.submit(stream);
   event.end = stream.last;
+  if (event.type == CL_COMMAND_BARRIER) queue.last_barrier = event.end;
+  if (own) {
+    queue.stream.awaited.push_back(event.end);
+    api::the_device().mark(queue.stream);
+  }
   release(event);
   commands().running.push_back(std::move(pending));
 }

@@ -8,13 +8,14 @@ namespace warpglass::api::opencl {
 struct Event;
 
 /// Commands run in order even on an out-of-order queue, except that there they pass one that is
-/// held up by a user event.
+/// held up by a user event, and `check` counts on no order that the program has not asked for.
 struct Queue : Kind<Queue, cl_command_queue, CL_INVALID_COMMAND_QUEUE> {
   std::shared_ptr<Context> context;
   cl_command_queue_properties flags = 0;
   std::vector<cl_queue_properties> properties;
   device::Stream stream = api::the_device().make_stream();
   std::weak_ptr<Event> blocker;  ///< The latest command that all later ones must follow.
+  device::TaskRef last_barrier;
 };
 
 struct Event : Kind<Event, cl_event, CL_INVALID_EVENT> {

@@ -121,11 +121,11 @@ bool overlap(const Side& to, const Side& from) {
   return found;
 }
 
-Command copying(cl_command_type type, const Region& to, const Region& from, const Extent& extent) {
+Command copying(cl_command_type type, const Region& to, const Region& from, const Extent& extent,
+                bool is_awaited) {
   if (extent.width == 0) return {type};
-  return {type, [copy = device::Copy{to, from, extent}](device::Stream& stream) {
-            api::the_device().copy(stream, copy);
-          }};
+  return {type, [copy = device::Copy{to, from, extent, nullptr, is_awaited}](
+                    device::Stream& stream) { api::the_device().copy(stream, copy); }};
 }
 
 void transfer(cl_command_queue queue, cl_command_type type, const Side& to, const Side& from,
@@ -133,7 +133,7 @@ void transfer(cl_command_queue queue, cl_command_type type, const Side& to, cons
   if (!to.memory) check_host_access(*from.memory, true, false);
   if (!from.memory) check_host_access(*to.memory, false, true);
   require(!overlap(to, from), CL_MEM_COPY_OVERLAP);
-  Command command = copying(type, to.region, from.region, to.extent);
+  Command command = copying(type, to.region, from.region, to.extent, blocks != CL_FALSE);
   command.uses = {to.memory, from.memory};
   command.blocks = blocks != CL_FALSE;
   enqueue(Queue::of(queue), std::move(command), dependencies);
@@ -254,8 +254,14 @@ void* map(cl_command_queue queue, cl_command_type type, const Side& on_device, c
   require(discards || flags <= (CL_MAP_READ | CL_MAP_WRITE));
   const bool writes = flags != CL_MAP_READ;
   check_host_access(*on_device.memory, (flags & CL_MAP_READ) != 0, writes);
-  Command command =
-      discards ? Command{type} : copying(type, on_host.region, on_device.region, on_device.extent);
+  Command command = discards ? Command{type}
+                             : copying(type, on_host.region, on_device.region, on_device.extent,
+                                       blocks != CL_FALSE);
+  command.submit = [copy = std::move(command.submit), region = on_device.region,
+                    extent = on_device.extent, writes](device::Stream& stream) {
+    if (copy) copy(stream);
+    api::the_device().hand_over(stream, {device::Handover::Kind::Mapped, region, extent, writes});
+  };
   command.uses = {on_device.memory};
   command.blocks = blocks != CL_FALSE;
   enqueue(Queue::of(queue), std::move(command), dependencies);
@@ -301,8 +307,13 @@ void unmap(cl_command_queue queue, cl_mem handle, void* pointer, cl_uint count,
   const Memory::Mapping& mapping = found->second;
   constexpr cl_command_type kType = CL_COMMAND_UNMAP_MEM_OBJECT;
   Command command = mapping.writes
-                        ? copying(kType, mapping.on_device, mapping.on_host, mapping.extent)
+                        ? copying(kType, mapping.on_device, mapping.on_host, mapping.extent, true)
                         : Command{kType};
+  command.submit = [copy = std::move(command.submit), mapping](device::Stream& stream) {
+    api::the_device().hand_over(stream, {device::Handover::Kind::Unmapped, mapping.on_device,
+                                         mapping.extent, mapping.writes});
+    if (copy) copy(stream);
+  };
   const std::shared_ptr<Memory> kept = memory.share();
   command.uses = {kept};
   enqueue(Queue::of(queue), std::move(command), {count, list, event});

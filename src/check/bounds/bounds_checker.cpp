@@ -34,20 +34,49 @@ uint64_t alignment_of(const exec::Op& op, const exec::Access& access) {
 
 }  // namespace
 
-const Object* BoundsChecker::object_of(const exec::Op& op, Space space) {
+BoundsChecker::Origins::Origins(LaunchContext& context)
+    : context_(context),
+      provenance_(context.kernel().routines().size()),
+      pointers_(provenance_.size()) {}
+
+BoundsChecker::Origin BoundsChecker::Origins::of(const exec::Op& op, Space space) {
+  const exec::Routine& routine = context_.routine_of(op);
   std::unique_ptr<Provenance>& provenance = provenance_[op.routine];
-  if (!provenance)
-    provenance = std::make_unique<Provenance>(context_.launch, context_.routine_of(op));
-  return provenance->object_of(*op.instruction, space);
+  if (!provenance) {
+    provenance = std::make_unique<Provenance>(context_.launch, routine, context_.arguments);
+    pointers_[op.routine].resize(routine.code.registers.size());
+    for (const ptx::Instruction& instruction : routine.code.body) {
+      if (const auto pointer = find_loaded_pointer(context_.code.flow_of(op), instruction))
+        pointers_[op.routine][*pointer] = true;
+    }
+  }
+  if (const Object* object = provenance->object_of(*op.instruction, space)) return {object};
+  if (is_stack(space)) return {};
+  return {nullptr, find_loaded_pointer(context_.code.flow_of(op), *op.instruction)};
 }
 
-BoundsChecker::Range BoundsChecker::range_around(exec::Warp& warp, const exec::Access& access,
-                                                 const Object* object, uint64_t address) const {
+void BoundsChecker::after_load(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
+  op.instruction->for_each_written([&](ptx::RegisterId id) {
+    if (!origins_.is_pointer(op, id)) return;
+    exec::PerLane<uint64_t>& pointers = warps_[warp.index()][{&warp.frame(), id}];
+    const uint64_t* loaded = warp.lanes<uint64_t>(warp.frame().routine->slots[id]);
+    for (const unsigned lane : exec::each_lane(lanes)) pointers[lane] = loaded[lane];
+  });
+}
+
+BoundsChecker::Range BoundsChecker::range_around(const Attempt& access,
+                                                 const Object* object) const {
+  exec::Warp& warp = access.warp;
+  const uint64_t address = access.address;
   if (is_in_allocation(access.space)) {
     const exec::Allocation* found =
         warp.block().find_allocation(object != nullptr ? object->start : address);
-    if (found == nullptr || (found->read_only && access.kind != exec::AccessKind::Load)) return {};
-    return {found->address, found->size};
+    const bool writes = access.kind != exec::AccessKind::Load;
+    if (found == nullptr || (found->read_only && writes)) return {};
+    if (object == nullptr || object->buffer == nullptr) return {found->address, found->size, found};
+    const bool is_allowed = (!writes || object->buffer->may_write) &&
+                            (access.kind == exec::AccessKind::Store || object->buffer->may_read);
+    return {object->start, is_allowed ? object->bytes : 0, found};
   }
   if (is_stack(access.space)) {
     return object != nullptr ? Range{warp.frame().stack_base + object->start, object->bytes}
@@ -70,13 +99,13 @@ BoundsChecker::Range BoundsChecker::range_around(exec::Warp& warp, const exec::A
   return {block.shared_start(), end - block.shared_start()};
 }
 
-Finding BoundsChecker::describe_stray(exec::Warp& warp, const exec::Access& access,
-                                      const Object* object, uint64_t address) const {
+Finding BoundsChecker::describe_stray(const Attempt& access, const Object* object) const {
+  const uint64_t address = access.address;
   Finding finding{.advice = kIndexAdvice};
   const auto beside = [&](uint64_t start, uint64_t size, const std::string& name) {
     finding.message = fmt::format("{} {}", relation(address, access.bytes, start, size), name);
   };
-  const Range range = range_around(warp, access, object, address);
+  const Range range = range_around(access, object);
   if (is_stack(access.space)) {
     beside(range.start, range.bytes,
            fmt::format(object != nullptr ? fmt::runtime("a {}-byte local variable")
@@ -102,7 +131,15 @@ Finding BoundsChecker::describe_stray(exec::Warp& warp, const exec::Access& acce
     const exec::AllocationRef hit = memory.find(address);
     finding.allocation = object != nullptr ? object->allocation : hit;
     const exec::Allocation* intended = finding.allocation.get();
-    if (intended == nullptr || intended->contains(address, access.bytes)) {
+    if (object != nullptr && object->buffer != nullptr && intended != nullptr &&
+        intended->contains(address, access.bytes)) {
+      beside(object->start, object->bytes, fmt::format("a {}-byte sub-buffer", object->bytes));
+      if (Range{object->start, object->bytes}.holds(address, access.bytes)) {
+        finding.message = fmt::format("is in a buffer that was created with CL_MEM_{}_ONLY",
+                                      object->buffer->may_read ? "READ" : "WRITE");
+        finding.advice = "create the buffer with CL_MEM_READ_WRITE";
+      }
+    } else if (intended == nullptr || intended->contains(address, access.bytes)) {
       finding.message = fmt::format("at {:#x} is {}", address, memory.describe(address));
       if (intended != nullptr || !memory.is_device_address(address)) {
         finding.advice =
@@ -116,54 +153,121 @@ Finding BoundsChecker::describe_stray(exec::Warp& warp, const exec::Access& acce
   return finding;
 }
 
-LaneMask BoundsChecker::check(exec::Warp& warp, const exec::Op& op, const exec::Access& access,
-                              SiteId site, const Object* object) {
-  const uint64_t misalignment = alignment_of(op, access) - 1;
-  Range range =
-      range_around(warp, access, object, access.addresses[exec::first_lane(access.lanes)]);
-  const auto is_inside = [&](uint64_t address) {
-    return address - range.start < range.bytes &&
-           (op.may_be_widened || access.bytes <= range.bytes - (address - range.start));
-  };
-  LaneMask valid = access.lanes;
-  for (const unsigned lane : exec::each_lane(access.lanes)) {
-    const uint64_t address = access.addresses[lane];
-    if (is_inside(address) && (address & misalignment) == 0) [[likely]]
-      continue;
-    range = range_around(warp, access, object, address);
-    if (is_inside(address) && (address & misalignment) == 0) continue;
+/// The object that a loaded pointer is for, unless that may be the one that the access has hit.
+std::optional<Object> BoundsChecker::object_at(const Attempt& attempt, uint64_t pointer,
+                                               const Range& hit) const {
+  if (attempt.space == Space::Shared) {
+    if (exec::space_of(pointer) != Space::Shared) return std::nullopt;
+    pointer &= exec::kSharedOffsetMask;
+  }
+  if (pointer - hit.start <= hit.bytes) return std::nullopt;
+  if (attempt.space == Space::Shared) {
+    const exec::SharedVariable* variable = context_.shared_variable_at(pointer);
+    if (variable == nullptr || pointer - variable->address >= context_.size_of(*variable))
+      return std::nullopt;
+    return Object{Space::Shared, variable->address, context_.size_of(*variable), nullptr, variable};
+  }
+  // Mappings that lie side by side make up one object.
+  exec::AllocationRef owner = context_.launch.memory->find(pointer);
+  if (!owner || owner->kind == exec::MemoryKind::Mapped) return std::nullopt;
+  return Object{Space::Global, owner->address, owner->size, owner};
+}
 
-    valid &= ~exec::lane_bit(lane);
-    const auto report = [&](Kind kind, auto describe_fault) {
-      context_.findings.add({kind, &op, 0}, [&] {
-        Finding finding = describe_fault();
-        finding.event = context_.event(warp, op, lane, context_.sites[site].action());
-        finding.message = fmt::format("{} {}", finding.event.action, finding.message);
-        return finding;
-      });
-    };
-    const exec::Memory& memory = *context_.launch.memory;
-    const bool may_be_freed =
-        is_in_allocation(access.space) && range.bytes == 0 && !memory.find(address);
-    if (const exec::AllocationRef freed = may_be_freed ? memory.find_freed(address) : nullptr) {
-      report(Kind::UseAfterFree, [&] {
-        return Finding{.message = fmt::format("is in {} that has been freed", describe(*freed)),
-                       .advice = "free it only after the last work that uses it",
-                       .allocation = freed};
-      });
-    } else if (is_inside(address)) {
-      report(Kind::Misaligned, [&] {
-        return Finding{
-            .message = fmt::format("is at address {:#x}, which is no multiple of {}", address,
-                                   access.bytes),
-            .advice = "a pointer that is cast to a wider type must be aligned to that type's size",
-            .allocation = is_in_allocation(access.space) ? memory.find(address) : nullptr};
-      });
+template <class Describe>
+void BoundsChecker::report(const Attempt& attempt, Kind kind, Describe describe) {
+  context_.findings.add({kind, &attempt.op, 0}, [&] {
+    Finding finding = describe();
+    finding.event = context_.event(attempt.warp, attempt.op, attempt.lane,
+                                   context_.sites[attempt.site].action());
+    finding.message = fmt::format("{} {}", finding.event.action, finding.message);
+    return finding;
+  });
+}
+
+bool BoundsChecker::report_outside(const Attempt& attempt, const Object* object) {
+  const exec::Memory& memory = *context_.launch.memory;
+  const bool may_be_freed = is_in_allocation(attempt.space) &&
+                            range_around(attempt, object).bytes == 0 &&
+                            !memory.find(attempt.address);
+  if (const exec::AllocationRef freed =
+          may_be_freed ? memory.find_freed(attempt.address) : nullptr) {
+    report(attempt, Kind::UseAfterFree, [&] {
+      return Finding{.message = fmt::format("is in {} that has been freed", describe(*freed)),
+                     .advice = "free it only after the last work that uses it",
+                     .allocation = freed};
+    });
+    return false;
+  }
+  report(attempt, Kind::OutOfBounds, [&] { return describe_stray(attempt, object); });
+  const exec::Block& block = attempt.warp.block();
+  const Range live = attempt.space == Space::Shared
+                         ? Range{block.shared_start(), block.shared_end() - block.shared_start()}
+                         : range_around(attempt, nullptr);
+  return live.holds(attempt.address, attempt.bytes);
+}
+
+BoundsChecker::Verdict BoundsChecker::check(exec::Warp& warp, const exec::Op& op,
+                                            const exec::Access& access, const Runs& runs,
+                                            SiteId site, const Origin& origin) {
+  const uint64_t misalignment = alignment_of(op, access) - 1;
+  Attempt attempt{warp, op, access.space,          access.kind,
+                  site, 0,  runs.begin()->address, access.bytes};
+  Range range = range_around(attempt, origin.object);
+  const exec::PerLane<uint64_t>* pointers = nullptr;
+  if (origin.loaded_pointer)
+    pointers = &warps_[warp.index()][{&warp.frame(), *origin.loaded_pointer}];
+  bool is_valid = true;
+  for (const Run& run : runs)
+    is_valid &= range.holds(run.address, run.span) && (run.address & misalignment) == 0;
+  for (const unsigned lane : exec::each_lane(pointers != nullptr ? access.lanes : 0)) {
+    const uint64_t kept = access.space == Space::Shared ? exec::kSharedOffsetMask : UINT64_MAX;
+    is_valid &= ((*pointers)[lane] & kept) - range.start <= range.bytes;
+  }
+  if (is_valid) [[likely]]
+    return {access.lanes, 0, range.allocation};
+
+  Verdict verdict;
+  const uint32_t needed = op.may_be_widened ? 1 : access.bytes;
+  for (const unsigned lane : exec::each_lane(access.lanes)) {
+    attempt.lane = lane;
+    attempt.address = access.addresses[lane];
+    if (!range.holds(attempt.address, needed)) range = range_around(attempt, origin.object);
+    const std::optional<Object> meant =
+        pointers != nullptr ? object_at(attempt, (*pointers)[lane], range) : std::nullopt;
+    const bool is_aligned = (attempt.address & misalignment) == 0;
+    if (meant || !range.holds(attempt.address, needed)) {
+      if (report_outside(attempt, meant ? &*meant : origin.object) && is_aligned)
+        verdict.strays |= exec::lane_bit(lane);
+    } else if (is_aligned) {
+      verdict.valid |= exec::lane_bit(lane);
     } else {
-      report(Kind::OutOfBounds, [&] { return describe_stray(warp, access, object, address); });
+      report(attempt, Kind::Misaligned, [&] {
+        return Finding{
+            .message = fmt::format("is at address {:#x}, which is no multiple of {}",
+                                   attempt.address, access.bytes),
+            .advice = "a pointer that is cast to a wider type must be aligned to that type's size",
+            .allocation = range.allocation != nullptr ? without_bytes(*range.allocation) : nullptr};
+      });
     }
   }
-  return valid;
+  return verdict;
+}
+
+bool BoundsChecker::check(exec::Warp& warp, const exec::Op& op, const exec::RangeAccess& access,
+                          SiteId site, const Origin& origin) {
+  Range range;
+  bool may_be_made = true;
+  for (const auto [address, bytes] : access.ranges) {
+    if (bytes == 0 || range.holds(address, bytes)) continue;
+    const Attempt attempt{warp, op, access.space, access.kind, site, access.lane, address, bytes};
+    range = range_around(attempt, origin.object);
+    const bool spans_mappings = range.allocation != nullptr &&
+                                context_.launch.memory->host_pointer(address, bytes) != nullptr &&
+                                range.allocation->kind == exec::MemoryKind::Mapped;
+    if (!range.holds(address, bytes) && !spans_mappings)
+      may_be_made &= report_outside(attempt, origin.object);
+  }
+  return may_be_made;
 }
 
 }  // namespace warpglass::check

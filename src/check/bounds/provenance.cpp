@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "exec/loaded_module.h"
+#include "support/among.h"
 
 namespace warpglass::check {
 
@@ -13,8 +14,73 @@ using OperandKind = ptx::Operand::Kind;
 using ptx::Opcode;
 using ptx::Space;
 
-Provenance::Provenance(const exec::Launch& launch, const exec::Routine& routine)
-    : launch_(launch), routine_(routine), origins_(routine.code.registers.size(), kUnset) {
+namespace {
+
+constexpr unsigned kMostStepsToLoad = 12;
+
+/// Whether it is evidently an offset, and so neither a pointer nor the difference of two.
+bool is_number(const DataFlow& flow, const ptx::Operand& operand) {
+  if (!operand.is(OperandKind::Register)) return operand.is_literal();
+  return std::ranges::all_of(flow.writers_of(operand.index),
+                             [&](uint32_t position) {
+                               return is_among(flow.at(position).opcode(), Opcode::Mul, Opcode::Shl,
+                                               Opcode::Cvt);
+                             }) &&
+         !flow.writers_of(operand.index).empty();
+}
+
+/// The operand that an instruction adds a number to, or copies. Null if there is none.
+const ptx::Operand* base_of(const DataFlow& flow, const ptx::Instruction& instruction) {
+  const std::vector<ptx::Operand>& operands = instruction.operands;
+  switch (instruction.opcode()) {
+    case Opcode::Mov:
+    case Opcode::Cvt:
+    case Opcode::Cvta: return operands[0].is(OperandKind::Register) ? &operands[1] : nullptr;
+    case Opcode::Mad: return &operands[3];
+    case Opcode::Add:
+      if (is_number(flow, operands[2])) return &operands[1];
+      return is_number(flow, operands[1]) ? &operands[2] : nullptr;
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+std::optional<ptx::RegisterId> find_loaded_pointer(const DataFlow& flow,
+                                                   const ptx::Instruction& instruction) {
+  const ptx::Operand* address = instruction.address();
+  if (address == nullptr || address->elements.size() != 1 || instruction.kind() == ptx::Class::Copy)
+    return std::nullopt;
+  const ptx::Operand* pointer = &address->elements.front();
+  bool is_stepped = false;
+  for (unsigned step = 0; step < kMostStepsToLoad; ++step) {
+    if (pointer == nullptr || !pointer->is(OperandKind::Register)) break;
+    // A loop may step it on. Any other writer but the first could give it another object's address.
+    std::vector<uint32_t> writers = flow.writers_of(pointer->index);
+    is_stepped |= std::erase_if(writers, [&](uint32_t position) {
+                    const ptx::Operand* base = base_of(flow, flow.at(position));
+                    return base != nullptr && base->is(OperandKind::Register) &&
+                           base->index == pointer->index;
+                  }) != 0;
+    if (writers.size() != 1) break;
+    const ptx::Instruction& writer = flow.at(writers.front());
+    if (writer.opcode() == Opcode::Ld) {
+      if (bits_of(writer.type()) != 64 || writer.space() == Space::Param ||
+          (is_stepped && flow.is_in_loop(writers.front())))
+        break;
+      return pointer->index;
+    }
+    pointer = base_of(flow, writer);
+  }
+  return std::nullopt;
+}
+
+Provenance::Provenance(const exec::Launch& launch, const exec::Routine& routine,
+                       std::span<const BufferArgument> arguments)
+    : launch_(launch),
+      routine_(routine),
+      arguments_(arguments),
+      origins_(routine.code.registers.size(), kUnset) {
   find_local_arrays();
   for (const ptx::Operand& parameter : routine.code.parameters) {
     if (parameter.is(OperandKind::Register)) origins_[parameter.index] = kNumber;
@@ -122,6 +188,10 @@ Provenance::Origin Provenance::origin_of_parameter(const ptx::Instruction& load,
   uint64_t pointer = 0;
   std::memcpy(&pointer, &launch_.parameters[offset], sizeof pointer);
   if (parameter.pointee == Space::Shared) return origin_of_shared_argument(pointer);
+  const auto buffer = std::ranges::find(arguments_, offset, &BufferArgument::parameter_offset);
+  if (buffer != arguments_.end())
+    return intern(
+        {Space::Global, pointer, buffer->bytes, launch_.memory->find(pointer), nullptr, &*buffer});
   // A pointer to an object's end may also be the start of the next one.
   const exec::AllocationRef at = launch_.memory->find(pointer);
   const exec::AllocationRef before = launch_.memory->find(pointer - 1);

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "check/code/data_flow.h"
+#include "check/precedence.h"
 #include "exec/kernel.h"
 #include "exec/launch.h"
 #include "exec/memory.h"
@@ -18,13 +20,15 @@ struct Object {
   uint64_t bytes = 0;
   exec::AllocationRef allocation;
   const exec::SharedVariable* shared_variable = nullptr;  ///< Null for a kernel's argument.
+  const BufferArgument* buffer = nullptr;
 
   bool operator==(const Object&) const = default;
 };
 
 class Provenance {
  public:
-  Provenance(const exec::Launch& launch, const exec::Routine& routine);
+  Provenance(const exec::Launch& launch, const exec::Routine& routine,
+             std::span<const BufferArgument> arguments);
 
   /// The object behind an instruction's address in this space. Null if that is not certain.
   const Object* object_of(const ptx::Instruction& instruction, ptx::Space space);
@@ -48,9 +52,15 @@ class Provenance {
 
   const exec::Launch& launch_;
   const exec::Routine& routine_;
+  std::span<const BufferArgument> arguments_;
   std::deque<Object> objects_;
   std::vector<Origin> origins_;  ///< For each register.
   std::map<const ptx::Instruction*, Origin> local_arrays_;
 };
+
+/// Which object a pointer from memory is for can be told only once it has been loaded. This finds
+/// the register that a load gives it to, if an instruction's address is that pointer plus a number.
+std::optional<ptx::RegisterId> find_loaded_pointer(const DataFlow& flow,
+                                                   const ptx::Instruction& instruction);
 
 }  // namespace warpglass::check

@@ -1,109 +1,189 @@
-// The executor makes an asynchronous copy at once. Here it stays in flight until it is waited for.
+// The executor makes an asynchronous access at once. Here it belongs to a channel, and so precedes
+// only what follows a wait for it.
 
 #include <algorithm>
-#include <cstring>
-#include <span>
-#include <utility>
+#include <ranges>
 
 #include "check/races/race_checker.h"
-#include "exec/movement/mbarrier.h"
 
 namespace warpglass::check {
 namespace {
 
 using exec::kWarpSize;
 using exec::LaneMask;
+using ptx::Group;
+using ptx::Signal;
 
-/// Moves the elements for which `matches` holds to the end of `to`.
-template <class Element, class Matches>
-void move_if(std::vector<Element>& from, std::vector<Element>& to, Matches matches) {
-  std::ranges::copy_if(from, std::back_inserter(to), matches);
-  std::erase_if(from, matches);
-}
+/// An mbarrier stands in its block's channel as a thread would.
+constexpr unsigned kMostMbarriers = kWarpSize * kWarpSize;
 
 }  // namespace
 
-void RaceChecker::launch_flights(const exec::Warp& warp, const ValidAccess& access) {
-  for (const unsigned lane : exec::each_lane(access.lanes)) {
-    flights_[warp.index()].push_back({static_cast<uint32_t>(access.addresses[lane]), access.bytes,
-                                      warp.index() * kWarpSize + bulk_lane_.value_or(lane),
-                                      order_.now(), bulk_lane_.has_value()});
-  }
-  order_.tick();
+RaceChecker::Mbarrier& RaceChecker::mbarrier_at(uint32_t address) {
+  const auto number = static_cast<unsigned>(mbarriers_.size() % kMostMbarriers);
+  return mbarriers_.try_emplace(address, Mbarrier{number}).first->second;
 }
 
-void RaceChecker::land(const Flight& flight, Time time) {
-  for (ZeroedArray<Stamp>* stamps :
-       {&shared_.writes, &shared_.first_others, &shared_.second_others}) {
-    for (Stamp& stamp :
-         std::span(stamps->data() + flight.address / kWordBytes, flight.bytes / kWordBytes)) {
-      if (stamp.time == Stamp::kInFlight && stamp.thread == flight.thread) stamp.time = time;
-    }
+/// For work that is awaited by groups.
+void RaceChecker::give_channel(Probe& probe) const {
+  Channel channel = Channel::Copies;
+  const Group group = probe.op.instruction->effects().group;
+  if (group == Group::BulkCopies)
+    channel = probe.semantics.writes() ? Channel::BulkWrites : Channel::BulkReads;
+  if (group == Group::Products) {
+    channel = Channel::Products;
+    probe.record.warp = probe.warp.index() / exec::kWarpgroupWarps;
+    probe.record.time = warps_[probe.warp.index()].products;
+    probe.record.lanes_or_origin = 1;
+    probe.has_own_lanes = true;
   }
+  probe.record.channel = static_cast<uint32_t>(channel);
 }
 
-void RaceChecker::follow_copy_groups(const exec::Warp& warp, const ptx::Instruction& instruction,
-                                     LaneMask lanes) {
-  const ptx::Effects& effects = instruction.effects();
-  const bool commits = effects.kind == ptx::Class::Commit;
-  const bool waits_for_all = effects.kind == ptx::Class::AwaitAll;
-  if (!commits && !waits_for_all && effects.kind != ptx::Class::AwaitGroup) return;
-  const auto is_meant = [&,
-                         is_bulk = effects.group == ptx::Group::BulkCopies](const Flight& flight) {
-    return flight.is_bulk == is_bulk && exec::has_lane(lanes, flight.thread % kWarpSize);
-  };
-  std::vector<Flight>& flights = flights_[warp.index()];
-  if (commits) {
-    for (Flight& flight : flights) flight.age += is_meant(flight) ? 1 : 0;
+void RaceChecker::access_range(Probe& probe, exec::Range range, unsigned lane) {
+  access_run(probe, {range.address, 0, static_cast<uint32_t>(range.bytes), exec::lane_bit(lane)});
+}
+
+void RaceChecker::on_range_access(exec::Warp& warp, const exec::Op& op, const ValidRanges& access) {
+  if (access.is_tensor_map) return;
+  Probe probe{
+      warp,
+      op,
+      context_.sites[access.site].semantics,
+      access.shadow,
+      owner_of(access.owner),
+      nullptr,
+      {.block = order_.serial(), .time = order_.now(), .site = access.site, .warp = warp.index()}};
+  if (probe.owner.has_exited_) return report_use_after_exit(probe, access.lane);
+  if (op.instruction->effects().signal != Signal::CompleteBytes) {
+    give_channel(probe);
+  } else if (probe.is_shared() || !context_.has_clusters()) {
+    for (const exec::Range range : access.ranges)
+      counted_.push_back({access.shadow, &probe.owner, access.site, access.lane, range});
     return;
   }
-  const int64_t groups_left =
-      waits_for_all || instruction.operands.empty() ? -1 : instruction.operands[0].value;
-  std::erase_if(flights, [&](const Flight& flight) {
-    const bool is_done = is_meant(flight) && flight.age > groups_left;
-    if (is_done) land(flight, order_.now());
-    return is_done;
+  // A multicast's source is free once any of its mbarriers says so. It counts as read at once.
+  for (const exec::Range range : access.ranges) access_range(probe, range, access.lane);
+}
+
+void RaceChecker::count_on(exec::Warp& warp, const exec::Op& op, const exec::MbarrierEvent& event) {
+  RaceChecker& owner = owner_of(&event.owner);
+  const Mbarrier& barrier = owner.mbarrier_at(event.address);
+  std::erase_if(counted_, [&](const Counted& access) {
+    const Semantics& semantics = context_.sites[access.site].semantics;
+    if (!exec::has_lane(event.lanes, access.lane) || (semantics.writes() && access.owner != &owner))
+      return false;
+    Probe probe{warp,
+                op,
+                semantics,
+                access.shadow,
+                *access.owner,
+                nullptr,
+                {.block = owner.order_.serial(),
+                 .time = barrier.phase,
+                 .lanes_or_origin = exec::lane_bit(barrier.number % kWarpSize),
+                 .site = access.site,
+                 .warp = barrier.number / kWarpSize,
+                 .channel = static_cast<uint32_t>(Channel::Mbarriers)}};
+    probe.has_own_lanes = true;
+    access_range(probe, access.range, access.lane);
+    return true;
   });
 }
 
-void RaceChecker::follow_mbarriers(exec::Warp& warp, const exec::Op& op) {
-  const ptx::Effects& effects = op.instruction->effects();
-  for (const auto& [lanes, address] : std::exchange(touched_mbarriers_, {})) {
-    Mbarrier& barrier = mbarriers_[address];
-    if (effects.signal == ptx::Signal::Initialise) {
-      barrier = {};
-    } else if (effects.kind == ptx::Class::Copy ||
-               effects.signal == ptx::Signal::ArriveAfterCopies) {
-      move_if(flights_[warp.index()], barrier.arriving_flights,
-              [&, lanes = lanes, is_bulk = effects.is_bulk](const Flight& flight) {
-                const bool is_own = exec::has_lane(lanes, flight.thread % kWarpSize);
-                return flight.is_bulk == is_bulk && (is_bulk ? flight.age == 0 : is_own);
-              });
-    } else if (effects.signal == ptx::Signal::Arrive) {
-      barrier.arrived.join(order_.snapshot(warp, lanes));
-    }
+void RaceChecker::on_mbarrier(exec::Warp& warp, const exec::Op& op,
+                              const exec::MbarrierEvent& event) {
+  RaceChecker& owner = owner_of(&event.owner);
+  Mbarrier& barrier = owner.mbarrier_at(event.address);
+  const bool is_relaxed = op.instruction->effects().order == ptx::Order::Relaxed;
+  switch (event.signal) {
+    case Signal::Test:
+    case Signal::Wait:
+      if (!event.is_phase_over) return;
+      return is_relaxed ? order_.observe(warp, event.lanes, kBlockReach, barrier.completed)
+                        : order_.acquire(warp, event.lanes, barrier.completed);
+    case Signal::Initialise: barrier.arrived = barrier.completed = {}; return;
+    case Signal::Arrive:
+      barrier.arrived.join(is_relaxed ? order_.fenced(warp.index(), event.lanes, kBlockReach)
+                                      : order_.snapshot(warp.index(), event.lanes));
+      break;
+    case Signal::ArriveAfterCopies:
+      barrier.arrived.all.join(VectorClock::of_lanes(
+          {order_.serial(), Channel::Copies, warp.index()}, event.lanes, order_.tick()));
+      break;
+    case Signal::CompleteBytes: count_on(warp, op, event); break;
+    default: break;
+  }
+  if (!event.is_phase_over) return;
+  barrier.arrived.all.join(
+      VectorClock::of_lanes({owner.order_.serial(), Channel::Mbarriers, barrier.number / kWarpSize},
+                            exec::lane_bit(barrier.number % kWarpSize), ++barrier.phase));
+  barrier.completed = barrier.arrived;
+}
 
-    exec::movement::Mbarrier state{};
-    std::memcpy(&state, warp.block().shared() + address, sizeof state);
-    if (std::exchange(barrier.phase, static_cast<unsigned>(state.phase)) != state.phase) {
-      barrier.completed = barrier.arrived;
-      move_if(barrier.arriving_flights, barrier.completed_flights,
-              [](const Flight&) { return true; });
-    }
+void RaceChecker::commit(const exec::Warp& warp, Group group, LaneMask lanes) {
+  WarpState& state = warps_[warp.index()];
+  if (group == Group::Products) {
+    ++state.products;
+  } else {
+    (group == Group::Copies ? state.copies : state.bulk_copies).push_back({lanes, order_.tick()});
+  }
+}
 
-    if (!effects.tests_mbarrier() || (warp.predicate(op.slots[0]) & lanes) == 0) continue;
-    // Whoever sees the phase end may use what was copied, as if its issuer had made and released
-    // it.
-    std::map<unsigned, exec::PerLane<Time>> issuers;
-    for (const Flight& flight : std::exchange(barrier.completed_flights, {})) {
-      land(flight, flight.issued);
-      Time& time = issuers[flight.thread / kWarpSize][flight.thread % kWarpSize];
-      time = std::max(time, flight.issued + 1);
+void RaceChecker::await(const exec::Warp& warp, const ptx::Instruction& wait, LaneMask lanes) {
+  WarpState& state = warps_[warp.index()];
+  const ptx::Effects& effects = wait.effects();
+  const auto left = static_cast<Time>(wait.operands.empty() ? 0 : wait.operands[0].value);
+  if (effects.group == Group::Products) {
+    const Actor warpgroup{order_.serial(), Channel::Products, warp.index() / exec::kWarpgroupWarps};
+    if (state.products > left)
+      order_.acquire(warp, lanes, {VectorClock::of_warp(warpgroup, state.products - left)});
+    return;
+  }
+  std::vector<Commit>& commits = effects.group == Group::Copies ? state.copies : state.bulk_copies;
+  // Each thread has groups of its own. Those that have committed alike are dealt with together.
+  for (LaneMask rest = lanes; rest != 0;) {
+    const unsigned lane = exec::first_lane(rest);
+    LaneMask alike = rest;
+    Time newer = 0;
+    for (const Commit& commit : commits | std::views::reverse) {
+      const bool is_own = exec::has_lane(commit.lanes, lane);
+      alike &= is_own ? commit.lanes : ~commit.lanes;
+      if (!is_own || newer++ != left) continue;
+      const auto learn = [&](Channel channel) {
+        order_.acquire(
+            warp, alike,
+            {VectorClock::of_lanes({order_.serial(), channel, warp.index()}, alike, commit.time)});
+      };
+      learn(effects.group == Group::Copies ? Channel::Copies : Channel::BulkReads);
+      if (effects.group == Group::BulkCopies && !effects.awaits_only_reads)
+        learn(Channel::BulkWrites);
+      // The group just awaited stays, for a later wait that asks more of it.
+      for (Commit& older : commits) {
+        if (older.time < commit.time) older.lanes &= ~alike;
+      }
+      break;
     }
-    for (const auto& [issuer, times] : issuers)
-      barrier.completed.join(VectorClock::of_lanes(order_.serial(), issuer, times.data()));
-    barrier.arrived.join(barrier.completed);
-    order_.acquire(warp.index(), barrier.completed);
+    rest &= ~alike;
+  }
+  std::erase_if(commits, [](const Commit& commit) { return commit.lanes == 0; });
+}
+
+/// The asynchronous proxy sees an ordinary write only after a proxy fence.
+void RaceChecker::require_proxy_fence(const Probe& probe, const Line& line) {
+  const unsigned lane = exec::first_lane(probe.lanes);
+  ByteMask rest = probe.record.bytes;
+  for (uint32_t index = std::max(line.writes_end, line.dormant); index-- > 0 && rest != 0;) {
+    Record write = line.records[index];
+    write.bytes &= rest;
+    if (write.bytes == 0 || !context_.sites[write.site].semantics.writes()) continue;
+    rest &= ~write.bytes;
+    if (write.is_asynchronous() || !launch_.work().holds(write.block)) continue;
+    const ByteMask stale =
+        write.unknown_bytes(order_.knowledge_of(probe.warp.index(), lane).proxied);
+    if (stale == 0 || find_clash(write, probe, nullptr)) continue;
+    const unsigned byte = first_byte(stale);
+    report_stale_read(probe, {write, exec::first_lane(write.lanes_at(byte)), lane, byte}, true);
   }
 }
 

@@ -8,79 +8,93 @@
 
 namespace warpglass::check {
 
-/// What a release makes known, to threads of the same block and to all.
-struct Released {
-  VectorClock to_block;
-  VectorClock to_device;
-
-  bool is_empty() const { return to_block.is_empty(); }
-};
-
-/// Happens-before, as the threads of one block know it. Barriers of the whole block or warp, by far
-/// the most common kind of synchronisation, only move a number.
+/// Happens-before, as each thread of one block knows it. Barriers of the whole block or warp, by
+/// far the most common kind of synchronisation, only move a number.
 class BlockOrder {
  public:
+  /// What some lanes have in common. A barrier pools all of it, since programs let one thread fence
+  /// and another, behind a barrier, set the flag.
+  struct Outlook {
+    Knowledge known;
+    /// By reach: what relaxed reads have seen, and a fence of that reach will acquire.
+    std::array<Knowledge, kSystemReach> observed;
+    /// By reach: what the last fence has readied for a relaxed write to release,
+    std::array<Knowledge, kSystemReach + 1> fenced;
+    /// besides each lane's own accesses before this time.
+    std::array<Time, kSystemReach + 1> fence_times{};
+
+    void join(const Outlook& other);
+  };
+
   explicit BlockOrder(unsigned warps) : warps_(warps) {}
-  void start(BlockSerial serial);
+  void start(BlockSerial serial, const VectorClock& known_to_all);
 
   BlockSerial serial() const { return serial_; }
   Time now() const { return now_; }
-  Time barrier_time() const { return barrier_time_; }
   Time tick();
+  /// When the whole block last met, as far as shared or global memory can tell.
+  Time barrier_time(bool is_shared) const { return is_shared ? shared_barrier_ : global_barrier_; }
 
-  /// Whether an access by this launch, or by one concurrent with it, happens before what `thread`
-  /// does next.
-  bool orders(const Stamp& earlier, unsigned thread) const {
-    const Warp& warp = warps_[thread / exec::kWarpSize];
-    if (earlier.block == serial_) {
-      if (earlier.time < barrier_time_) return true;
-      if ((earlier.thread ^ thread) < exec::kWarpSize && orders_in_warp(warp, earlier, thread))
-        return true;
+  /// Whether all of a record happens before what any of `lanes` does next. It is quick, and may say
+  /// no where `orders` would say yes for every pair of lanes.
+  bool orders_whole(const Record& earlier, bool is_shared, unsigned warp,
+                    exec::LaneMask lanes) const {
+    if (earlier.block == serial_ && !earlier.is_asynchronous()) {
+      if (earlier.time < barrier_time(is_shared)) return true;
+      if (earlier.warp == warp && earlier.time < warps_[warp].meeting_time) return true;
     }
-    return !warp.acquired.is_empty() &&
-           warp.acquired.covers(earlier.block, earlier.thread, earlier.time);
+    return !is_plain_ && is_known_to_all(earlier, warp, lanes);
   }
+  /// For one lane of a record that `orders_whole` has turned down.
+  bool orders(const Record& earlier, unsigned its_lane, unsigned warp, unsigned lane) const;
+  const Knowledge& knowledge_of(unsigned warp, unsigned lane) const;
+  /// What any thread of the block knows through clocks.
+  VectorClock pooled_knowledge() const;
 
   void synchronise_lanes(const exec::Warp& warp, exec::LaneMask lanes);
-  void synchronise_block();
-  /// For a barrier of only some warps.
-  void arrive(const exec::Warp& warp, unsigned barrier);
-  void release_barrier(unsigned barrier, uint32_t waiting_warps);
+  void synchronise_block(ptx::Fenced fenced);
+  /// For the barriers of some warps and of a cluster: one warp's arrival, and its departure.
+  Outlook bring(const exec::Warp& warp);
+  void take(unsigned warp, const Outlook& outlook);
 
   /// All that these lanes have done or know of.
-  VectorClock snapshot(const exec::Warp& warp, exec::LaneMask lanes);
-  void acquire(unsigned warp, const VectorClock& clock) { warps_[warp].acquired.join(clock); }
-  /// A relaxed read acquires only at the next fence.
-  void observe(unsigned warp, const VectorClock& clock) { warps_[warp].observed.join(clock); }
-  void fence(const exec::Warp& warp, exec::LaneMask lanes, Scope scope);
-  /// What a relaxed write passes on, because of earlier fences.
-  const Released& fenced(unsigned warp) const { return warps_[warp].fenced; }
+  Knowledge snapshot(unsigned warp, exec::LaneMask lanes);
+  /// What a relaxed write by these lanes passes on, because of earlier fences.
+  Knowledge fenced(unsigned warp, exec::LaneMask lanes, Reach reach) const;
+  bool has_fenced() const { return has_fenced_; }
+
+  void acquire(const exec::Warp& warp, exec::LaneMask lanes, const Knowledge& knowledge);
+  /// A relaxed read acquires only at the next fence that reaches the writer.
+  void observe(const exec::Warp& warp, exec::LaneMask lanes, Reach reach,
+               const Knowledge& knowledge);
+  void fence(unsigned warp, exec::LaneMask lanes, const ptx::Effects& fence);
+  void fence_proxy(const exec::Warp& warp, exec::LaneMask lanes);
 
  private:
-  /// A fence or an acquire counts for the whole warp, as it does in the hardware.
+  struct Group : Outlook {
+    exec::LaneMask lanes = exec::kAllLanes;
+  };
   struct Warp {
     Time meeting_time = 0;  ///< When all its lanes last met.
-    /// If only some have met since: for each lane, how much it knows of each other lane.
-    std::vector<exec::PerLane<Time>> lane_times;
-    VectorClock acquired;
-    VectorClock observed;
-    Released fenced;
+    /// Every lane is in one.
+    std::vector<Group> groups = std::vector<Group>(1);
   };
 
-  static bool orders_in_warp(const Warp& warp, const Stamp& earlier, unsigned thread) {
-    if (earlier.thread == thread) return earlier.time != Stamp::kInFlight;
-    if (earlier.time < warp.meeting_time) return true;
-    return !warp.lane_times.empty() &&
-           earlier.time <
-               warp.lane_times[thread % exec::kWarpSize][earlier.thread % exec::kWarpSize];
-  }
-  static exec::PerLane<Time> joined_lane_times(const Warp& warp, exec::LaneMask lanes, Time now);
+  bool is_known_to_all(const Record& earlier, unsigned warp, exec::LaneMask lanes) const;
+  /// What barriers have told the whole warp.
+  VectorClock barriers_of(unsigned warp) const;
+  /// Visits the groups of these lanes, having split those that hold others too.
+  template <class Visit>
+  void change(unsigned warp, exec::LaneMask lanes, Visit visit);
+  Outlook pool(unsigned warp, exec::LaneMask lanes) const;
 
   BlockSerial serial_ = 0;
   Time now_ = 0;
-  Time barrier_time_ = 0;  ///< When the whole block last met.
+  Time shared_barrier_ = 0;
+  Time global_barrier_ = 0;
+  bool is_plain_ = true;  ///< No group holds anything.
+  bool has_fenced_ = false;
   std::vector<Warp> warps_;
-  std::array<VectorClock, exec::Block::kBarriers> arrivals_;
 };
 
 }  // namespace warpglass::check

@@ -2,79 +2,123 @@
 
 #include "check/races/race_checker.h"
 
-#include "exec/address_map.h"
 #include "exec/barrier.h"
 
 namespace warpglass::check {
 
 using exec::AccessKind;
 using exec::LaneMask;
+using ptx::Class;
 
-RaceChecker::RaceChecker(const LaunchContext& context, Timeline& timeline, unsigned lockstep_lanes)
+RaceChecker::RaceChecker(LaunchContext& context)
     : context_(context),
-      timeline_(timeline),
-      lockstep_lanes_(lockstep_lanes),
+      launch_(context.order),
+      peers_(context.shared<Peers<RaceChecker>>()),
       order_(context.warps_per_block()),
-      shared_(context.shared_bytes()),
-      flights_(context.warps_per_block()) {}
+      warps_(context.warps_per_block()),
+      shared_(context.shared_bytes()) {}
 
 void RaceChecker::on_block_start(exec::Block& block) {
-  order_.start(timeline_.current().first_block + block.index());
+  if (std::exchange(block_, &block) != &block) peers_.add(block, *this);
+  const auto serial = static_cast<BlockSerial>(launch_.work().first_block + block.index());
+  order_.start(serial, launch_.after().released());
+  launch_.open(serial);
+  shared_.forget_before(++shared_epoch_);
+  shared_.flags.clear();
+  for (WarpState& warp : warps_) {
+    warp.copies.clear();
+    warp.bulk_copies.clear();
+    warp.products = 0;
+  }
+  for (auto& arrivals : arrivals_) arrivals.reset();
   barriers_passed_ = {};
-  shared_flags_.clear();
-  mbarriers_.clear();
-  for (std::vector<Flight>& flights : flights_) flights.clear();
+  last_release_ = 0;
+  if (!mbarriers_.empty()) mbarriers_.clear();
+  has_exited_ = false;
+  cluster_arrived_.reset();
+  cluster_completed_.reset();
 }
 
-std::unordered_map<uint64_t, Flag>& RaceChecker::flags_of(const ValidAccess& access) {
-  return access.shadow != nullptr ? timeline_.flags : shared_flags_;
+void RaceChecker::on_block_end(exec::Block& block) {
+  has_exited_ = true;
+  close_block(block);
 }
 
-void RaceChecker::acquire_flags(const exec::Warp& warp, const ValidAccess& access,
-                                const Semantics& semantics) {
-  const auto& flags = flags_of(access);
-  if (flags.empty()) return;
-  uint64_t previous = UINT64_MAX;
-  for (const unsigned lane : exec::each_lane(access.lanes)) {
-    if (std::exchange(previous, access.addresses[lane]) == access.addresses[lane]) continue;
-    const auto found = flags.find(access.addresses[lane]);
-    if (found == flags.end()) continue;
-    const Flag& flag = found->second;
-    VectorClock clock = semantics.scope == Scope::Device ? flag.released.to_device : VectorClock{};
-    if (flag.block == order_.serial()) clock.join(flag.released.to_block);
-    semantics.acquires ? order_.acquire(warp.index(), clock) : order_.observe(warp.index(), clock);
+Reach RaceChecker::distance_to(BlockSerial block) const {
+  if (block == order_.serial()) return kBlockReach;
+  const auto is_it = [&](const exec::Block* other) {
+    return launch_.work().first_block + other->index() == block;
+  };
+  return std::ranges::any_of(block_->cluster().blocks(), is_it) ? kClusterReach : kDeviceReach;
+}
+
+void RaceChecker::acquire_flag(const Probe& probe, LaneMask lanes, const Flag& flag) {
+  const auto learn = [&](Reach reach, const Knowledge& knowledge) {
+    probe.semantics.acquires ? order_.acquire(probe.warp, lanes, knowledge)
+                             : order_.observe(probe.warp, lanes, reach, knowledge);
+  };
+  if (!probe.is_shared() && !launch_.work().holds(flag.writer)) {
+    const Timeline::Work* writer = launch_.timeline().work_of(flag.writer);
+    if (writer == nullptr || launch_.after().includes(writer->id)) return;
+    if (!probe.semantics.is_narrow()) launch_.acquired.join(flag.to_device.all);
+  }
+  if (!probe.semantics.is_narrow()) learn(kDeviceReach, flag.to_device);
+  if (flag.to_near.empty()) return;
+  for (Reach reach = 0; reach <= std::min(probe.semantics.reach, kClusterReach); ++reach) {
+    const RaceChecker& first = reach == kBlockReach ? *this : first_of_cluster();
+    const auto found = flag.to_near.find({reach, first.order_.serial()});
+    if (found != flag.to_near.end()) learn(reach, found->second);
   }
 }
 
-void RaceChecker::release_flags(const exec::Warp& warp, const ValidAccess& access,
-                                const Semantics& semantics) {
-  Released released = order_.fenced(warp.index());
-  if (semantics.releases)
-    released.to_block = released.to_device = order_.snapshot(warp, access.lanes);
-  if (semantics.scope == Scope::Block) released.to_device = {};
-  // An atomic update adds to what earlier writers released; a store replaces it.
-  const bool replaces = access.kind == AccessKind::Store;
-  auto& flags = flags_of(access);
-  if (released.is_empty() && (!replaces || flags.empty())) return;
-  uint64_t previous = UINT64_MAX;
-  for (const unsigned lane : exec::each_lane(access.lanes)) {
-    if (std::exchange(previous, access.addresses[lane]) == access.addresses[lane]) continue;
-    if (replaces) flags.erase(previous);
-    if (released.is_empty()) continue;
-    Flag& flag = flags[previous];
-    if (std::exchange(flag.block, order_.serial()) != order_.serial()) flag.released.to_block = {};
-    flag.released.to_block.join(released.to_block);
-    flag.released.to_device.join(released.to_device);
+/// A small kernel may be there only to tell another stream that the work before it has ended, which
+/// takes no fence.
+bool RaceChecker::is_signal(const Probe& probe) const {
+  return probe.semantics.is_flag && !probe.semantics.is_narrow() && !probe.is_shared() &&
+         context_.launch.grid.count() == 1;
+}
+
+void RaceChecker::release_flag(const Probe& probe, LaneMask lanes, uint64_t address) {
+  const Semantics& semantics = probe.semantics;
+  const unsigned warp = probe.warp.index();
+  const Knowledge own = semantics.releases ? order_.snapshot(warp, lanes) : Knowledge{};
+  const auto released = [&](Reach reach) {
+    return semantics.releases ? own : order_.fenced(warp, lanes, reach);
+  };
+  Flag& flag = probe.history().flags[address];
+  if (!probe.is_shared() && flag.writer != 0 && !launch_.work().holds(flag.writer)) {
+    // The start token stands for all that precedes the launch.
+    const Timeline::Work* writer = launch_.timeline().work_of(flag.writer);
+    if (writer == nullptr || launch_.after().includes(writer->id)) flag = {};
   }
+  flag.writer = order_.serial();
+  flag.bytes = probe.access->bytes;
+  if (context_.code.has_narrow_scopes) {
+    flag.to_near[{kBlockReach, order_.serial()}].join(released(kBlockReach));
+    if (semantics.reach >= kClusterReach)
+      flag.to_near[{kClusterReach, first_of_cluster().order_.serial()}].join(
+          released(kClusterReach));
+  }
+  Knowledge widely = semantics.is_narrow() ? Knowledge{} : released(kDeviceReach);
+  if (widely.is_empty() && !is_signal(probe)) return;
+  if (probe.is_shared()) return flag.to_device.join(widely);
+  last_release_ = std::max<Time>(order_.now(), 1);
+  widely.all.join(launch_.start_token());
+  flag.to_device.join(widely);
+
+  const bool reaches_host = semantics.releases
+                                ? probe.op.instruction->effects().scope == ptx::Scope::System
+                                : !released(kSystemReach).is_empty();
+  if (reaches_host) context_.host_memory.release(probe.shadow->allocation, flag.to_device.all);
 }
 
 /// A relaxed flag publishes no data, but still shows that its block has finished reading. In-place
 /// algorithms with look-back, Thrust's among them, rely on that.
 void RaceChecker::relay_barriers(const ValidAccess& access) {
-  auto& passed = timeline_.barriers_passed;
+  auto& passed = launch_.barriers_passed;
   if (access.kind == AccessKind::Store) {
-    if (order_.barrier_time() == 0) return;
-    barriers_passed_.join(VectorClock::of_block(order_.serial(), order_.barrier_time()));
+    if (order_.barrier_time(false) == 0) return;
+    barriers_passed_.join(VectorClock::of_block(order_.serial(), order_.barrier_time(false)));
     passed[access.addresses[exec::first_lane(access.lanes)]] = barriers_passed_;
   } else if (access.kind == AccessKind::Load && !passed.empty()) {
     for (const unsigned lane : exec::each_lane(access.lanes)) {
@@ -84,62 +128,145 @@ void RaceChecker::relay_barriers(const ValidAccess& access) {
   }
 }
 
-void RaceChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAccess& access) {
-  if (access.shadow == nullptr && access.space != ptx::Space::Shared) return;
-  const Semantics& semantics = context_.sites[access.site].semantics;
-  const bool is_mbarrier =
-      op.instruction->effects().addresses.mbarrier &&
-      (op.instruction->effects().kind == ptx::Class::Mbarrier ||
-       (access.kind == AccessKind::Atomic && access.bytes == sizeof(uint64_t)));
-  if (is_mbarrier) {
-    for (const unsigned lane : exec::each_lane(access.lanes)) {
-      if (touched_mbarriers_.empty() ||
-          touched_mbarriers_.back().second != access.addresses[lane]) {
-        touched_mbarriers_.emplace_back(0, access.addresses[lane]);
-      }
-      touched_mbarriers_.back().first |= exec::lane_bit(lane);
-    }
+void RaceChecker::access_strongly(Probe& probe, const Run& run) {
+  const Semantics& semantics = probe.semantics;
+  const bool may_release =
+      semantics.writes() && (semantics.releases || order_.has_fenced() || is_signal(probe));
+  std::map<uint64_t, Flag>& flags = probe.history().flags;
+  if (!may_release && flags.empty()) return access_run(probe, run);
+
+  // Lanes take their turns in order, and each learns only what it reads.
+  const uint32_t bytes = probe.access->bytes;
+  const bool is_one_turn = run.stride == 0 && !may_release;
+  for (LaneMask rest = run.lanes; rest != 0;) {
+    const LaneMask lanes = is_one_turn ? rest : rest & -rest;
+    const uint64_t address = probe.access->addresses[exec::first_lane(lanes)];
+    rest &= ~lanes;
+    if (semantics.kind == AccessKind::Store) probe.history().erase_flags(address, bytes);
+    for (auto flag = flags.lower_bound(address);
+         semantics.observes && flag != flags.end() && flag->first < address + bytes; ++flag)
+      acquire_flag(probe, lanes, flag->second);
+    access_run(probe, {address, 0, bytes, lanes});
+    if (may_release) release_flag(probe, lanes, address);
   }
-  const bool is_flag = semantics.scope != Scope::None && !is_mbarrier;
-  if (is_flag && access.kind != AccessKind::Store) acquire_flags(warp, access, semantics);
-  if (is_flag && access.shadow != nullptr && access.lanes != 0) relay_barriers(access);
-  record(warp, op, access, semantics);
-  if (is_flag && semantics.writes()) release_flags(warp, access, semantics);
-  if (semantics.is_asynchronous) launch_flights(warp, access);
 }
 
-void RaceChecker::after_instruction(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
-  const ptx::Instruction& instruction = *op.instruction;
-  const ptx::Effects& effects = instruction.effects();
-  if (effects.kind == ptx::Class::Fence && effects.proxy == ptx::Proxy::Generic)
-    order_.fence(warp, lanes, scope_of(instruction));
-  follow_copy_groups(warp, instruction, lanes);
-  bulk_lane_.reset();
-  if (!touched_mbarriers_.empty()) follow_mbarriers(warp, op);
+void RaceChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAccess& access) {
+  if ((access.shadow == nullptr && access.space != ptx::Space::Shared) || access.is_stray) return;
+  const Semantics& semantics = context_.sites[access.site].semantics;
+  const ptx::Effects& effects = op.instruction->effects();
+  Probe probe{
+      warp,
+      op,
+      semantics,
+      access.shadow,
+      owner_of(access.owner),
+      &access,
+      {.block = order_.serial(), .time = order_.now(), .site = access.site, .warp = warp.index()}};
+  if (probe.owner.has_exited_) return report_use_after_exit(probe, exec::first_lane(access.lanes));
+  if (semantics.is_asynchronous && effects.signal == ptx::Signal::CompleteBytes) {
+    // A bulk copy shows its data as ranges, and only its mbarrier here.
+    if (effects.kind == Class::Copy) return;
+    for (const unsigned lane : exec::each_lane(access.lanes)) {
+      const exec::Range range{access.addresses[lane], access.bytes};
+      const auto is_own = [&](const Counted& other) { return other.lane == lane; };
+      if (std::ranges::none_of(counted_, is_own))
+        counted_.push_back({access.shadow, &probe.owner, access.site, lane, range});
+    }
+    return;
+  }
+  if (semantics.is_asynchronous) give_channel(probe);
+  probe.leaves_no_record = effects.kind == Class::Mbarrier &&
+                           !is_among(effects.signal, ptx::Signal::Initialise, ptx::Signal::Arrive);
+
+  if (!semantics.is_weak() && effects.kind != Class::Mbarrier) {
+    if (access.shadow != nullptr) relay_barriers(access);
+    if (access.shadow != nullptr && semantics.writes() && semantics.is_flag)
+      context_.host_memory.post_flag(access.shadow->allocation);
+    for (const Run& run : access.runs) access_strongly(probe, run);
+    return;
+  }
+  const LaneMask dropping =
+      access.speculation != nullptr ? access.speculation->dropping_lanes(warp, scratch_frame_) : 0;
+  for (const Run& run : access.runs) {
+    if ((run.lanes & dropping) == 0) [[likely]] {
+      access_run(probe, run);
+      continue;
+    }
+    for (const unsigned lane : exec::each_lane(run.lanes & ~dropping))
+      access_run(probe, {access.addresses[lane], 0, access.bytes, exec::lane_bit(lane)});
+  }
 }
 
-void RaceChecker::on_lanes_meet(const exec::Warp& warp, const exec::PerLane<LaneMask>& masks,
-                                LaneMask lanes) {
+void RaceChecker::follow(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
+  const ptx::Effects& effects = op.instruction->effects();
+  switch (effects.kind) {
+    case Class::Load:
+    case Class::Store:
+      // The whole warp has made a matrix's access by the time that any lane goes on.
+      if (effects.meeting == ptx::Meeting::Aligned) order_.synchronise_lanes(warp, lanes);
+      break;
+    case Class::Fence:
+      if (effects.proxy == ptx::Proxy::Generic) order_.fence(warp.index(), lanes, effects);
+      if (effects.proxy == ptx::Proxy::Async) order_.fence_proxy(warp, lanes);
+      break;
+    case Class::Commit: commit(warp, effects.group, lanes); break;
+    case Class::AwaitAll: commit(warp, effects.group, lanes); [[fallthrough]];
+    case Class::AwaitGroup: await(warp, *op.instruction, lanes); break;
+    case Class::Hint:
+      if (effects.awaits_earlier_launch()) order_.acquire(warp, lanes, {launch_.wait_token()});
+      break;
+    default: break;
+  }
+  counted_.clear();
+}
+
+void RaceChecker::note_masks(const exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
+  if (op.instruction->kind() != Class::WarpBarrier) return;
+  for (const unsigned lane : exec::each_lane(lanes))
+    warps_[warp.index()].masks[lane] = warp.lanes<LaneMask>(op.members)[lane];
+}
+
+void RaceChecker::on_lanes_meet(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
+  const Class kind = op.instruction->kind();
+  if (kind == Class::Exchange) return;  // A vote or a shuffle orders no memory.
+  if (kind != Class::WarpBarrier) return order_.synchronise_lanes(warp, lanes);
   // Several groups may meet at once, each with its own mask.
   while (lanes != 0) {
     const unsigned first = exec::first_lane(lanes);
-    const LaneMask group = (masks[first] | exec::lane_bit(first)) & lanes;
+    const LaneMask group = (warps_[warp.index()].masks[first] | exec::lane_bit(first)) & lanes;
     order_.synchronise_lanes(warp, group);
     lanes &= ~group;
   }
 }
 
-void RaceChecker::on_barrier_arrival(const exec::Warp& warp, const exec::Op& op, unsigned barrier) {
+void RaceChecker::on_barrier_arrival(exec::Warp& warp, const exec::Op& op, unsigned barrier) {
   const auto& details = op.details_as<exec::BarrierDetails>();
   const uint32_t threads =
       warp.lanes<uint32_t>(details.threads)[exec::first_lane(warp.paths().front().lanes)];
-  is_partial_barrier_[barrier] = threads != 0;
-  if (is_partial_barrier_[barrier]) order_.arrive(warp, barrier);
+  fenced_[barrier] = op.instruction->fenced;
+  if (threads == 0) return;
+  if (!arrivals_[barrier]) arrivals_[barrier].emplace();
+  arrivals_[barrier]->join(order_.bring(warp));
 }
 
-void RaceChecker::on_barrier_release(unsigned barrier, uint32_t waiting_warps) {
-  is_partial_barrier_[barrier] ? order_.release_barrier(barrier, waiting_warps)
-                               : order_.synchronise_block();
+void RaceChecker::on_barrier_release(exec::Block& block, unsigned barrier, uint32_t /*arrived*/,
+                                     uint32_t released) {
+  if (const auto arrivals = std::exchange(arrivals_[barrier], std::nullopt);
+      arrivals && std::popcount(released) != static_cast<int>(block.warp_count())) {
+    for (const unsigned warp : exec::each_lane(released)) order_.take(warp, *arrivals);
+    return;
+  }
+  const Time before = order_.barrier_time(true);
+  order_.synchronise_block(fenced_[barrier]);
+  // Another block of the cluster may not know of this barrier.
+  if (order_.barrier_time(true) == before || context_.has_clusters()) return;
+  ++shared_epoch_;
+  if (context_.code.has_asynchronous_accesses) {
+    known_at_barrier_ = order_.knowledge_of(0, 0);
+  } else {
+    shared_.forget_before(shared_epoch_);
+  }
 }
 
 }  // namespace warpglass::check

@@ -2,101 +2,183 @@
 
 #include <unordered_map>
 
-#include "check/launch_context.h"
-#include "check/races/timeline.h"
+#include "check/block_checker.h"
+#include "check/races/block_order.h"
 
 namespace warpglass::check {
 
 /// Finds data races in one block's accesses to shared and global memory.
-class RaceChecker {
+class RaceChecker : public BlockChecker {
  public:
-  /// Threads in aligned groups of `lockstep_lanes` may exchange data with no barrier, on this GPU.
-  RaceChecker(const LaunchContext& context, Timeline& timeline, unsigned lockstep_lanes);
+  explicit RaceChecker(LaunchContext& context);
 
-  // Synchronisation: race_checker.cpp
+  // Barriers, fences and flags: race_checker.cpp
   void on_block_start(exec::Block& block);
-  void before_copy(const exec::Op& op, exec::LaneMask lanes) {
-    if (op.instruction->effects().is_bulk) bulk_lane_ = exec::first_lane(lanes);
+  void on_block_end(exec::Block& block);
+  void before_instruction(exec::Warp& warp, const exec::Op& op, exec::LaneMask /*active*/,
+                          exec::LaneMask executing) {
+    if (op.flow == exec::Flow::Collective) note_masks(warp, op, executing);
+  }
+  void after_instruction(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes) {
+    if (op.instruction->kind() != ptx::Class::Compute) follow(warp, op, lanes);
   }
   void on_access(exec::Warp& warp, const exec::Op& op, const ValidAccess& access);
-  void after_instruction(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
-  void on_lanes_meet(const exec::Warp& warp, const exec::PerLane<exec::LaneMask>& masks,
-                     exec::LaneMask lanes);
-  void on_barrier_arrival(const exec::Warp& warp, const exec::Op& op, unsigned barrier);
-  void on_barrier_release(unsigned barrier, uint32_t waiting_warps);
+  void on_lanes_meet(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
+  void on_barrier_arrival(exec::Warp& warp, const exec::Op& op, unsigned barrier);
+  void on_barrier_release(exec::Block& block, unsigned barrier, uint32_t arrived,
+                          uint32_t released);
+
+  // Asynchronous work and mbarriers: asynchronous.cpp
+  void on_range_access(exec::Warp& warp, const exec::Op& op, const ValidRanges& access);
+  void on_mbarrier(exec::Warp& warp, const exec::Op& op, const exec::MbarrierEvent& event);
+
+  // Clusters: clusters.cpp
+  void on_cluster_arrival(exec::Warp& warp, const exec::Op& op);
+  void on_cluster_phase_end(exec::Block& block);
+  void on_cluster_wait_passed(exec::Warp& warp, const exec::Op& op);
 
  private:
-  /// One lane's access, while it is compared with a word's history.
+  /// An access, while it is compared with the history.
   struct Probe {
     exec::Warp& warp;
     const exec::Op& op;
-    const ValidAccess& access;
     const Semantics& semantics;
-    unsigned lane;
-    uint64_t address;  ///< Of the word.
-    Stamp stamp;
+    Shadow* shadow;
+    RaceChecker& owner;         ///< Of the shared memory.
+    const ValidAccess* access;  ///< Null for a range.
+    /// For the current line. An asynchronous access has its channel's actor and time.
+    Record record;
+    uint64_t line_address = 0;
+    exec::LaneMask lanes = 0;    ///< Of the warp, that make or issue it.
+    bool has_own_lanes = false;  ///< The record's are its channel's, and not those.
+    /// It does to an mbarrier what releases nothing, so that nobody could come to follow it.
+    bool leaves_no_record = false;
+
+    bool is_shared() const { return shadow == nullptr; }
+    History& history() const { return is_shared() ? owner.shared_ : shadow->history; }
+    exec::LaneMask lanes_at(unsigned byte) const {
+      return record.stride_code != 0 ? record.lanes_at(byte) : lanes;
+    }
   };
 
-  /// The shared memory that an asynchronous copy is still writing or reading.
-  struct Flight {
-    uint32_t address;
-    uint32_t bytes;
-    unsigned thread;
-    Time issued;
-    bool is_bulk;
-    uint32_t age = 0;  ///< How many groups its thread has committed since.
+  /// Two lanes' accesses to a byte, which nothing orders.
+  struct Clash {
+    const Record& earlier;
+    unsigned its_lane;
+    unsigned lane;
+    unsigned byte;
   };
 
   struct Mbarrier {
-    VectorClock arrived;
-    VectorClock completed;  ///< What had arrived when the last phase ended.
-    unsigned phase = 0;
-    std::vector<Flight> arriving_flights;
-    std::vector<Flight> completed_flights;
+    unsigned number;
+    Time phase = 0;  ///< It goes on counting if the mbarrier is initialised again.
+    Knowledge arrived;
+    Knowledge completed;  ///< What had arrived when the last phase ended.
   };
 
-  void acquire_flags(const exec::Warp& warp, const ValidAccess& access, const Semantics& semantics);
-  void release_flags(const exec::Warp& warp, const ValidAccess& access, const Semantics& semantics);
+  /// An access of the current instruction, whose mbarrier is not yet known.
+  struct Counted {
+    Shadow* shadow;
+    RaceChecker* owner;
+    SiteId site;
+    unsigned lane;
+    exec::Range range;
+  };
+
+  struct Commit {
+    exec::LaneMask lanes;
+    Time time;
+  };
+
+  struct WarpState {
+    exec::PerLane<exec::LaneMask> masks{};  ///< That each lane last gave.
+    std::vector<Commit> copies;
+    std::vector<Commit> bulk_copies;
+    Time products = 0;  ///< How many groups it has committed.
+  };
+
+  // race_checker.cpp
+  RaceChecker& owner_of(const exec::Block* block) {
+    return block == nullptr || block == block_ ? *this : peers_.of(*block);
+  }
+  Reach distance_to(BlockSerial block) const;
+  void note_masks(const exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
+  void follow(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
+  void access_strongly(Probe& probe, const Run& run);
+  void acquire_flag(const Probe& probe, exec::LaneMask lanes, const Flag& flag);
+  bool is_signal(const Probe& probe) const;
+  void release_flag(const Probe& probe, exec::LaneMask lanes, uint64_t address);
   void relay_barriers(const ValidAccess& access);
-  std::unordered_map<uint64_t, Flag>& flags_of(const ValidAccess& access);
 
-  // Asynchronous copies and mbarriers: asynchronous.cpp
-  void launch_flights(const exec::Warp& warp, const ValidAccess& access);
-  void follow_copy_groups(const exec::Warp& warp, const ptx::Instruction& instruction,
-                          exec::LaneMask lanes);
-  void follow_mbarriers(exec::Warp& warp, const exec::Op& op);
-  void land(const Flight& flight, Time time);
+  // asynchronous.cpp
+  Mbarrier& mbarrier_at(uint32_t address);
+  void give_channel(Probe& probe) const;
+  void access_range(Probe& probe, exec::Range range, unsigned lane);
+  void count_on(exec::Warp& warp, const exec::Op& op, const exec::MbarrierEvent& event);
+  void commit(const exec::Warp& warp, ptx::Group group, exec::LaneMask lanes);
+  void await(const exec::Warp& warp, const ptx::Instruction& wait, exec::LaneMask lanes);
+  void require_proxy_fence(const Probe& probe, const Line& line);
 
-  // Comparing accesses: conflicts.cpp
-  void record(exec::Warp& warp, const exec::Op& op, const ValidAccess& access,
-              const Semantics& semantics);
-  void compare_with_host(const exec::Warp& warp, const exec::Op& op, const ValidAccess& access);
-  bool is_ordered(const Stamp& earlier, const Probe& probe) const;
-  bool outlasts(const Stamp& earlier, const Probe& probe) const;
-  void visit_word(Probe& probe, History& history, uint64_t word);
-  void remember(const Probe& probe, const Stamp& stamp, History& history, uint64_t word);
-  bool has_observed(const Probe& probe, History& history, uint64_t word) const;
-  bool stores_same_value(const Probe& probe, const Stamp& earlier) const;
-  void judge(Probe& probe, const Stamp& earlier, History& history, uint64_t word);
-  void report(const Probe& probe, const Stamp& earlier, const char* why_harmless);
-  std::string advise(const Probe& probe, const Stamp& earlier) const;
+  // clusters.cpp
+  RaceChecker& first_of_cluster();
+  void close_block(exec::Block& block);
+  void report_use_at_exit(const Record& record, unsigned lane, uint64_t address);
+  void report_use_after_exit(const Probe& probe, unsigned lane);
 
-  const LaunchContext& context_;
-  Timeline& timeline_;
-  unsigned lockstep_lanes_;
+  // Comparing an access with the history: conflicts.cpp
+  void access_run(Probe& probe, const Run& run);
+  void access_line(Probe& probe);
+  void compare(Probe& probe, Line& line);
+  void compare_with_transfers(const Probe& probe, const Run& run);
+  bool are_both_strong(const Record& earlier, const Semantics& ours, const Semantics& theirs) const;
+  bool is_wholly_ordered(const Record& earlier, const Probe& probe) const;
+  bool is_ordered(const Record& earlier, unsigned its_lane, const Probe& probe,
+                  unsigned lane) const;
+  bool is_ordered_at(const Record& earlier, const Probe& probe, unsigned byte, unsigned lane) const;
+  bool is_witnessed(const Clash& clash, const Probe& probe, const Line& line) const;
+  std::optional<Clash> find_clash(const Record& earlier, const Probe& probe,
+                                  const Line* witnesses) const;
+
+  // Keeping the history short: pruning.cpp
+  void start_global_epoch(Line& line) const;
+  void start_shared_epoch(Line& line) const;
+  void make_room(const Probe& probe, Line& line);
+
+  // Telling the user: verdicts.cpp
+  void judge(Probe& probe, const Clash& clash, const Line& line);
+  void judge_lanes_of_one_store(Probe& probe);
+  bool stores_same_value(const Probe& probe, const Record& earlier) const;
+  bool reads_agreed_value(const Probe& probe, const Clash& clash, const Line& line) const;
+  std::string advise(const Probe& probe, const Record& earlier) const;
+  Finding describe(const Probe& probe, const Clash& clash) const;
+  void report(const Probe& probe, const Clash& clash, const char* why_harmless = nullptr);
+  void report_stale_read(const Probe& probe, const Clash& clash, bool needs_proxy_fence);
+
+  LaunchContext& context_;
+  LaunchOrder& launch_;
+  Peers<RaceChecker>& peers_;
+  exec::Block* block_ = nullptr;
   BlockOrder order_;
+  std::vector<WarpState> warps_;
+  History shared_;
+  uint32_t shared_epoch_ = 0;
+  /// What every thread knew at the start of that epoch, if the kernel has asynchronous accesses.
+  Knowledge known_at_barrier_;
+  /// Set for a barrier that only some warps wait at.
+  std::array<std::optional<BlockOrder::Outlook>, exec::Block::kBarriers> arrivals_;
+  std::array<ptx::Fenced, exec::Block::kBarriers> fenced_{};
   /// The barriers that other blocks are known to have passed, even through relaxed flags.
   VectorClock barriers_passed_;
-  History shared_;
-  std::unordered_map<uint64_t, Flag> shared_flags_;
-  std::array<bool, exec::Block::kBarriers> is_partial_barrier_{};
+  Time last_release_ = 0;  ///< Of those that leave the block's cluster.
+  exec::Frame scratch_frame_;
+  std::vector<uint32_t> replaced_;
 
-  std::vector<std::vector<Flight>> flights_;  ///< For each warp.
-  std::unordered_map<uint64_t, Mbarrier> mbarriers_;
-  /// The lanes of the current instruction that have touched an mbarrier, and its address.
-  std::vector<std::pair<exec::LaneMask, uint64_t>> touched_mbarriers_;
-  /// The lane that makes the current bulk copy, whose pieces are presented as lanes.
-  std::optional<unsigned> bulk_lane_;
+  std::unordered_map<uint32_t, Mbarrier> mbarriers_;
+  std::vector<Counted> counted_;
+
+  std::optional<BlockOrder::Outlook> cluster_arrived_;  ///< Kept by its first block.
+  std::optional<BlockOrder::Outlook> cluster_completed_;
+  bool has_exited_ = false;
 };
 
 }  // namespace warpglass::check

@@ -3,85 +3,89 @@
 #include <deque>
 #include <unordered_map>
 
-#include "check/races/block_order.h"
-#include "check/shadow.h"
+#include "check/precedence.h"
+#include "check/races/history.h"
 
 namespace warpglass::check {
 
-/// What the last release to a location passed on.
-struct Flag {
-  Released released;
-  BlockSerial block = 0;  ///< To which `released.to_block` applies.
-};
-
-/// The launches and host accesses of a process, and the order among them.
+/// The launches of a process that the host has not yet waited for, and the order among them.
 class Timeline {
  public:
-  struct Launch {
+  /// A launch, or a copy that may set a flag.
+  struct Work {
     BlockSerial first_block = 0;
-    WorkId work;
+    WorkId id;
+    Precedence after;
     exec::Dim3 grid;
     exec::Dim3 block;
+
+    bool holds(BlockSerial serial) const { return serial - first_block < grid.count(); }
   };
 
-  /// All that belongs to the current launch alone.
-  struct Running {
-    Launch launch;
-    WorkOrder order;
-    BlockSerial first_concurrent_block = 1;
-    std::unordered_map<uint64_t, VectorClock> barriers_passed;
+  /// The reference holds until the host has waited for it.
+  const Work& add(const WorkOrder& order, exec::Dim3 grid = {}, exec::Dim3 block = {});
+  /// Null only if the host has waited for it.
+  const Work* work_of(BlockSerial block) const;
+  /// For a record of a launch that it has not waited for.
+  Event event_of(const Record& record, unsigned lane, const Sites& sites) const;
+
+  /// Returns a clock, to know of which is to know of `precedence`. A launch has a few tokens.
+  VectorClock make_token(const Work& work, unsigned number, const Precedence& precedence);
+  /// Whether a clock holds a token for a precedence that includes this work.
+  bool implies(const VectorClock& clock, WorkId work) const;
+  /// A clock, with all that its tokens stand for.
+  Precedence resolve(const VectorClock& clock) const;
+
+ private:
+  struct Token {
+    Actor actor;
+    Precedence precedence;
   };
 
-  /// Makes it the current launch.
-  void start_launch(const exec::Launch& launch, const WorkOrder& order);
-  const Launch& current() const { return current_; }
-  bool is_of_current(BlockSerial block) const {
-    return block - current_.first_block < current_.grid.count();
-  }
-  /// Sets the current launch aside, so that another can start before it goes on.
-  Running suspend();
-  void resume(Running running);
+  std::deque<Work> works_;
+  std::deque<Token> tokens_;
+  uint64_t next_block_ = 1;
+  mutable const Work* last_found_ = nullptr;
+};
 
-  /// Every block with a lower serial belongs to a launch that precedes the current one.
-  BlockSerial first_concurrent_block() const { return first_concurrent_block_; }
-  /// For a block of an earlier launch.
-  bool precedes_current(BlockSerial block) const { return precedes(block, order_.after); }
-  /// For a block that does not.
-  const Launch& launch_of(BlockSerial block) const;
-  Event event_of(const Stamp& stamp, const Sites& sites) const;
+/// Where one launch stands on the timeline, and what its blocks tell each other and other work.
+class LaunchOrder {
+ public:
+  LaunchOrder(Timeline& timeline, const exec::Launch& launch, WorkOrder& order);
 
-  /// Call before the current launch accesses an allocation.
-  void prepare(AllocationHistory& history) const {
-    if (history.prepared_for != order_.id.number) [[unlikely]]
-      prepare_anew(history);
-  }
+  Timeline& timeline() const { return timeline_; }
+  const Timeline::Work& work() const { return work_; }
+  WorkOrder& order() const { return order_; }
+  /// What precedes every thread from its start.
+  const Precedence& after() const { return work_.after; }
 
-  /// Reports the races of a copy, a fill or a library call, and records it.
-  void access_from_host(Shadow& shadow, const HostAccess& access, const WorkOrder& order,
-                        const Sites& sites, Findings& findings) const;
+  /// Each release that leaves the launch carries this, so that it passes on `after` too.
+  const VectorClock& start_token();
+  /// What `griddepcontrol.wait` acquires.
+  const VectorClock& wait_token() const { return wait_token_; }
 
-  /// The flags in global memory, by address.
-  std::unordered_map<uint64_t, Flag> flags;
-  /// For this launch's strong stores, by address: the barriers that lay behind each.
+  bool share_cluster(BlockSerial a, BlockSerial b) const;
+
+  /// An orphan is an access that its block did not release before it ended. Nothing else in the
+  /// launch can come to follow it.
+  bool is_orphan(const Record& record) const;
+  void open(BlockSerial block) { last_releases_[block] = UINT32_MAX; }
+  /// `last_release` is 0 if it made none.
+  void close(BlockSerial block, Time last_release);
+
+  /// What its threads have learnt from the flags of other work.
+  VectorClock acquired;
+  /// For its strong stores, by address: the barriers that lay behind each.
   std::unordered_map<uint64_t, VectorClock> barriers_passed;
 
  private:
-  bool precedes(BlockSerial block, const Precedence& precedence) const;
-  void prepare_anew(AllocationHistory& history) const;
-  std::optional<Stamp> find_concurrent_kernel_access(AllocationHistory& history,
-                                                     const HostAccess& access,
-                                                     const Precedence& after,
-                                                     const Sites& sites) const;
-
-  std::deque<Launch> launches_;  ///< From the first that the host has not waited for.
-  /// The same, stream by stream.
-  std::map<uint64_t, std::deque<Launch>> by_stream_;
-  Launch current_;
-  WorkOrder order_;
-  uint64_t next_block_ = 1;
-  BlockSerial first_concurrent_block_ = 1;
+  Timeline& timeline_;
+  WorkOrder& order_;
+  const Timeline::Work work_;
+  exec::Dim3 cluster_;
+  VectorClock start_token_;
+  VectorClock wait_token_;
+  std::unordered_map<BlockSerial, Time> last_releases_;
 };
-
-Finding race_between_streams(Event later, Event earlier, const Shadow& shadow, uint64_t offset);
 
 }  // namespace warpglass::check

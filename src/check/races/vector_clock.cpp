@@ -1,21 +1,23 @@
 #include "check/races/vector_clock.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
-
-#include "exec/lanes.h"
 
 namespace warpglass::check {
 namespace {
 
-// A thread's key is its block, its warp and its lane, each in whole octal digits.
+// A thread's key is its block, its channel, its warp and its lane, each in whole octal digits.
 constexpr unsigned kDigitBits = 3;
 constexpr unsigned kFanOut = 1 << kDigitBits;
 constexpr unsigned kWarpHeight = 2;
-constexpr unsigned kBlockHeight = 4;
+constexpr unsigned kChannelHeight = 4;
+constexpr unsigned kBlockHeight = 5;
 
-uint64_t key_of(BlockSerial block, unsigned warp, unsigned lane) {
-  return uint64_t{block} << (kBlockHeight * kDigitBits) | warp << (kWarpHeight * kDigitBits) | lane;
+uint64_t key_of(Actor actor, unsigned lane = 0) {
+  return uint64_t{actor.block} << (kBlockHeight * kDigitBits) |
+         static_cast<unsigned>(actor.channel) << (kChannelHeight * kDigitBits) |
+         actor.warp << (kWarpHeight * kDigitBits) | lane;
 }
 
 }  // namespace
@@ -39,37 +41,41 @@ VectorClock::Tree VectorClock::leaf(unsigned height, uint64_t prefix, Time time)
 }
 
 VectorClock VectorClock::of_block(BlockSerial block, Time time) {
-  return VectorClock(leaf(kBlockHeight, key_of(block, 0, 0), time));
+  return VectorClock(leaf(kChannelHeight, key_of({block, Channel::Threads, 0}), time));
 }
 
-VectorClock VectorClock::of_warp(BlockSerial block, unsigned warp, Time time) {
-  return VectorClock(leaf(kWarpHeight, key_of(block, warp, 0), time));
+VectorClock VectorClock::of_warp(Actor actor, Time time) {
+  return VectorClock(leaf(kWarpHeight, key_of(actor), time));
 }
 
-VectorClock VectorClock::of_lanes(BlockSerial block, unsigned warp, const Time* times) {
+VectorClock VectorClock::of_lanes(Actor actor, exec::LaneMask lanes, Time time) {
+  if (lanes == exec::kAllLanes) return of_warp(actor, time);
+  constexpr exec::LaneMask kOctet = (1U << kFanOut) - 1;
   VectorClock clock;
-  for (unsigned first = 0; first < exec::kWarpSize; first += kFanOut) {
-    Node group{key_of(block, warp, first), 1,
-               *std::min_element(times + first, times + first + kFanOut)};
-    bool says_anything = group.time != 0;
-    for (unsigned digit = 0; digit < kFanOut; ++digit) {
-      if (times[first + digit] == group.time) continue;
-      group.children[digit] = leaf(0, group.key + digit, times[first + digit]);
-      says_anything = true;
-    }
-    if (says_anything) clock.join(VectorClock(std::make_shared<const Node>(std::move(group))));
+  while (lanes != 0) {
+    const unsigned lane = exec::first_lane(lanes);
+    const bool is_octet = lane % kFanOut == 0 && (lanes >> lane & kOctet) == kOctet;
+    clock.join(VectorClock(leaf(is_octet ? 1 : 0, key_of(actor, lane), time)));
+    lanes &= ~((is_octet ? kOctet : 1) << lane);
   }
   return clock;
 }
 
-bool VectorClock::covers(BlockSerial block, unsigned thread, Time time) const {
-  const uint64_t key = key_of(block, thread / exec::kWarpSize, thread % exec::kWarpSize);
-  for (const Node* node = root_.get(); node != nullptr && node->holds(key);
+Time VectorClock::time_at(uint64_t key, unsigned least_height) const {
+  Time time = 0;
+  for (const Node* node = root_.get();
+       node != nullptr && node->height >= least_height && node->holds(key);
        node = node->children[node->digit_of(key)].get()) {
-    if (time < node->time) return true;
+    time = std::max(time, node->time);
     if (node->height == 0) break;
   }
-  return false;
+  return time;
+}
+
+Time VectorClock::time_of(Actor actor) const { return time_at(key_of(actor), kWarpHeight); }
+
+Time VectorClock::time_of(Actor actor, unsigned lane) const {
+  return time_at(key_of(actor, lane), 0);
 }
 
 /// Returns one of its arguments wherever that says it all, which keeps the trees shared.

@@ -7,40 +7,59 @@
 #include "check/finding.h"
 #include "exec/lanes.h"
 #include "exec/op.h"
+#include "support/error.h"
 
 namespace warpglass::check {
 
 /// Says that a value comes from somewhere that gave it none, and from where.
 struct Mark {
   /// Memory that nobody has written, and that so far nobody has read.
-  static constexpr uint16_t kUnread = 1;
+  static constexpr uint32_t kUnread = 1;
+  static constexpr uint32_t kSourceBits = 22;
 
-  uint16_t source : 15 = 0;      ///< Zero for a proper value; else kUnread or one of the `Sources`.
-  uint16_t is_computed : 1 = 0;  ///< As opposed to only copied.
+  uint32_t source : kSourceBits = 0;  ///< Zero for a proper value; else kUnread or of the Sources.
+  uint32_t is_computed : 1 = 0;       ///< As opposed to only copied.
+  /// In memory: only `atomicOr` and `atomicAnd` have been at it.
+  uint32_t is_set_by_bits : 1 = 0;
+  uint32_t bits : 8 = 0;  ///< In memory: those of the byte that are undefined.
 
+  static Mark unread() { return {.source = kUnread, .bits = 0xff}; }
   explicit operator bool() const { return source != 0; }
+  bool operator==(const Mark&) const = default;
 };
 
-/// The instructions of one launch that have produced undefined values.
+inline Mark worse(Mark a, Mark b) { return !a || b.is_computed > a.is_computed ? b : a; }
+
+/// The instructions that have produced undefined values.
 class Sources {
  public:
   /// `describe` gives the Finding that is due if such a value is ever used.
   template <class Describe>
   Mark mark_for(const exec::Op& op, Describe describe) {
-    constexpr size_t kLastSource = 0x7fff;
-    const auto [entry, is_new] =
-        ids_.try_emplace(&op, std::min(kFirst + findings_.size(), kLastSource));
+    const auto [entry, is_new] = ids_.try_emplace(&op, kFirst + findings_.size());
     if (is_new) findings_.push_back(describe());
+    if (entry->second >> Mark::kSourceBits != 0)
+      fail<Unsupported>("check can follow {} reads of undefined memory", findings_.size());
     return {entry->second};
   }
-
   const Finding& finding_of(Mark mark) const { return findings_[mark.source - kFirst]; }
+
+  /// The mark has gone to global memory, and so outlasts its launch.
+  void keep(Mark mark) {
+    if (mark.source >= kFirst) kept_ = std::max<size_t>(kept_, mark.source - kFirst + 1);
+  }
+  /// No launch may be running.
+  void tidy() {
+    ids_.clear();
+    findings_.resize(kept_);
+  }
 
  private:
   static constexpr size_t kFirst = Mark::kUnread + 1;
 
-  std::map<const exec::Op*, uint16_t> ids_;
+  std::map<const exec::Op*, uint32_t> ids_;
   std::vector<Finding> findings_;
+  size_t kept_ = 0;
 };
 
 /// The undefined part of one register.
@@ -58,6 +77,13 @@ class FrameTaints {
     return id < taints_.size() && taints_[id] ? taints_[id]->lanes : 0;
   }
   const Taint& operator[](ptx::RegisterId id) const { return *taints_[id]; }
+
+  uint64_t bits_of(ptx::RegisterId id, unsigned lane) const {
+    return exec::has_lane(lanes_of(id), lane) ? taints_[id]->bits[lane] : 0;
+  }
+  uint64_t bits_of(const ptx::Operand& operand, unsigned lane) const {
+    return operand.is(ptx::Operand::Kind::Register) ? bits_of(operand.index, lane) : 0;
+  }
 
   void clear(ptx::RegisterId id, exec::LaneMask lanes) {
     if (lanes_of(id) != 0) taints_[id]->lanes &= ~lanes;

@@ -5,94 +5,30 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace warpglass::check {
-namespace {
 
 using exec::LaneMask;
-using exec::Width;
-using ptx::Opcode;
+using ptx::Class;
 using OperandKind = ptx::Operand::Kind;
 
-/// Where a register's lanes are, in one frame. Of a 128-bit register, only the lower half is
-/// followed.
-class Register {
- public:
-  Register(const exec::Routine& routine, ptx::RegisterId id, exec::Frame& frame)
-      : width_(exec::width_of(routine.code.registers[id])),
-        bits_(std::min(bits_of(routine.code.registers[id]), 64U)),
-        storage_(routine.slots[id].locate(frame.registers.data())) {}
-
-  uint64_t all_bits() const { return ~uint64_t{0} >> (64 - bits_); }
-  void copy_from(const Register& other) const {
-    std::memcpy(storage_, other.storage_, exec::slot_bytes(width_));
-  }
-
-  uint64_t read(unsigned lane) const {
-    if (width_ == Width::Predicate) return exec::has_lane(*at<LaneMask>(0), lane) ? 1 : 0;
-    return (width_ == Width::Bits32 ? *at<uint32_t>(lane) : *at<uint64_t>(lane)) & all_bits();
-  }
-
-  void flip(unsigned lane, uint64_t bits) const {
-    if (width_ == Width::Predicate) {
-      *at<LaneMask>(0) ^= exec::lane_bit(lane);
-    } else if (width_ == Width::Bits32) {
-      *at<uint32_t>(lane) ^= bits;
-    } else {
-      *at<uint64_t>(lane) ^= bits;
-    }
-  }
-
- private:
-  template <class T>
-  T* at(unsigned lane) const {
-    return reinterpret_cast<T*>(storage_ + lane * exec::lane_bytes(width_));
-  }
-
-  Width width_;
-  unsigned bits_;
-  std::byte* storage_;
-};
-
-/// Whether it only moves bits about, as copying a structure or setting a bit field does.
-bool only_moves(const ptx::Instruction& instruction) {
-  using enum Opcode;
-  constexpr std::array kMoves = {And, Bfe,  Bfi,  Ldmatrix, Lop3, Mov, Movmatrix,
-                                 Or,  Prmt, Selp, Shf,      Shfl, Shl, Shr};
-  const Opcode opcode = instruction.opcode();
-  if (opcode == Cvt) return !is_float(instruction.type(0)) && !is_float(instruction.type(1));
-  return std::ranges::count(kMoves, opcode) != 0 || instruction.effects().kind == ptx::Class::Load;
-}
-
-/// Whether two runs may well agree although the result depends on the operand.
-bool hides_dependence(const ptx::Instruction& instruction) {
-  using enum Opcode;
-  const Opcode opcode = instruction.opcode();
-  return opcode == Setp || opcode == Set || opcode == Min || opcode == Max || opcode == Div ||
-         (opcode == Cvt && is_float(instruction.type(1)));
-}
-
-bool has_address(const ptx::Instruction& instruction) {
-  return std::ranges::any_of(instruction.operands, [](const ptx::Operand& operand) {
-    return operand.is(OperandKind::Address);
-  });
-}
-
-Mark worse(Mark a, Mark b) { return !a || b.is_computed > a.is_computed ? b : a; }
-
-}  // namespace
-
-ValueChecker::ValueChecker(const LaunchContext& context, Sources& sources)
+ValueChecker::ValueChecker(LaunchContext& context)
     : context_(context),
-      sources_(sources),
+      peers_(context.shared<Peers<ValueChecker>>()),
       warps_(context.warps_per_block()),
-      shared_(context.shared_bytes()) {}
+      shared_(context.shared_bytes(), false) {}
 
-void ValueChecker::on_block_start() {
-  std::fill(shared_.begin() + exec::kReservedSharedBytes, shared_.end(), Mark{Mark::kUnread});
+void ValueChecker::on_block_start(exec::Block& block) {
+  if (std::exchange(block_, &block) != &block) peers_.add(block, *this);
+  shared_.clear();
+  shared_.define(0, exec::kReservedSharedBytes);
   for (WarpState& warp : warps_) {
-    if (std::exchange(warp.has_taints, false)) warp.frames.clear();
+    if (std::exchange(warp.has_taints, false)) {
+      warp.frames.clear();
+      warp.last_frame = nullptr;
+      warp.carries = 0;
+    }
+    if (!std::exchange(warp.has_stack, false)) continue;
     for (std::vector<Mark>& stack : warp.stacks) stack.clear();
   }
   pending_.op = nullptr;
@@ -100,8 +36,8 @@ void ValueChecker::on_block_start() {
 
 void ValueChecker::report(const exec::Warp& warp, const exec::Op& op, unsigned lane, Mark mark,
                           const char* use) {
-  const Finding& due = sources_.finding_of(mark);
-  context_.findings.add({due.kind, &sources_, uintptr_t{mark.source}}, [&] {
+  const Finding& due = context_.sources.finding_of(mark);
+  context_.findings.add({due.kind, &context_.sources, uintptr_t{mark.source}}, [&] {
     Finding finding = due;
     finding.other = context_.event(warp, op, lane, "use");
     finding.message += fmt::format(", and {}", use);
@@ -122,18 +58,21 @@ ValueChecker::Pending& ValueChecker::begin(const exec::Warp& warp, const exec::O
   warps_[warp.index()].has_taints = true;
   pending_.marks.fill({});
   pending_.any = {};
-  pending_.was_replayed = false;
   pending_.loading = 0;
   pending_.unwritten.clear();
+  propagation_.clear();
   return pending_;
 }
 
 void ValueChecker::follow_operands(exec::Warp& warp, const exec::Op& op, LaneMask active,
                                    LaneMask executing) {
   const ptx::Instruction& instruction = *op.instruction;
+  const ptx::Effects& effects = instruction.effects();
   const FrameTaints& taints = taints_of(warp);
+  const WarpState& state = warps_[warp.index()];
   pending_.op = nullptr;
-  LaneMask tainted = 0;
+  const LaneMask carried = effects.arithmetic.reads_carry ? state.carries & executing : 0;
+  LaneMask tainted = carried;
   instruction.for_each_read([&](ptx::RegisterId id) { tainted |= taints.lanes_of(id); });
   if ((tainted & active) == 0) return;
 
@@ -145,13 +84,14 @@ void ValueChecker::follow_operands(exec::Warp& warp, const exec::Op& op, LaneMas
     require_defined(warp, op, operand.elements.front().index, executing,
                     "it is used as an address");
   }
-  const Opcode opcode = instruction.opcode();
-  if (instruction.effects().kind == ptx::Class::Atomic || op.flow == exec::Flow::IndexedBranch) {
-    const char* use = opcode == Opcode::Brx ? "it decides a branch" : "an atomic operation uses it";
-    instruction.for_each_read(
-        [&](ptx::RegisterId id) { require_defined(warp, op, id, executing, use); });
+  if (op.flow == exec::Flow::IndexedBranch || op.flow == exec::Flow::Barrier) {
+    instruction.for_each_read([&](ptx::RegisterId id) {
+      require_defined(warp, op, id, executing, "it decides a branch");
+    });
   }
-  if (executing == 0 || opcode == Opcode::St || opcode == Opcode::Call) return;
+  if (executing == 0 || instruction.opcode() == ptx::Opcode::St ||
+      is_among(effects.kind, Class::Call, Class::Atomic))
+    return;
 
   Pending& pending = begin(warp, op);
   instruction.for_each_read([&](ptx::RegisterId id) {
@@ -163,58 +103,27 @@ void ValueChecker::follow_operands(exec::Warp& warp, const exec::Op& op, LaneMas
       pending.any = worse(pending.any, mark);
     }
   });
+  for (const unsigned lane : exec::each_lane(carried)) pending.marks[lane] = state.carry_mark;
   // Lanes that meet from different places lose their marks.
   const bool runs_now = op.flow == exec::Flow::Next ||
                         (op.flow == exec::Flow::Collective &&
                          (warp.lanes<uint32_t>(op.members)[exec::first_lane(executing)] &
                           warp.live_lanes() & ~executing) == 0);
-  if (pending.any && runs_now && instruction.has_destination() && !has_address(instruction) &&
-      opcode != Opcode::Alloca) {
-    copy_operands(warp, op);
-    replay(warp, op, executing);
-  }
+  if (runs_now && instruction.has_destination() && instruction.address() == nullptr &&
+      effects.group == ptx::Group::None && instruction.opcode() != ptx::Opcode::Alloca)
+    propagation_.follow(warp, op, executing, taints, carried);
 }
 
-/// Fills the frame of the second run, with the undefined bits flipped.
-void ValueChecker::copy_operands(exec::Warp& warp, const exec::Op& op) {
-  exec::Frame& frame = warp.frame();
-  const exec::Routine& routine = *frame.routine;
-  const FrameTaints& taints = taints_of(warp);
-  replay_frame_.routine = &routine;
-  replay_frame_.stack_base = frame.stack_base;
-  replay_frame_.stack_top = frame.stack_top;
-  replay_frame_.registers.grow_to(routine.register_bytes);
-  std::memcpy(exec::kCarrySlot.locate(replay_frame_.registers.data()),
-              warp.lanes<LaneMask>(exec::kCarrySlot), sizeof(LaneMask));
-  op.instruction->for_each_read([&](ptx::RegisterId id) {
-    const Register copy(routine, id, replay_frame_);
-    copy.copy_from(Register(routine, id, frame));
-    for (const unsigned lane : exec::each_lane(taints.lanes_of(id)))
-      copy.flip(lane, taints[id].bits[lane]);
-  });
-}
-
-void ValueChecker::replay(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
-  exec::Frame& frame = warp.frame();
-  is_replaying_ = true;
-  warp.enter(replay_frame_);
-  op.handler(warp, op, lanes);
-  warp.enter(frame);
-  is_replaying_ = false;
-  pending_.was_replayed = true;
-}
-
-void ValueChecker::on_partial_shuffle(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
-  const ptx::Operand& value = op.instruction->operands[1];
-  if (!value.is(OperandKind::Register)) return;
+void ValueChecker::on_lanes_meet(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
+  // Lanes that come from several places have operands of their own, which cannot be replayed.
+  const auto [collective, arrived] = std::exchange(warps_[warp.index()].collective, {});
+  if (lanes == exec::kAllLanes || op.instruction->opcode() != ptx::Opcode::Shfl ||
+      !op.instruction->operands[1].is(OperandKind::Register) || collective != &op ||
+      (lanes & ~arrived) != 0)
+    return;
   Pending& pending = begin(warp, op);
-  copy_operands(warp, op);
-  const Register real(*warp.frame().routine, value.index, warp.frame());
-  const Register copy(*warp.frame().routine, value.index, replay_frame_);
-  for (const unsigned lane : exec::each_lane(~lanes))
-    copy.flip(lane, copy.read(lane) ^ ~real.read(lane));
-  replay(warp, op, lanes);
-  Mark mark = sources_.mark_for(op, [&] {
+  propagation_.follow_absent_lanes(warp, op, lanes);
+  Mark mark = context_.sources.mark_for(op, [&] {
     return Finding{
         .kind = Kind::Barrier,
         .event = context_.event(warp, op, exec::first_lane(lanes), "shuffle"),
@@ -228,45 +137,36 @@ void ValueChecker::on_partial_shuffle(exec::Warp& warp, const exec::Op& op, Lane
   pending.any = worse(pending.any, mark);
 }
 
-void ValueChecker::mark_differences(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
-  const ptx::Instruction& instruction = *op.instruction;
-  const exec::Routine& routine = *warp.frame().routine;
-  FrameTaints& taints = taints_of(warp);
-  const bool computes = !only_moves(instruction);
-  const bool assumes_dependence = hides_dependence(instruction);
-  instruction.for_each_written([&](ptx::RegisterId id) {
-    const Register real(routine, id, warp.frame());
-    const Register other(routine, id, replay_frame_);
-    for (const unsigned lane : exec::each_lane(lanes)) {
-      uint64_t bits = real.read(lane) ^ other.read(lane);
-      if (bits == 0 && assumes_dependence && pending_.marks[lane]) bits = real.all_bits();
-      if (bits == 0) continue;
-      Mark mark = pending_.marks[lane] ? pending_.marks[lane] : pending_.any;
-      mark.is_computed |= computes;
-      taints.set(id, lane, bits, mark);
-    }
-  });
-}
-
 void ValueChecker::follow_results(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
+  const ptx::Instruction& instruction = *op.instruction;
   const bool is_pending = std::exchange(pending_.op, nullptr) == &op;
-  if (is_pending && !pending_.unwritten.empty()) {
-    const auto flip_memory = [&] {
-      for (std::byte* byte : pending_.unwritten) *byte = ~*byte;
-    };
+  FrameTaints& taints = taints_of(warp);
+  instruction.for_each_written([&](ptx::RegisterId id) { taints.clear(id, lanes); });
+  WarpState& state = warps_[warp.index()];
+  const bool writes_carry = instruction.effects().arithmetic.writes_carry;
+  if (writes_carry) state.carries &= ~lanes;
+  if (!is_pending) return;
+
+  if (!pending_.unwritten.empty()) {
     std::ranges::sort(pending_.unwritten);
     pending_.unwritten.erase(std::ranges::unique(pending_.unwritten).begin(),
                              pending_.unwritten.end());
-    copy_operands(warp, op);
-    flip_memory();
-    replay(warp, op, lanes);
-    flip_memory();
-  }
-  FrameTaints& taints = taints_of(warp);
-  op.instruction->for_each_written([&](ptx::RegisterId id) { taints.clear(id, lanes); });
-  if (is_pending && pending_.was_replayed) mark_differences(warp, op, lanes);
-  if (is_pending && pending_.loading != 0 && op.instruction->opcode() == Opcode::Ld)
+    propagation_.follow_memory(warp, op, lanes, pending_.unwritten);
+  } else if (pending_.loading != 0 && instruction.has_destination()) {
     mark_loaded(warp, op);
+  }
+  const bool computes = !Propagation::only_moves(instruction);
+  for (const Propagation::Result& result : propagation_.results()) {
+    for (const unsigned lane : exec::each_lane(lanes)) {
+      Mark mark = pending_.marks[lane] ? pending_.marks[lane] : pending_.any;
+      if (result.bits[lane] == 0 || !mark) continue;
+      mark.is_computed |= computes;
+      taints.set(result.id, lane, result.bits[lane], mark);
+      if (!writes_carry) continue;
+      state.carries |= exec::lane_bit(lane);
+      state.carry_mark = mark;
+    }
+  }
 }
 
 }  // namespace warpglass::check

@@ -22,17 +22,26 @@ const Op& in_kernel(const exec::Frame& innermost, const Op& op) {
   return *outermost;
 }
 
-/// `__syncthreads()` and its kin, as opposed to the barriers that PTX lets threads reach anywhere.
+/// `__syncthreads()`, cooperative groups' `sync` and their kin, as opposed to the barriers that PTX
+/// lets threads reach anywhere.
 bool must_be_uniform(const exec::Warp& warp, const Op& op, unsigned barrier) {
   const bool is_aligned = op.instruction->effects().meeting == ptx::Meeting::Aligned;
   const exec::Slot threads = op.details_as<exec::BarrierDetails>().threads;
-  return is_aligned && barrier == 0 && threads.is_constant() && *warp.lanes<uint32_t>(threads) == 0;
+  return (is_aligned || op.instruction->inlining.is_from_toolkit) && barrier == 0 &&
+         threads.is_constant() && *warp.lanes<uint32_t>(threads) == 0;
 }
 
-/// The compiler may have made copies of one barrier.
-bool is_same_barrier(const Op& a, const Op& b) {
-  return &a == &b || (a.instruction->source.file != ptx::kNone &&
-                      a.instruction->source == b.instruction->source);
+/// The same for the compiler's copies of one barrier, reached through the same calls.
+uint64_t call_site_of(const exec::Frame& innermost, const Op& barrier) {
+  constexpr uint64_t kMixer = 0x9e37'79b9'7f4a'7c15;
+  const auto own = [](const Op& op) -> uint64_t {
+    const bool has_line = op.instruction->source.file != ptx::kNone;
+    return has_line ? op.instruction->inlining.call_site : reinterpret_cast<uintptr_t>(&op);
+  };
+  uint64_t site = own(barrier);
+  for (const exec::Frame* frame = &innermost; frame->caller != nullptr; frame = frame->caller)
+    site = site * kMixer + own(*frame->call);
+  return site;
 }
 
 bool reaches(const ptx::FlowGraph& graph, uint32_t from, uint32_t to) {
@@ -58,7 +67,7 @@ void doubt(Finding& finding) {
 
 }  // namespace
 
-void BarrierChecker::on_block_start() {
+void BarrierChecker::on_block_start(exec::Block& /*block*/) {
   for (WarpState& warp : warps_) {
     warp.last_stores.fill(nullptr);
     warp.last_loads.fill(nullptr);
@@ -67,7 +76,9 @@ void BarrierChecker::on_block_start() {
   arrivals_.fill({});
 }
 
-void BarrierChecker::on_access(const exec::Warp& warp, const Op& op, LaneMask lanes) {
+void BarrierChecker::on_access(exec::Warp& warp, const Op& op, const ValidAccess& made) {
+  if (is_stack(made.space)) return;
+  const LaneMask lanes = made.lanes;
   WarpState& state = warps_[warp.index()];
   exec::PerLane<const Op*>& last_accesses =
       op.instruction->opcode() == ptx::Opcode::St ? state.last_stores : state.last_loads;
@@ -141,13 +152,12 @@ void BarrierChecker::before_collective(const exec::Warp& warp, const Op& op, Lan
   }
 }
 
-bool BarrierChecker::on_lanes_meet(const exec::Warp& warp, const Op& op, LaneMask lanes) {
+void BarrierChecker::on_lanes_meet(exec::Warp& warp, const Op& op, LaneMask lanes) {
+  if (op.flow != exec::Flow::Collective) return;
   const WarpState& state = warps_[warp.index()];
-  bool is_one_instruction = true;
   LaneMask checked = 0;
   for (const unsigned lane : exec::each_lane(lanes)) {
     const Op& own = *state.collectives[lane];
-    is_one_instruction &= &own == &op;
     if (exec::has_lane(checked, lane)) continue;
     const LaneMask named = state.masks[lane];
     checked |= named;
@@ -167,16 +177,17 @@ bool BarrierChecker::on_lanes_meet(const exec::Warp& warp, const Op& op, LaneMas
                   skipping->is_certain);
     }
   }
-  return is_one_instruction;
 }
 
-void BarrierChecker::on_barrier_arrival(const exec::Warp& warp, const Op& op, unsigned barrier) {
+void BarrierChecker::on_barrier_arrival(exec::Warp& warp, const Op& op, unsigned barrier) {
   if (!must_be_uniform(warp, op, barrier)) return;
   Arrival& first = arrivals_[barrier];
   for (const exec::Path& path : warp.paths()) {
     const unsigned lane = exec::first_lane(path.lanes);
-    if (first.op == nullptr) first = {path.op, &in_kernel(*path.frame, *path.op), &warp, lane};
-    if (is_same_barrier(*first.op, *path.op)) continue;
+    const uint64_t call_site = call_site_of(*path.frame, *path.op);
+    if (first.op == nullptr)
+      first = {path.op, &in_kernel(*path.frame, *path.op), &warp, lane, call_site};
+    if (first.call_site == call_site) continue;
     context_.findings.add({Kind::Barrier, first.op, reinterpret_cast<uintptr_t>(path.op)}, [&] {
       return Finding{
           .event = context_.event(*first.warp, *first.op, first.lane, "barrier"),
@@ -188,7 +199,8 @@ void BarrierChecker::on_barrier_arrival(const exec::Warp& warp, const Op& op, un
   }
 }
 
-void BarrierChecker::on_barrier_release(exec::Block& block, unsigned barrier) {
+void BarrierChecker::on_barrier_release(exec::Block& block, unsigned barrier, uint32_t /*arrived*/,
+                                        uint32_t /*released*/) {
   const Arrival first = std::exchange(arrivals_[barrier], {});
   if (first.op == nullptr) return;
   for (unsigned index = 0; index < warps_.size(); ++index) {

@@ -2,30 +2,28 @@
 
 #include <map>
 
-#include "check/launch_context.h"
+#include "check/block_checker.h"
 
 namespace warpglass::check {
 
 /// Finds barriers that only part of a block reaches, and wrong masks of `*_sync` instructions.
 ///
 /// Threads that return early are excused from later barriers. Those that branch around one are not.
-class BarrierChecker {
+class BarrierChecker : public BlockChecker {
  public:
   explicit BarrierChecker(const LaunchContext& context)
       : context_(context), warps_(context.warps_per_block()) {}
 
-  void on_block_start();
-  void on_access(const exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
-  /// Lanes have reached a `*_sync` instruction.
-  void before_collective(const exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
-  /// True if they have all come to this one instruction.
-  bool on_lanes_meet(const exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
-  /// The mask that each lane last gave.
-  const exec::PerLane<exec::LaneMask>& masks_of(const exec::Warp& warp) const {
-    return warps_[warp.index()].masks;
+  void on_block_start(exec::Block& block);
+  void before_instruction(exec::Warp& warp, const exec::Op& op, exec::LaneMask /*active*/,
+                          exec::LaneMask executing) {
+    if (op.flow == exec::Flow::Collective) before_collective(warp, op, executing);
   }
-  void on_barrier_arrival(const exec::Warp& warp, const exec::Op& op, unsigned barrier);
-  void on_barrier_release(exec::Block& block, unsigned barrier);
+  void on_access(exec::Warp& warp, const exec::Op& op, const ValidAccess& access);
+  void on_lanes_meet(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
+  void on_barrier_arrival(exec::Warp& warp, const exec::Op& op, unsigned barrier);
+  void on_barrier_release(exec::Block& block, unsigned barrier, uint32_t arrived,
+                          uint32_t released);
 
  private:
   struct WarpState {
@@ -42,6 +40,7 @@ class BarrierChecker {
     const exec::Op* in_kernel = nullptr;
     const exec::Warp* warp = nullptr;
     unsigned lane = 0;
+    uint64_t call_site = 0;
   };
 
   enum class Verdict { Returned, Unknown, Skipped };
@@ -52,6 +51,7 @@ class BarrierChecker {
     bool is_certain;
   };
 
+  void before_collective(const exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
   /// One of `exited` that has gone on past `waiting`, an instruction of the kernel itself.
   std::optional<Skip> find_skipping_lane(const exec::Warp& warp, exec::LaneMask exited,
                                          const exec::Op& waiting);

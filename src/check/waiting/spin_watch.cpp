@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "check/host/activity.h"
 #include "check/waiting/clock_reads.h"
 
 namespace warpglass::check {
@@ -17,9 +18,8 @@ using exec::Op;
 constexpr size_t kMostStates = 4096;
 /// Enough turns for diverged lanes to have had theirs, and for more blocks to have been started.
 constexpr uint32_t kRepeatsWhenStuck = 512;
-/// How long the host is given to end the wait, by a copy or by a store of its own.
-constexpr auto kPatienceForCopy = 1s;
-constexpr auto kPatienceForStore = 5s;
+/// For so long no thread of the host must have been seen running.
+constexpr auto kPatience = 500ms;
 
 /// Those, live as the loop goes round, on which its branches, calls and addresses depend.
 std::vector<ptx::RegisterId> find_controlling_registers(const exec::Routine& routine,
@@ -57,16 +57,10 @@ void SpinWatch::on_block_end(exec::Block& block) {
   on_progress();
 }
 
-void SpinWatch::on_clock_read(const Op& op) {
-  const auto [known, is_new] = only_paces_.try_emplace(&op);
-  if (is_new) known->second = only_paces_sleep(context_.routine_of(op), op.position);
-  if (!known->second) on_progress();
-}
-
 void SpinWatch::stop_watching() {
   warps_.clear();
   next_census_ = 0;
-  polls_host_memory_ = false;
+  watched_bytes_.clear();
   stuck_since_.reset();
 }
 
@@ -74,21 +68,24 @@ void SpinWatch::before_access(exec::Warp& warp, const ValidAccess& access) {
   if (access.kind == exec::AccessKind::Store && access.space != ptx::Space::Argument)
     return on_progress();
   if (!is_watching()) return;
-  const exec::Allocation* allocation =
-      access.shadow != nullptr ? &access.shadow->allocation : nullptr;
-  polls_host_memory_ |= allocation != nullptr && is_host_visible(allocation->kind);
   if (access.kind != exec::AccessKind::Atomic || is_stack(access.space)) return;
   for (const unsigned lane : exec::each_lane(access.lanes)) {
     const uint64_t address = access.addresses[lane];
-    const std::byte* host = allocation != nullptr
-                                ? allocation->host + (address - allocation->address)
-                                : warp.block().shared() + address;
+    exec::Block& owner = access.owner != nullptr ? *access.owner : warp.block();
+    const std::byte* host =
+        access.shadow != nullptr ? access.shadow->host_of(address) : owner.shared() + address;
     for (const std::byte& byte : std::span(host, access.bytes))
       watched_bytes_.emplace_back(&byte, byte);
   }
 }
 
-void SpinWatch::compare_watched_bytes() {
+/// A loop that watches the clock may end by itself. An atomic is progress if it changes something.
+void SpinWatch::look_for_progress(const Op& op) {
+  if (op.instruction->opcode() == ptx::Opcode::Mov && op.instruction->reads_clock()) {
+    const auto [known, is_new] = only_paces_.try_emplace(&op);
+    if (is_new) known->second = only_paces_sleep(context_.routine_of(op), op.position);
+    if (!known->second) on_progress();
+  }
   if (std::ranges::any_of(watched_bytes_,
                           [](const auto& watched) { return *watched.first != watched.second; }))
     on_progress();
@@ -177,10 +174,13 @@ void SpinWatch::watch(exec::Warp& warp, const Op& branch, LaneMask lanes) {
   if (++state.repeats % kRepeatsWhenStuck != 0 || idle_rounds_ < next_census_) return;
   next_census_ = idle_rounds_ + resident_.size() * context_.warps_per_block();
   if (!all_are_stuck()) return;
-  let_others_run_();
+  context_.let_others_run();
   const auto now = std::chrono::steady_clock::now();
-  if (!stuck_since_) stuck_since_ = now;
-  if (now - *stuck_since_ < (polls_host_memory_ ? kPatienceForStore : kPatienceForCopy)) return;
+  // The host may yet end the wait, by a store, a copy or another launch.
+  const Host* host = context_.order.order().host;
+  if (!stuck_since_ || (host != nullptr && !host->has_left() && is_host_running()))
+    stuck_since_ = now;
+  if (now - *stuck_since_ < kPatience) return;
   warp.fault(exec::FaultKind::Deadlock, branch, exec::first_lane(lanes),
              "deadlock: every thread waits, and none will change what the others wait for" +
                  who_waits_where());

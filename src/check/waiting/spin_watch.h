@@ -6,7 +6,7 @@
 #include <set>
 #include <unordered_set>
 
-#include "check/launch_context.h"
+#include "check/block_checker.h"
 
 namespace warpglass::check {
 
@@ -16,9 +16,7 @@ namespace warpglass::check {
 /// before will not end by itself. Watching for that starts only after a long spell of looping.
 class SpinWatch {
  public:
-  /// `let_others_run` is called now and then while the launch loops without ending a block.
-  SpinWatch(const LaunchContext& context, std::function<void()> let_others_run)
-      : context_(context), let_others_run_(std::move(let_others_run)) {}
+  explicit SpinWatch(const LaunchContext& context) : context_(context) {}
 
   void on_block_start(exec::Block& block);
   void on_block_end(exec::Block& block);
@@ -26,18 +24,15 @@ class SpinWatch {
     if (is_watching()) stop_watching();
     idle_rounds_ = 0;
   }
-  /// A loop that watches the clock may end by itself.
-  void on_clock_read(const exec::Op& op);
   void before_access(exec::Warp& warp, const ValidAccess& access);
-  /// An atomic is progress only if it has changed something.
-  void after_instruction() {
-    if (!watched_bytes_.empty()) compare_watched_bytes();
+  void after_instruction(const exec::Op& op) {
+    if (is_watching()) look_for_progress(op);
   }
 
   /// Throws a Fault if the launch is deadlocked.
   void on_loop(exec::Warp& warp, const exec::Op& branch, exec::LaneMask lanes) {
     ++idle_rounds_;
-    if (++rounds_since_block_end_ % kRoundsBetweenTurns == 0) let_others_run_();
+    if (++rounds_since_block_end_ % kRoundsBetweenTurns == 0) context_.let_others_run();
     if (is_watching()) watch(warp, branch, lanes);
   }
 
@@ -52,14 +47,13 @@ class SpinWatch {
 
   bool is_watching() const { return idle_rounds_ >= patience_; }
   void stop_watching();
-  void compare_watched_bytes();
+  void look_for_progress(const exec::Op& op);
   uint64_t digest_of_loop(const exec::Warp& warp, const exec::Op& branch, exec::LaneMask lanes);
   void watch(exec::Warp& warp, const exec::Op& branch, exec::LaneMask lanes);
   bool all_are_stuck() const;
   std::string who_waits_where() const;
 
   const LaunchContext& context_;
-  std::function<void()> let_others_run_;
   uint64_t rounds_since_block_end_ = 0;
   std::map<uint64_t, exec::Block*> resident_;
   uint64_t last_started_ = 0;
@@ -71,8 +65,30 @@ class SpinWatch {
   std::map<const exec::Op*, std::vector<ptx::RegisterId>> controlling_registers_;
   std::map<const exec::Op*, bool> only_paces_;
   std::vector<std::pair<const std::byte*, std::byte>> watched_bytes_;
-  bool polls_host_memory_ = false;
   std::optional<std::chrono::steady_clock::time_point> stuck_since_;
+};
+
+/// Shows one block to its launch's SpinWatch.
+class SpinChecker : public BlockChecker {
+ public:
+  explicit SpinChecker(LaunchContext& context) : watch_(context.shared<SpinWatch>()) {}
+
+  void on_block_start(exec::Block& block) { watch_.on_block_start(block); }
+  void on_block_end(exec::Block& block) { watch_.on_block_end(block); }
+  void before_instruction(exec::Warp& warp, const exec::Op& op, exec::LaneMask /*active*/,
+                          exec::LaneMask executing) {
+    if (op.flow == exec::Flow::Branch && op.offset <= 0 && executing != 0)
+      watch_.on_loop(warp, op, executing);
+  }
+  void after_instruction(exec::Warp& /*warp*/, const exec::Op& op, exec::LaneMask /*lanes*/) {
+    watch_.after_instruction(op);
+  }
+  void on_access(exec::Warp& warp, const exec::Op& /*op*/, const ValidAccess& access) {
+    watch_.before_access(warp, access);
+  }
+
+ private:
+  SpinWatch& watch_;
 };
 
 }  // namespace warpglass::check

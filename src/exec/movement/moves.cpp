@@ -2,6 +2,7 @@
 
 #include "exec/address_map.h"
 #include "exec/block.h"
+#include "exec/function_address.h"
 #include "exec/kernel.h"
 #include "exec/movement/lane_loops.h"
 #include "exec/movement/movement.h"
@@ -112,7 +113,8 @@ Handler decode_address_of(Decoder& decoder, uint64_t window) {
   decoder.bind_destination(decoder.operand(0),
                            ptx::bits_of(decoder.type()) == 64 ? Width::Bits64 : Width::Bits32);
   if (symbol.is(Kind::Function)) {
-    decoder.op().offset = static_cast<int64_t>(kFunctionWindow + symbol.index * kFunctionSpacing);
+    decoder.op().offset =
+        static_cast<int64_t>(function_address(decoder.kernel().program(), symbol.index));
     return for_this_host<move_offset>();
   }
   decoder.op().offset =

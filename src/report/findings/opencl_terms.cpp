@@ -25,6 +25,8 @@ constexpr auto kRewordings = std::to_array<Rewording>({
     {"__threadfence()", "mem_fence()"},
     {"cudaMemset it", "fill it"},
     {"cudaStreamWaitEvent or cudaStreamSynchronize", "an event or clFinish"},
+    {"cudaStreamSynchronize or an event", "clFinish or an event"},
+    {", and a vote or a shuffle orders no memory", ""},
     {"from cudaMalloc, cudaMallocManaged or cudaMallocHost", "from clCreateBuffer"},
 });
 

@@ -139,6 +139,7 @@ __global__ void use_heap(int count, int* out) {
 TWINS(heap_one_past) { use_heap<<<1, 1>>>(kBug ? 5 : 4, zeros(1)); }
 
 TWINS(copy_too_long) {
+  nothing<<<1, 1>>>();
   std::vector<int> values(200);
   int* data = zeros(100);
   const size_t bytes = (kBug ? 101 : 100) * sizeof(int);
@@ -146,6 +147,7 @@ TWINS(copy_too_long) {
 }
 
 TWINS(fill_too_long) {
+  nothing<<<1, 1>>>();
   int* data = zeros(100);
   cudaMemset(data + 1, 0, (kBug ? 100 : 99) * sizeof(int));  // finds oob
 }
@@ -198,6 +200,7 @@ TWINS(kernel_after_stream_ordered_free) {
 }
 
 TWINS(double_free) {
+  nothing<<<1, 1>>>();
   int* data = zeros(32);
   if (kBug) cudaFree(data);
   cudaFree(data);  // finds uaf
@@ -205,6 +208,7 @@ TWINS(double_free) {
 }
 
 TWINS(copy_after_free) {
+  nothing<<<1, 1>>>();
   int* data = zeros(1);
   int value = 0;
   if (kBug) cudaFree(data);

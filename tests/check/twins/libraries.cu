@@ -1,3 +1,4 @@
+// nvcc: -lcublas
 #include <cublas_v2.h>
 
 #include "twins.h"
@@ -13,6 +14,7 @@ cublasHandle_t new_handle() {
 }
 
 TWINS(product_adds_to_unwritten) {
+  nothing<<<1, 1>>>();
   const int n = 8;
   const float* a = counting<float>(n * n);
   float* c = unwritten<float>(n);
@@ -22,6 +24,7 @@ TWINS(product_adds_to_unwritten) {
 }
 
 TWINS(vector_is_too_short) {
+  nothing<<<1, 1>>>();
   const float* x = counting<float>(kElements);
   float* y = zeros<float>(kBug ? kElements - 1 : kElements);
   cublasSaxpy(new_handle(), kElements, &kOne, x, 1, y, 1);  // finds oob

@@ -68,3 +68,21 @@ TWINS(divergent_barrier) {
   if (!BUG || MINE < 32) barrier(CLK_LOCAL_MEM_FENCE);  // finds barrier
   out[ITEM] = in[ITEM];
 }
+
+TWINS(barrier_fences_only_local_memory) {
+  out[ITEM] = in[ITEM];  // finds race
+  barrier(BUG ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE);
+  fresh[ITEM] = out[ITEM ^ 63];  // finds race
+}
+
+TWINS(barrier_fences_only_global_memory) {
+  a[MINE] = in[ITEM];  // finds race
+  barrier(CLK_GLOBAL_MEM_FENCE | (BUG ? 0 : CLK_LOCAL_MEM_FENCE));
+  out[ITEM] = a[63 - MINE];  // finds race
+}
+
+TWINS(copy_not_waited_for) {
+  event_t copied = async_work_group_copy(a, in, 64, 0);  // finds race
+  if (!BUG) wait_group_events(1, &copied);
+  out[ITEM] = a[MINE];  // finds race
+}

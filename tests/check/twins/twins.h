@@ -1,29 +1,10 @@
-// Each TWINS block is two programs, which differ only where they test kBug:
-//
-//   ./PROGRAM NAME bug
-//   ./PROGRAM NAME fixed
-//
-// A comment "finds KIND" marks the line that the first must be reported on; a race has two.
+// What the twins in CUDA have in common.
 
 #pragma once
 
-#include <cstdio>
-#include <map>
-#include <string>
 #include <vector>
 
-inline std::map<std::string, void (*)()>& programs() {
-  static std::map<std::string, void (*)()> by_name;
-  return by_name;
-}
-
-#define TWINS(name)                                                                \
-  template <bool kBug>                                                             \
-  void name##_twins();                                                             \
-  const bool name##_is_known = (programs()[#name " bug"] = name##_twins<true>,     \
-                                programs()[#name " fixed"] = name##_twins<false>); \
-  template <bool kBug>                                                             \
-  void name##_twins()
+#include "programs.h"
 
 template <class T = int>
 T* unwritten(size_t count) {
@@ -51,15 +32,19 @@ T* counting(size_t count) {
   return data;
 }
 
+/// One that nothing orders with the default stream.
+inline cudaStream_t new_stream() {
+  cudaStream_t stream = nullptr;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  return stream;
+}
+
 __device__ inline int global_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
+/// For twins that are about the host, since a run in which no kernel ran proves nothing.
+__global__ void nothing() {}
+
 int main(int argc, char** argv) {
-  const auto found =
-      argc == 3 ? programs().find(argv[1] + std::string(" ") + argv[2]) : programs().end();
-  if (found == programs().end()) {
-    std::fprintf(stderr, "usage: %s NAME bug|fixed\n", argv[0]);
-    return 2;
-  }
-  found->second();
+  if (!run_named_program(argc, argv)) return 2;
   return cudaDeviceSynchronize() == cudaSuccess ? 0 : 3;
 }

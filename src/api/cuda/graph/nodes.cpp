@@ -236,7 +236,7 @@ void get_runtime_copy(Node* node, cudaMemcpy3DParms* copy) {
 }
 
 void get_fill(Node* node, CUDA_MEMSET_NODE_PARAMS* parameters) {
-  const auto& [region, extent, pattern] = operation_of<device::Fill>(node);
+  const auto& [region, extent, pattern, is_flag] = operation_of<device::Fill>(node);
   at(parameters) = {region.address,
                     region.row_pitch,
                     0,

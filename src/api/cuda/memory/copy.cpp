@@ -219,6 +219,7 @@ void submit_copy(Stream& stream, const CUDA_MEMCPY3D& described, bool waits) {
   CopyOperation operation = make_copy(described);
   device::Copy& copy = operation.copy;
   if (copy.extent.bytes() == Bytes(0)) return;
+  const bool is_blocking = waits;
   // The program may reuse pageable memory as soon as the call returns.
   if (stream.capture == nullptr) {
     waits = (waits && (must_wait_for(copy.source) || must_wait_for(copy.destination))) ||
@@ -228,6 +229,14 @@ void submit_copy(Stream& stream, const CUDA_MEMCPY3D& described, bool waits) {
       waits = copy.extent.bytes() > kLargestStaged;
       if (!waits) copy.stage();
     }
+  }
+  copy.is_awaited = waits && stream.capture == nullptr;
+  // On a GPU an upload from pageable memory may still be under way when its call returns.
+  if (copy.is_awaited && the_device().is_checked() && copy.source.allocation == nullptr &&
+      !must_wait_for(copy.destination)) {
+    if (is_blocking) stream.synchronise();
+    enqueue(stream, std::move(operation));
+    return the_system().tasks().wait_for_room(stream.queue.last);
   }
   enqueue(stream, std::move(operation));
   if (waits) stream.synchronise();

@@ -8,6 +8,30 @@
 LOADS_BY_HALVES(char)
 LOADS_BY_HALVES(uchar)
 
+// The group's work-items make a copy at once, and waiting for it is a barrier. None copies the
+// element that has its own number, so `check` sees a race if that is read before the wait.
+static size_t first_to_copy(void) {
+  const size_t own = get_local_id(0) + get_local_size(0) * (get_local_id(1) + get_local_size(1) * get_local_id(2));
+  const size_t items = get_local_size(0) * get_local_size(1) * get_local_size(2);
+  return (own | 7) < items ? own ^ 5 : (items & ~7) + items - 1 - own;
+}
+#define GROUP_COPIES(T, to, from, to_stride, from_stride)                                                                   \
+  BUILTIN event_t async_work_group_strided_copy(to T* target, const from T* source, size_t count, size_t stride, event_t event) { \
+    const size_t items = get_local_size(0) * get_local_size(1) * get_local_size(2);                                   \
+    for (size_t i = first_to_copy(); i < count; i += items) target[i * to_stride] = source[i * from_stride];          \
+    return event;                                                                                                     \
+  }                                                                                                                   \
+  BUILTIN event_t async_work_group_copy(to T* target, const from T* source, size_t count, event_t event) {            \
+    return async_work_group_strided_copy(target, source, count, 1, event);                                            \
+  }
+#define COPIES_BOTH_WAYS(T) GROUP_COPIES(T, local, global, 1, stride) GROUP_COPIES(T, global, local, stride, 1)
+#define COPIES_OF(T, unused) \
+  COPIES_BOTH_WAYS(T) COPIES_BOTH_WAYS(T##2) COPIES_BOTH_WAYS(T##4) COPIES_BOTH_WAYS(T##8) COPIES_BOTH_WAYS(T##16)
+
+EACH_INTEGER(COPIES_OF, )
+COPIES_OF(float, )
+COPIES_OF(double, )
+
 // The specification has vectors of three copied as vectors of four.
 #define COPIES_OF_THREE(T, to, from)                                                                                    \
   BUILTIN event_t async_work_group_copy(to T##3* target, const from T##3* source, size_t count, event_t event) {        \

@@ -36,6 +36,17 @@ BUILTIN size_t get_local_linear_id(void) {
   return (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
 }
 
+// Each is the same barrier. Its pragma tells `check` which memory the program has had it order.
+#define FENCING(memory) __asm__ volatile(".pragma \"fence_" #memory "\"; bar.sync 0;" ::: "memory")
+BUILTIN __attribute__((always_inline)) void barrier(cl_mem_fence_flags flags) {
+  const bool fences_global = (flags & (CLK_GLOBAL_MEM_FENCE | CLK_IMAGE_MEM_FENCE)) != 0;
+  const bool fences_local = (flags & CLK_LOCAL_MEM_FENCE) != 0;
+  if (fences_global && fences_local) __syncthreads();
+  else if (fences_global) FENCING(global);
+  else if (fences_local) FENCING(shared);
+  else FENCING(nothing);
+}
+
 BUILTIN void work_group_barrier(cl_mem_fence_flags flags) { barrier(flags); }
 
 BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {

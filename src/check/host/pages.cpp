@@ -1,0 +1,42 @@
+#include "check/host/pages.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/descriptor.h"
+
+namespace warpglass::check {
+
+bool has_own_pages(const exec::Allocation& allocation) {
+  using enum exec::MemoryKind;
+  return is_among(allocation.kind, Managed, Pinned) && allocation.guard != 0;
+}
+
+void for_each_touched_run(uint64_t start, uint64_t bytes,
+                          const std::function<void(uint64_t, uint64_t)>& visit) {
+  constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
+  const Descriptor map(::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
+  std::array<uint64_t, 512> entries{};
+  for (const uint64_t end = start + bytes; start < end;) {
+    const uint64_t count = std::min(divide_rounding_up(end - start, kPageBytes), entries.size());
+    const auto wanted = static_cast<ssize_t>(count * sizeof(uint64_t));
+    const auto offset = static_cast<off_t>(start / kPageBytes * sizeof(uint64_t));
+    if (::pread(map.get(), entries.data(), wanted, offset) != wanted)
+      return visit(start, end - start);
+    for (size_t index = 0; index < count; ++index, start += kPageBytes) {
+      if ((entries[index] & kPresentOrSwapped) != 0)
+        visit(start, std::min(kPageBytes, end - start));
+    }
+  }
+}
+
+bool is_mapped(uint64_t page) {
+  unsigned char residence = 0;
+  return ::mincore(reinterpret_cast<void*>(page), kPageBytes, &residence) == 0;
+}
+
+}  // namespace warpglass::check
