@@ -9,8 +9,6 @@
 namespace warpglass::check {
 namespace {
 
-using namespace std::chrono_literals;
-
 /// The work of no stream, which never ends.
 constexpr WorkId kLoan{UINT32_MAX, UINT64_MAX};
 
@@ -140,16 +138,23 @@ Checker::Checker(exec::Memory& memory, unsigned lockstep_lanes, Findings::Sink s
 
 Checker::~Checker() = default;
 
+std::unique_lock<std::mutex> Checker::take_turn() {
+  ++waiting_;
+  std::unique_lock lock(mutex_);
+  --waiting_;
+  return lock;
+}
+
 void Checker::launch(const exec::Launch& launch, WorkOrder& order,
                      std::span<const BufferArgument> arguments,
                      std::function<void(uint64_t)> on_progress,
                      const std::function<void()>& yield) {
-  std::unique_lock lock(mutex_);
+  auto lock = take_turn();
   const auto let_others_run = [&] {
     lock.unlock();
     if (yield) yield();
-    std::this_thread::sleep_for(1ms);  // A copy that wants the mutex would not get it otherwise.
-    lock.lock();
+    while (waiting_ != 0) std::this_thread::yield();
+    lock = take_turn();
   };
   if (order.host != nullptr) order.host->report_to(state_->sink);
   if (state_->running_launches++ == 0) {
@@ -197,7 +202,7 @@ void Checker::under_truce(std::span<const Use> uses, const WorkOrder& order,
 void Checker::copy(const Use& destination, const Use& source, const WorkOrder& order,
                    const std::function<void()>& perform) {
   {
-    const std::lock_guard lock(mutex_);
+    const auto lock = take_turn();
     state_->record(source, order.id, order);
     state_->record(destination, order.id, order);
     Shadow* from = state_->shadow_of(source.box);
@@ -216,7 +221,7 @@ void Checker::copy(const Use& destination, const Use& source, const WorkOrder& o
 void Checker::access(std::span<const Use> uses, const WorkOrder& order,
                      const std::function<void()>& perform) {
   {
-    const std::lock_guard lock(mutex_);
+    const auto lock = take_turn();
     for (const Use& use : uses) {
       state_->record(use, order.id, order);
       if (use.writes) state_->define(use.box);
@@ -227,25 +232,25 @@ void Checker::access(std::span<const Use> uses, const WorkOrder& order,
 }
 
 void Checker::allocate(const Box& box, const WorkOrder& order) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   state_->record({box, true, "stream-ordered allocation"}, order.id, order);
   state_->findings.flush();
 }
 
 void Checker::await_value(const Box& word, WorkOrder& order) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   if (Shadow* shadow = state_->shadow_of(word))
     order.after.add(shadow->history.behind_value_at(word.address, state_->timeline, state_->sites));
 }
 
 void Checker::lend(const Box& box, bool may_write, const WorkOrder& order) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   state_->record({box, may_write, kMapping}, kLoan, order);
   state_->findings.flush();
 }
 
 void Checker::take_back(const Box& box, bool may_write, const WorkOrder& order) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   if (Shadow* shadow = state_->shadow_of(box))
     shadow->history.remove(kLoan, without_allocation(box), may_write);
   state_->record({box, may_write, kMapping}, order.id, order);
@@ -253,7 +258,7 @@ void Checker::take_back(const Box& box, bool may_write, const WorkOrder& order) 
 }
 
 void Checker::require_written(const Box& box, const std::string& function, const WorkOrder& order) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   const uint64_t unwritten = state_->count_unwritten(box);
   if (unwritten == 0) return;
   state_->findings.add(
@@ -280,13 +285,13 @@ void Checker::perform(const std::function<void()>& work, const std::string& func
 }
 
 void Checker::report(Finding finding) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   state_->findings.add(std::move(finding));
   state_->findings.flush();
 }
 
 void Checker::report_leaks() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   for (const exec::AllocationRef& allocation : state_->memory.allocations()) {
     if (is_variable(*allocation) || allocation->kind == exec::MemoryKind::Registered) continue;
     state_->findings.add({.kind = Kind::Leak,
@@ -297,7 +302,7 @@ void Checker::report_leaks() {
 }
 
 void Checker::flush() {
-  const std::lock_guard lock(mutex_);
+  const auto lock = take_turn();
   state_->findings.flush_repeats();
 }
 

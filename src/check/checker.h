@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -73,7 +74,11 @@ class Checker {
   void under_truce(std::span<const Use> uses, const WorkOrder& order,
                    const std::function<void()>& work);
 
+  std::unique_lock<std::mutex> take_turn();
+
   std::mutex mutex_;
+  /// For the mutex. A launch that loops lets them all go first, as it may be waiting for one.
+  std::atomic<unsigned> waiting_ = 0;
   std::unique_ptr<State> state_;
 };
 

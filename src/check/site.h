@@ -50,6 +50,7 @@ struct Semantics {
   /// It goes through a cache that the launch's own writes do not update.
   bool is_non_coherent = false;
   bool is_asynchronous = false;
+  bool is_by_whole_warp = false;  ///< It loads or stores a matrix.
   /// Stands for those of an instruction's stores that raced, but left the value as it was.
   bool is_agreed = false;
 

@@ -29,7 +29,7 @@ def test_the_manuals_table_follows_the_recording():
     kinds = {case.name: case.kind for case in ALL}
     assert all(kinds[row["case"]] == row["kind"] for row in recorded)
     page = (ROOT / "docs/checking.md").read_text()
-    assert f"holds {len(ALL)} buggy CUDA programs" in page
+    assert f"holds {len(ALL)} buggy programs" in page
     for kind, count in Counter(row["kind"] for row in recorded).items():
         reported = sum(row["kind"] == kind and "reported" in row.values() for row in recorded)
         assert f"| `{kind}` | {count} | {count} | {reported} |" in page

@@ -65,7 +65,8 @@ std::optional<ptx::RegisterId> find_loaded_pointer(const DataFlow& flow,
     if (writers.size() != 1) break;
     const ptx::Instruction& writer = flow.at(writers.front());
     if (writer.opcode() == Opcode::Ld) {
-      if (bits_of(writer.type()) != 64 || writer.space() == Space::Param ||
+      if (bits_of(writer.type()) != 64 ||
+          (writer.space() == Space::Param && flow.routine().code.is_kernel) ||
           (is_stepped && flow.is_in_loop(writers.front())))
         break;
       return pointer->index;

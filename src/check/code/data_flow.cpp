@@ -59,8 +59,8 @@ DataFlow::Fate DataFlow::fate_of(uint32_t position) const {
       fate.is_used = true;
       if (use.ends_block()) {
         fate.ends_loop |= leaves_loop_around(reader, position);
-      } else if (use.kind() == Class::Call ||
-                 is_among(use.space(), ptx::Space::Local, ptx::Space::Argument)) {
+      } else if (use.kind() == Class::Call || is_among(use.space(), ptx::Space::Local,
+                                                       ptx::Space::Argument, ptx::Space::Param)) {
         fate.escapes = true;
       } else if (use.effects().update == ptx::Update::CompareAndSwap) {
         fate.feeds_atomic |= is_data;

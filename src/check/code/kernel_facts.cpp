@@ -82,7 +82,8 @@ Semantics KernelFacts::semantics_of(const exec::Op& op, AccessKind kind, Reach e
   Semantics semantics{.kind = kind,
                       .is_volatile = effects.order == Order::Volatile,
                       .is_conditional = is_conditional(effects),
-                      .is_asynchronous = is_asynchronous(effects)};
+                      .is_asynchronous = is_asynchronous(effects),
+                      .is_by_whole_warp = effects.meeting == ptx::Meeting::Aligned};
   if (kind == AccessKind::Load) {
     semantics.precedes_conditional =
         std::ranges::any_of(conditional_atomics_, [&](const exec::Op* atomic) {

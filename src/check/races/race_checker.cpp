@@ -202,8 +202,7 @@ void RaceChecker::follow(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
   const ptx::Effects& effects = op.instruction->effects();
   switch (effects.kind) {
     case Class::Load:
-    case Class::Store:
-      // The whole warp has made a matrix's access by the time that any lane goes on.
+      // No lane has its part of a matrix until all have read theirs.
       if (effects.meeting == ptx::Meeting::Aligned) order_.synchronise_lanes(warp, lanes);
       break;
     case Class::Fence:
@@ -229,7 +228,8 @@ void RaceChecker::note_masks(const exec::Warp& warp, const exec::Op& op, LaneMas
 
 void RaceChecker::on_lanes_meet(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
   const Class kind = op.instruction->kind();
-  if (kind == Class::Exchange) return;  // A vote or a shuffle orders no memory.
+  // A vote or a shuffle orders no memory, and neither does meeting to load a matrix.
+  if (is_among(kind, Class::Exchange, Class::Load)) return;
   if (kind != Class::WarpBarrier) return order_.synchronise_lanes(warp, lanes);
   // Several groups may meet at once, each with its own mask.
   while (lanes != 0) {

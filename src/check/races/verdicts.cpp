@@ -104,6 +104,9 @@ void RaceChecker::judge(Probe& probe, const Clash& clash, const Line& line) {
   const Site& our_site = context_.sites[probe.record.site];
   const Semantics& theirs = their_site.semantics;
   const Semantics& ours = probe.semantics;
+  const bool is_same_warp = earlier.block == order_.serial() && !earlier.is_asynchronous() &&
+                            earlier.warp == probe.warp.index();
+  if (is_same_warp && ours.is_by_whole_warp && theirs.is_by_whole_warp) return;
   const auto is_look_before = [](const Site& look, const Site& atomic) {
     return look.semantics.precedes_conditional && atomic.semantics.is_conditional &&
            look.place.kernel == atomic.place.kernel;
@@ -129,8 +132,7 @@ void RaceChecker::judge(Probe& probe, const Clash& clash, const Line& line) {
   }
   if (!ours.writes() && theirs.kind == AccessKind::Store && reads_agreed_value(probe, clash, line))
     return;
-  const bool is_lockstep = earlier.block == order_.serial() && !earlier.is_asynchronous() &&
-                           earlier.warp == probe.warp.index() &&
+  const bool is_lockstep = is_same_warp &&
                            (clash.its_lane ^ clash.lane) < context_.lockstep_lanes &&
                            earlier.site != probe.record.site;
   report(probe, clash, is_lockstep ? "on this GPU the two threads run in step" : nullptr);

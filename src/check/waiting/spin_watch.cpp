@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "check/host/activity.h"
 #include "check/waiting/clock_reads.h"
@@ -175,6 +176,7 @@ void SpinWatch::watch(exec::Warp& warp, const Op& branch, LaneMask lanes) {
   next_census_ = idle_rounds_ + resident_.size() * context_.warps_per_block();
   if (!all_are_stuck()) return;
   context_.let_others_run();
+  std::this_thread::sleep_for(1ms);
   const auto now = std::chrono::steady_clock::now();
   // The host may yet end the wait, by a store, a copy or another launch.
   const Host* host = context_.order.order().host;

@@ -37,7 +37,7 @@ class SpinWatch {
   }
 
  private:
-  static constexpr uint64_t kRoundsBetweenTurns = 1 << 17;
+  static constexpr uint64_t kRoundsBetweenTurns = 1 << 14;
 
   struct WarpState {
     std::unordered_set<uint64_t> seen;

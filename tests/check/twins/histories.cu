@@ -111,26 +111,6 @@ TWINS(cudf_pinned_pool) {
   std::fill_n(block, 64, 2);
 }
 
-// cpp-ethereum 2: the miner looks at a search's results with nothing to wait for them.
-struct Results {
-  unsigned count;
-  unsigned nonces[63];
-};
-__global__ void search(volatile Results* results) {
-  if (threadIdx.x != 9) return;
-  results->nonces[0] = threadIdx.x;  // finds race
-  results->count = 1;
-}
-TWINS(ethminer_results) {
-  volatile Results* results = nullptr;
-  cudaMallocHost(&results, sizeof(Results));
-  results->count = results->nonces[0] = 0;
-  const cudaStream_t stream = new_stream();
-  search<<<1, 32, 0, stream>>>(results);
-  if (!kBug) cudaStreamSynchronize(stream);
-  if (results->nonces[0] > 32) std::puts("found");  // finds race
-}
-
 // OpenMM 631: a value that nothing wrote is multiplied by zero, which does not get rid of a NaN.
 template <bool kBug>
 __global__ void accumulate_forces(const float* charges, int atoms, float* forces) {

@@ -215,7 +215,7 @@ __global__ void overwrite_operand(float4* out) {
   __syncthreads();
   tiles[kBug ? 1 : 0][threadIdx.x] = 1;  // finds race
   AWAIT_PRODUCTS(0, second);
-  out[threadIdx.x] = {first.x, second.x, tiles[0][0] == 2 ? 1.0F : 0.0F};
+  out[threadIdx.x] = {first.x, second.x, tiles[0][threadIdx.x] == 2 ? 1.0F : 0.0F};
 }
 TWINS(one_group_too_few_awaited) { overwrite_operand<kBug><<<1, 128>>>(zeros<float4>(128)); }
 
