@@ -1,1 +1,1 @@
-warpglass_layer(device DEPENDS warpglass_check warpglass_records warpglass_timing)
+warpglass_layer(device DEPENDS warpglass_check warpglass_records warpglass_analysis)

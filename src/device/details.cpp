@@ -12,7 +12,7 @@ constexpr size_t kMostPtxLines = 20'000;
 constexpr unsigned kSharedSteps = 128;
 
 std::vector<records::PtxLine> ptx_listing(const Function& function,
-                                          const timing::LaunchProfile& profile) {
+                                          const analysis::LaunchProfile& profile) {
   const exec::Kernel& kernel = function.kernel();
   std::map<unsigned, ptx::SourceLine> sources;
   for (const exec::Routine& routine : kernel.routines()) {
@@ -21,7 +21,7 @@ std::vector<records::PtxLine> ptx_listing(const Function& function,
       sources.emplace(instruction.ptx_line, instruction.source);
   }
   std::map<unsigned, double> shares;
-  for (const timing::PtxLineProfile& line : profile.ptx_lines) shares[line.ptx_line] = line.share;
+  for (const analysis::PtxLineProfile& line : profile.ptx_lines) shares[line.ptx_line] = line.share;
 
   std::vector<records::PtxLine> listing;
   std::istringstream text(function.module().ptx().at(kernel.entry().unit));
@@ -57,11 +57,13 @@ records::Named<records::Details::Curve> occupancy_curves(const gpu::Description&
 }  // namespace
 
 records::Details details_of(const gpu::Description& gpu, const Function& function,
-                            const gpu::BlockNeeds& block, const timing::LaunchProfile& profile) {
+                            const gpu::BlockNeeds& block, const analysis::LaunchProfile& profile) {
   records::Details details{function.kernel().name(), ptx_listing(function, profile),
                            occupancy_curves(gpu, block)};
-  for (const timing::TimelineRun& run : profile.timeline)
-    details.waves.emplace_back(run.wave, run.start, run.length, name_of(run.stall), run.ptx_line);
+  for (const timing::TimelineRun& run : profile.timeline) {
+    (run.is_in_flight ? details.in_flight : details.waves)
+        .emplace_back(run.wave, run.start, run.length, name_of(run.stall), run.ptx_line);
+  }
   return details;
 }
 

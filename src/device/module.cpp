@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "device/system.h"
+#include "lower/lower.h"
 #include "ptx/parse.h"
 #include "support/text.h"
-#include "timing/simulator.h"
 
 namespace warpglass::device {
 namespace {
@@ -76,7 +76,7 @@ std::optional<unsigned> Function::compiled_registers() const {
 }
 
 unsigned Function::estimated_registers() const {
-  if (!estimated_registers_) estimated_registers_ = timing::registers_per_thread(kernel_, gpu());
+  if (!estimated_registers_) estimated_registers_ = lower::estimate_registers(kernel_, gpu());
   return *estimated_registers_;
 }
 

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <list>
 
+#include "analysis/predictor.h"
 #include "device/details.h"
 #include "device/launch_filter.h"
 #include "device/runner.h"
@@ -13,7 +14,6 @@
 #include "records/entry.h"
 #include "support/error.h"
 #include "support/text.h"
-#include "timing/simulator.h"
 
 namespace warpglass::device {
 namespace {
@@ -27,40 +27,40 @@ records::Placement placement_of(const Occasion& occasion) {
   return {.process = ::getpid(), .stream = occasion.stream, .start = occasion.start};
 }
 
-void add_findings(records::Launch& record, const timing::LaunchProfile& profile) {
+void add_findings(records::Launch& record, const analysis::LaunchProfile& profile) {
   record.limiter = name_of(profile.limiter);
   record.explanation = profile.explanation;
   for (size_t index = 0; index < timing::kStallKinds; ++index) {
     const auto stall = static_cast<timing::Stall>(index);
-    const bool is_of_some_machines =
-        stall == timing::Stall::Clause || stall == timing::Stall::Tokens;
-    if (!is_of_some_machines || profile.stalls[index] != 0)
+    using enum timing::Stall;
+    const bool is_usual = !is_among(stall, Clause, Tokens, BulkCopy, Product, Mbarrier);
+    if (is_usual || profile.stalls[index] != 0)
       record.stalls.add(name_of(stall), profile.stalls[index]);
   }
-  for (size_t index = 0; index < timing::kLimiterKinds; ++index)
-    record.utilisation.add(timing::kLimiterNames[index], profile.utilisation[index]);
-  for (const timing::LineProfile& line : profile.lines)
+  for (size_t index = 0; index < analysis::kLimiterKinds; ++index)
+    record.utilisation.add(analysis::kLimiterNames[index], profile.utilisation[index]);
+  for (const analysis::LineProfile& line : profile.lines)
     record.lines.push_back(
         {line.file, line.line, line.share, std::string(name_of(line.main_stall))});
-  for (const timing::Advice& item : profile.advice)
+  for (const analysis::Advice& item : profile.advice)
     record.advice.push_back({item.text, item.file, item.line, item.speedup});
   record.notes = profile.notes;
 }
 
 /// Each under its own name, and then under Nsight Compute's.
-void add_counters(records::Launch& record, const timing::LaunchProfile& profile) {
-  for (const timing::Counter& counter : profile.counters) {
+void add_counters(records::Launch& record, const analysis::LaunchProfile& profile) {
+  for (const analysis::Counter& counter : profile.counters) {
     if (counter.name != "registers") record.counters.add(counter.name, counter.value);
   }
   record.counters.add("gpu__time_duration.sum", profile.time.count());
   record.counters.add("gpc__cycles_elapsed.max", profile.cycles.count());
-  for (const timing::Counter& counter : profile.counters) {
+  for (const analysis::Counter& counter : profile.counters) {
     if (!counter.metric.empty()) record.counters.add(counter.metric, counter.value);
   }
 }
 
 records::Launch launch_record(const exec::Launch& launch, const Occasion& occasion,
-                              const timing::LaunchProfile& profile) {
+                              const analysis::LaunchProfile& profile) {
   const std::string& symbol = launch.kernel->name();
   records::Launch record{
       .kernel = plain_function_name(symbol),
@@ -99,7 +99,6 @@ class Profiler : public Runner {
   Profiler(Session& session, const gpu::Description& gpu, unsigned threads)
       : Runner(session), gpu_(gpu), threads_(threads), filter_(session.settings()) {
     if (!settings().memory_trace.empty()) trace_.open(settings().memory_trace, std::ios::app);
-    transfers_ = &*add_model().simulator;
   }
 
   Nanoseconds launch(const exec::Launch& launch, unsigned registers, const Occasion& occasion,
@@ -107,7 +106,7 @@ class Profiler : public Runner {
     if (!filter_.selects(launch.kernel->name(), *occasion.marks)) {
       return Runner::launch(launch, registers, occasion, progress);
     }
-    const timing::LaunchProfile profile = time_launch(launch, registers, occasion, progress);
+    const analysis::LaunchProfile profile = time_launch(launch, registers, occasion, progress);
     session().append(launch_record(launch, occasion, profile));
     ++launches_timed_;
     if (trace_.is_open() && !trace_.flush()) fail("cannot write {}", settings().memory_trace);
@@ -128,7 +127,7 @@ class Profiler : public Runner {
     using enum timing::Direction;
     const auto direction = !from_device ? HostToDevice : to_device ? DeviceToDevice : DeviceToHost;
     const bool pinned = copy.source.allocation && copy.destination.allocation;
-    const Nanoseconds time = transfers_->time_transfer(direction, copy.extent.bytes(), pinned);
+    const Nanoseconds time = timing::time_transfer(gpu_, direction, copy.extent.bytes(), pinned);
     session().append(records::Transfer{fmt::format("{}_to_{}", side(from_device), side(to_device)),
                                        copy.extent.bytes(), time, pinned, placement_of(occasion)});
     return time;
@@ -137,8 +136,8 @@ class Profiler : public Runner {
   Nanoseconds fill(const Fill& fill, const Occasion& /*occasion*/) override {
     fill.perform();
     // A fill moves as much through memory as a copy of half its size.
-    return transfers_->time_transfer(timing::Direction::DeviceToDevice, fill.extent.bytes() / 2,
-                                     true);
+    return timing::time_transfer(gpu_, timing::Direction::DeviceToDevice, fill.extent.bytes() / 2,
+                                 true);
   }
 
   Nanoseconds call_library(const LibraryCall& call, const Occasion& /*occasion*/) override {
@@ -150,7 +149,7 @@ class Profiler : public Runner {
  private:
   /// A launch that yields keeps its model, so the launch that runs meanwhile needs another.
   struct Model {
-    std::optional<timing::Simulator> simulator;
+    std::optional<analysis::Predictor> predictor;
     Progress progress;  ///< Set while it times a launch.
   };
 
@@ -158,7 +157,7 @@ class Profiler : public Runner {
 
   Model& add_model() {
     Model& model = models_.emplace_back();
-    model.simulator.emplace(
+    model.predictor.emplace(
         gpu_, timing::Options{.sample = settings().sample,
                               .cold_caches = settings().cold_caches,
                               .threads = threads_,
@@ -168,8 +167,8 @@ class Profiler : public Runner {
     return model;
   }
 
-  timing::LaunchProfile time_launch(const exec::Launch& launch, unsigned registers,
-                                    const Occasion& occasion, const Progress& progress) {
+  analysis::LaunchProfile time_launch(const exec::Launch& launch, unsigned registers,
+                                      const Occasion& occasion, const Progress& progress) {
     const auto idle = std::ranges::find_if(models_, [](const Model& m) { return !m.progress; });
     Model& model = idle != models_.end() ? *idle : add_model();
     model.progress = [&, last_share = 0.0, idle_reports = 0U](double share) mutable {
@@ -179,7 +178,7 @@ class Profiler : public Runner {
     };
     const auto make_idle = [](Model* used) { used->progress = nullptr; };
     const std::unique_ptr<Model, decltype(make_idle)> in_use(&model, make_idle);
-    return model.simulator->time_launch(launch, registers);
+    return model.predictor->time_launch(launch, registers);
   }
 
   static const char* side(bool is_device) { return is_device ? "device" : "host"; }
@@ -212,7 +211,6 @@ class Profiler : public Runner {
   std::map<std::string, Nanoseconds> detailed_;
   LaunchFilter filter_;
   std::list<Model> models_;
-  const timing::Simulator* transfers_ = nullptr;
 };
 
 }  // namespace

@@ -32,6 +32,7 @@ struct Pipe {
   Cycles latency;
   std::string runs_on;  ///< The pipe whose hardware it occupies, if not its own.
   bool pooled = false;  ///< One pipe serves all of a unit's schedulers.
+  double emulation_cost = 1;
 };
 
 /// What the CUDA and OpenCL APIs report and enforce.
@@ -45,6 +46,8 @@ struct Limits {
   Bytes shared_per_block_optin;
   Bytes constant = kKiB * 64;
   bool cooperative_launch = true;
+  unsigned cluster_blocks = 0;
+  unsigned cluster_blocks_optin = 0;
 };
 
 /// One building block of the chip: an SM, a SIMD engine, a WGP or an Xe core.
@@ -80,10 +83,14 @@ struct Unit {
   unsigned slots = 1;
   bool slot_banks = false;
   Cycles clause_switch;
+  double untaken_branch_share = 0;
+  Bytes operand_line;
+  Cycles mbarrier_timeout;
 };
 
 /// What the vendor's compiler can count on in the instruction set, and how it optimises.
 struct Compiler {
+  std::string recipes;
   bool constant_operands = true;
   bool three_input_integer = false;
   bool balances_integer_pipes = false;
@@ -98,6 +105,19 @@ struct Compiler {
   unsigned reconvergence_instructions = 0;
   unsigned predicated_instructions = 0;
   unsigned unrolled_instructions = 0;
+  unsigned unrolled_copies = 0;
+  unsigned predicated_blocks = 0;
+  unsigned predicated_load_registers = 0;
+  Cycles longest_fixed_latency;
+  unsigned matrix_instruction = 0;
+  double matrix_fp64_cost = 0;
+  double fp32_on_multiplier = 0;
+  unsigned add_min_max_from = 0;
+  unsigned reserved_registers = 0;
+  unsigned spare_registers = 0;
+  unsigned fewest_registers = 0;
+  unsigned free_registers = 0;
+  double avoidable_spill_share = 0;
 };
 
 struct SharedMemory {
@@ -114,6 +134,7 @@ struct SharedMemory {
   Bytes carve_step{1};
   Bytes least_carve_out;
   bool float_atomics = false;
+  unsigned retry_passes = 0;
 };
 
 /// A level that the GPU lacks has size 0.
@@ -141,6 +162,8 @@ struct LoadStorePath {
   Cycles texture_latency;
   Cycles sampler_latency;
   double texels_per_clock = 4;
+  Cycles miss_queue;
+  double masked_write_cycles = 0;
 };
 
 /// A unit's cache of address translations.
@@ -171,6 +194,7 @@ struct L2 : Cache {
   double dirty_share = 1;
   double atomic_interval = 1;
   double float_atomic_interval = 1;
+  double masked_sector_cost = 0;
 };
 
 struct Dram {
@@ -189,6 +213,9 @@ struct Dram {
   Nanoseconds contention;
   Nanoseconds refresh;
   Nanoseconds refresh_interval;
+  double copy_efficiency = 0;
+  Bytes write_batch;
+  double highest_contended_load = 0;
   // Shares of `size`.
   double listed = 1;
   double usable = 1;
@@ -232,6 +259,30 @@ struct Power {
   double l1_picojoules_per_byte = 0;
   double l2_picojoules_per_byte = 0;
   double dram_picojoules_per_byte = 0;
+  double lowest_clock_share = 0;
+};
+
+/// What makes a unit's bulk and tensor copies: NVIDIA's tensor memory accelerator.
+struct CopyEngine {
+  Cycles latency;
+  Cycles interval;
+  double bytes_per_clock = 0;
+};
+
+/// What joins the units that can hold the blocks of one cluster: NVIDIA's GPC.
+struct UnitNetwork {
+  std::string groups;
+  Cycles latency;
+  double bytes_per_clock = 0;
+  Cycles barrier_latency;
+};
+
+/// Asynchronous matrix products of four warps: `wgmma`.
+struct Warpgroup {
+  double rate = 0;
+  Cycles latency;
+  unsigned queue = 0;
+  Megahertz clock;
 };
 
 /// The ray tracing unit of one building block.
@@ -266,6 +317,9 @@ struct Description {
   std::array<Pipe, kPipeKinds> pipes;
   SharedMemory shared;
   LoadStorePath path;
+  CopyEngine copy_engine;
+  UnitNetwork unit_network;
+  Warpgroup warpgroup;
   Cache l1;
   Tlb tlb;
   InstructionCache instruction_cache;

@@ -25,5 +25,8 @@ struct BuiltinDocument {
 
 /// The files of gpus/, embedded by the build.
 std::span<const BuiltinDocument> builtin_documents();
+std::span<const BuiltinDocument> builtin_recipes();
+/// The figures that every description starts from.
+BuiltinDocument common_document();
 
 }  // namespace warpglass::gpu

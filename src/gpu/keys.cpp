@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "gpu/recipes.h"
+
 namespace warpglass::gpu {
 namespace {
 
@@ -40,6 +42,8 @@ void add_limits(Keys& keys, Limits& limits) {
       {"shared_per_block", &limits.shared_per_block, "shared memory of a block, by default"},
       {"shared_per_block_optin", &limits.shared_per_block_optin, "the same, on request"},
       {"constant", &limits.constant, "constant memory"},
+      {"cluster_blocks", &limits.cluster_blocks, "largest cluster, from compute capability 9.0"},
+      {"cluster_blocks_optin", &limits.cluster_blocks_optin, "the same, on request"},
       {"cooperative_launch", &limits.cooperative_launch, "a whole grid can synchronise"}});
 }
 
@@ -87,11 +91,15 @@ void add_unit(Keys& keys, Unit& unit) {
       {"constant_interval", &unit.constant_interval, "between a unit's loads of constants into vector registers"},
       {"slots", &unit.slots, "independent operations packed in one instruction"},
       {"slot_banks", &unit.slot_banks, "a slot writes only its own register bank"},
+      {"untaken_branch_share", &unit.untaken_branch_share, "share of branch_latency that a branch costs if not taken"},
+      {"operand_line", &unit.operand_line, "constants that a scheduler fetches together"},
+      {"mbarrier_timeout", &unit.mbarrier_timeout, "longest wait in one mbarrier.try_wait"},
       {"clause_switch", &unit.clause_switch, "cost of changing between ALU and fetch clauses"}});
 }
 
 void add_compiler(Keys& keys, Compiler& compiler) {
   append(keys, "compiler", {
+      {"recipes", &compiler.recipes, "whose instructions each PTX instruction becomes", compiler_names()},
       {"constant_operands", &compiler.constant_operands, "arithmetic reads constants directly"},
       {"three_input_integer", &compiler.three_input_integer, "adds, logic and shift-adds take three inputs"},
       {"balances_integer_pipes", &compiler.balances_integer_pipes, "adds and moves also use the multiplier"},
@@ -105,6 +113,19 @@ void add_compiler(Keys& keys, Compiler& compiler) {
       {"prologue_instructions", &compiler.prologue_instructions, "added to the start of every kernel"},
       {"reconvergence_instructions", &compiler.reconvergence_instructions, "spent where diverged lanes meet"},
       {"predicated_instructions", &compiler.predicated_instructions, "longest branch arm that is predicated"},
+      {"unrolled_copies", &compiler.unrolled_copies, "most copies of an unrolled loop"},
+      {"predicated_blocks", &compiler.predicated_blocks, "most basic blocks under one predicate"},
+      {"predicated_load_registers", &compiler.predicated_load_registers, "what a predicated load in flight costs, in registers"},
+      {"longest_fixed_latency", &compiler.longest_fixed_latency, "a slower pipe signals its results on a scoreboard"},
+      {"matrix_instruction", &compiler.matrix_instruction, "FP16 multiply-adds of one matrix instruction, for a warp"},
+      {"matrix_fp64_cost", &compiler.matrix_fp64_cost, "FP16 multiply-adds for one of FP64"},
+      {"fp32_on_multiplier", &compiler.fp32_on_multiplier, "share of FP32 work that it counts on the multiplier"},
+      {"add_min_max_from", &compiler.add_min_max_from, "first compute capability that adds and bounds in one instruction"},
+      {"reserved_registers", &compiler.reserved_registers, "registers that a thread keeps for its stack and the like"},
+      {"spare_registers", &compiler.spare_registers, "registers for forming addresses and aligning pairs"},
+      {"fewest_registers", &compiler.fewest_registers, "fewest registers that it asks for"},
+      {"free_registers", &compiler.free_registers, "it hoists loads until it uses this many"},
+      {"avoidable_spill_share", &compiler.avoidable_spill_share, "share of live values that reordering and recomputing can save"},
       {"unrolled_instructions", &compiler.unrolled_instructions, "size up to which loops are unrolled"}});
 }
 
@@ -117,6 +138,7 @@ void add_pipes(Keys& keys, Description& gpu) {
         {"rate", &pipe.rate, "results per clock per unit"},
         {"latency", &pipe.latency, "until a dependent instruction issues"},
         {"runs_on", &pipe.runs_on, "the pipe whose hardware it occupies", hosts},
+        {"emulation_cost", &pipe.emulation_cost, "with a rate of 0, the FP32 or integer results that stand in for one"},
         {"pooled", &pipe.pooled, "one pipe serves every scheduler"}});
   }
 }
@@ -132,6 +154,7 @@ void add_shared(Keys& keys, SharedMemory& shared) {
       {"ports", &shared.ports, "independent sets of banks and first-level paths in a unit"},
       {"latency", &shared.latency, "load to use"},
       {"float_atomics", &shared.float_atomics, "floating-point atomics need no compare-and-swap loop"},
+      {"retry_passes", &shared.retry_passes, "passes of one round of a compare-and-swap loop"},
       {"uses_l1_path", &shared.uses_l1_path, "shares its data path with the first cache"},
       {"carve_step", &shared.carve_step, "it is taken from the first cache in these steps, or half of one"},
       {"least_carve_out", &shared.least_carve_out, "the least that can be taken from the first cache"},
@@ -151,7 +174,26 @@ void add_path(Keys& keys, LoadStorePath& path) {
       {"fence_latency", &path.fence_latency, "a device-wide fence"},
       {"texture_latency", &path.texture_latency, "a filtered fetch that hits"},
       {"sampler_latency", &path.sampler_latency, "the part of that which a fetch by index skips"},
+      {"miss_queue", &path.miss_queue, "the first cache works on while its misses queue this long"},
+      {"masked_write_cycles", &path.masked_write_cycles, "least crossbar time of a write that leaves gaps"},
       {"texels_per_clock", &path.texels_per_clock, "bilinear samples per clock per unit"}});
+}
+
+void add_asynchronous(Keys& keys, CopyEngine& engine, UnitNetwork& network, Warpgroup& products) {
+  append(keys, "copy_engine", {
+      {"latency", &engine.latency, "from a bulk copy's issue to its first request"},
+      {"interval", &engine.interval, "between two bulk copies of a unit"},
+      {"bytes_per_clock", &engine.bytes_per_clock, "the most that it asks for"}});
+  append(keys, "unit_network", {
+      {"groups", &network.groups, "the units of each group that can hold a cluster, as in 16 18 16"},
+      {"latency", &network.latency, "load to use, from another unit's shared memory"},
+      {"bytes_per_clock", &network.bytes_per_clock, "between one unit and the rest of its group"},
+      {"barrier_latency", &network.barrier_latency, "from a cluster's last arrival to release"}});
+  append(keys, "warpgroup", {
+      {"rate", &products.rate, "FP16 multiply-adds per clock per unit; 0 for the matrix pipe's"},
+      {"latency", &products.latency, "from the end of a product to the end of a wait for it"},
+      {"queue", &products.queue, "products that a scheduler can have in flight"},
+      {"mhz", &products.clock, "the most that the clock is in a kernel that uses them; 0 for no limit"}});
 }
 
 void add_reach(Keys& keys, Tlb& tlb, InstructionCache& code) {
@@ -188,6 +230,7 @@ void add_l2(Keys& keys, L2& l2) {
       {"write_back", &l2.write_back, "keeps written data"},
       {"request", &l2.request, "bytes that a slice serves in one turn"},
       {"write_cost", &l2.write_cost, "turns that a write takes for each of a read's"},
+      {"masked_sector_cost", &l2.masked_sector_cost, "turns for each further sector of a write that leaves gaps"},
       {"fill_cost", &l2.fill_cost, "the same for filling a line that missed"},
       {"dirty_share", &l2.dirty_share, "share of a set that may hold unwritten data"},
       {"atomic_interval", &l2.atomic_interval, "cycles between integer atomics on one sector"},
@@ -213,6 +256,9 @@ void add_dram(Keys& keys, Dram& dram) {
       {"contention", &dram.contention, "mean wait for a bank when the channel is half busy"},
       {"refresh", &dram.refresh, "how long a refresh keeps a bank from answering"},
       {"refresh_interval", &dram.refresh_interval, "between two refreshes of a bank"},
+      {"copy_efficiency", &dram.copy_efficiency, "share of the bandwidth that a copy within the GPU keeps"},
+      {"write_batch", &dram.write_batch, "writes gathered before the bus turns round"},
+      {"highest_contended_load", &dram.highest_contended_load, "load beyond which waits are for the bus, not for banks"},
       {"turnaround", &dram.turnaround, "channel time lost to a batch of writes"}});
 }
 
@@ -236,6 +282,7 @@ void add_power(Keys& keys, Power& power) {
   append(keys, "power", {
       {"limit_watts", &power.limit_watts, "the clock falls to stay under it; 0 for none"},
       {"reaction", &power.reaction, "a shorter launch ends before the clock can fall"},
+      {"lowest_clock_share", &power.lowest_clock_share, "the clock falls no further than this share"},
       {"idle_watts", &power.idle_watts, "leakage and board"},
       {"full_clock", &power.full_clock, "the clock that needs the full voltage, if not the shader clock"},
       {"volts", &power.volts, "at the full clock"},
@@ -260,6 +307,7 @@ std::vector<Key> keys_of(Description& description) {
   add_pipes(keys, description);
   add_shared(keys, description.shared);
   add_path(keys, description.path);
+  add_asynchronous(keys, description.copy_engine, description.unit_network, description.warpgroup);
   add_cache(keys, "l1", description.l1, "a unit");
   add_reach(keys, description.tlb, description.instruction_cache);
   add_cache(keys, "constant_cache", description.constant_cache, "a unit");

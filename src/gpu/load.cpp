@@ -58,7 +58,10 @@ GigabytesPerSecond link_bandwidth(const HostLink& host) {
 /// Applies documents and overrides in order, remembering where each key was set.
 class Builder {
  public:
-  Builder() : keys_(keys_of(gpu_)) {}
+  Builder() : keys_(keys_of(gpu_)) {
+    for (const Setting& setting : parse_document(common_document().text, "gpus/common/fitted.toml"))
+      apply(setting);
+  }
 
   void apply_named(std::string_view name) {
     if (!names_a_file(name)) {

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 #include <limits>
+#include <numeric>
+#include <sstream>
 
 namespace warpglass::gpu {
 namespace {
@@ -44,6 +47,27 @@ unsigned waves_that_fit(const Description& gpu, unsigned registers) {
 Bytes shared_allocation(const Description& gpu, Bytes requested) {
   const Bytes total = requested + gpu.shared.reserved_per_block;
   return Bytes(round_up(total.count(), gpu.shared.granule.count()));
+}
+
+std::vector<unsigned> unit_groups(const Description& gpu) {
+  std::istringstream text(gpu.unit_network.groups);
+  std::vector<unsigned> groups(std::istream_iterator<unsigned>(text), {});
+  std::erase(groups, 0U);
+  if (std::reduce(groups.begin(), groups.end(), uint64_t{0}) == gpu.units) return groups;
+  // For another number of units, the groups are made as even as they can be.
+  const unsigned count = std::max(gpu.units / std::max(gpu.limits.cluster_blocks_optin, 16U), 1U);
+  groups.assign(count, gpu.units / count);
+  for (unsigned extra = 0; extra < gpu.units % count; ++extra) ++groups[extra];
+  return groups;
+}
+
+unsigned clusters_that_fit(const Description& gpu, const BlockNeeds& block, unsigned cluster_size) {
+  const unsigned each = occupancy(gpu, block).blocks_per_unit;
+  unsigned clusters = 0;
+  // The blocks of a cluster run on different units.
+  for (const unsigned units : unit_groups(gpu))
+    clusters += units < cluster_size ? 0 : units * each / cluster_size;
+  return clusters;
 }
 
 Occupancy occupancy(const Description& gpu, const BlockNeeds& block) {

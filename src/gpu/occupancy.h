@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "gpu/description.h"
 
@@ -30,6 +31,12 @@ struct Occupancy {
 };
 
 Occupancy occupancy(const Description& gpu, const BlockNeeds& block);
+
+/// How many units each group has whose blocks can form a cluster. They add up to `gpu.units`.
+std::vector<unsigned> unit_groups(const Description& gpu);
+
+/// The clusters of this many blocks that the whole GPU holds at once.
+unsigned clusters_that_fit(const Description& gpu, const BlockNeeds& block, unsigned cluster_size);
 
 /// The waves that one scheduler holds if each thread has this many registers.
 unsigned waves_that_fit(const Description& gpu, unsigned registers);

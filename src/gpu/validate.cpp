@@ -139,6 +139,8 @@ void check_pipes(Checker& check, const Description& gpu) {
   for (size_t kind = 0; kind < kPipeKinds; ++kind) {
     const Pipe& pipe = gpu.pipes[kind];
     const bool essential = PipeKind(kind) == PipeKind::Fp32 || PipeKind(kind) == PipeKind::Integer;
+    check.range(fmt::format("pipe.{}.emulation_cost", kPipeNames[kind]), pipe.emulation_cost, kTiny,
+                1000);
     if (pipe.rate == 0 && !essential) continue;
     check.range(fmt::format("pipe.{}.rate", kPipeNames[kind]), pipe.rate, 0.05, kAny);
     check.range(fmt::format("pipe.{}.latency", kPipeNames[kind]), pipe.latency, 1, 1000);
@@ -230,6 +232,49 @@ void check_chip_memory(Checker& check, const Description& gpu) {
   check.power_of_two("dram.row", gpu.dram.row.count(), 128, 1 << 16);
 }
 
+void check_fitted_figures(Checker& check, const Description& gpu) {
+  check.range("limits.cluster_blocks", gpu.limits.cluster_blocks, 0, 16);
+  check.range("limits.cluster_blocks_optin", gpu.limits.cluster_blocks_optin, 0, 16);
+  check.range("unit.untaken_branch_share", gpu.unit.untaken_branch_share, 0, 1);
+  check.range("unit.operand_line", gpu.unit.operand_line, 4, 4096);
+  check.range("unit.mbarrier_timeout", gpu.unit.mbarrier_timeout, 1, kLongestLatency);
+  check.range("compiler.unrolled_copies", gpu.compiler.unrolled_copies, 1, 4);
+  check.range("compiler.predicated_blocks", gpu.compiler.predicated_blocks, 0, 16);
+  check.range("compiler.predicated_load_registers", gpu.compiler.predicated_load_registers, 0, 64);
+  check.range("compiler.longest_fixed_latency", gpu.compiler.longest_fixed_latency, 0,
+              kLongestLatency);
+  check.range("compiler.matrix_instruction", gpu.compiler.matrix_instruction, 64, 1 << 20);
+  check.range("compiler.matrix_fp64_cost", gpu.compiler.matrix_fp64_cost, 1, 1024);
+  check.range("compiler.fp32_on_multiplier", gpu.compiler.fp32_on_multiplier, 0, 1);
+  check.range("compiler.add_min_max_from", gpu.compiler.add_min_max_from, 0, 1000);
+  check.range("compiler.reserved_registers", gpu.compiler.reserved_registers, 0, 7);
+  check.range("compiler.spare_registers", gpu.compiler.spare_registers, 0, 64);
+  check.range("compiler.fewest_registers", gpu.compiler.fewest_registers, 1, 1024);
+  check.range("compiler.free_registers", gpu.compiler.free_registers, 0, 1024);
+  check.range("compiler.avoidable_spill_share", gpu.compiler.avoidable_spill_share, 0, 1);
+  check.range("shared.retry_passes", gpu.shared.retry_passes, 1, 16);
+  check.range("path.miss_queue", gpu.path.miss_queue, 0, kLongestLatency);
+  check.range("path.masked_write_cycles", gpu.path.masked_write_cycles, 0, 64);
+  check.range("l2.masked_sector_cost", gpu.l2.masked_sector_cost, 0, 16);
+  check.range("dram.copy_efficiency", gpu.dram.copy_efficiency, 0.01, 1);
+  check.range("dram.write_batch", gpu.dram.write_batch, 32, 1 << 20);
+  check.range("dram.highest_contended_load", gpu.dram.highest_contended_load, 0, 0.99);
+  check.range("power.lowest_clock_share", gpu.power.lowest_clock_share, 0.01, 1);
+  check.range("copy_engine.latency", gpu.copy_engine.latency, 0, kLongestLatency);
+  check.range("copy_engine.interval", gpu.copy_engine.interval, 0, kLongestLatency);
+  check.range("copy_engine.bytes_per_clock", gpu.copy_engine.bytes_per_clock, 1, kAny);
+  check.range("unit_network.latency", gpu.unit_network.latency, 2, kLongestLatency);
+  check.range("unit_network.bytes_per_clock", gpu.unit_network.bytes_per_clock, 1, kAny);
+  check.range("unit_network.barrier_latency", gpu.unit_network.barrier_latency, 1, kLongestLatency);
+  check.range("warpgroup.latency", gpu.warpgroup.latency, 0, kLongestLatency);
+  check.range("warpgroup.queue", gpu.warpgroup.queue, 1, 64);
+  if (gpu.warpgroup.rate != 0) check.range("warpgroup.rate", gpu.warpgroup.rate, 1, kAny);
+  if (gpu.warpgroup.clock != Megahertz(0))
+    check.range("warpgroup.mhz", gpu.warpgroup.clock, 1, 100'000);
+  check.require(gpu.unit_network.groups.find_first_not_of("0123456789 ") == std::string::npos,
+                {"unit_network.groups"}, "unit_network.groups must be numbers with spaces between");
+}
+
 }  // namespace
 
 void offer_choices(const std::string& kind, std::vector<std::string> words) {
@@ -243,6 +288,7 @@ std::optional<Flaw> find_flaw(const Description& description) {
   check.range("clock.mhz", description.clock, 1, 100'000);
   check_unit(check, description);
   check_compiler(check, description.compiler);
+  check_fitted_figures(check, description);
   check_topology(check, description);
   check_pipes(check, description);
   check_unit_memory(check, description);

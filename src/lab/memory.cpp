@@ -115,7 +115,7 @@ Rate measure_cache_bandwidth(const gpu::Description& gpu, Bytes footprint, unsig
   const unsigned lap = divide_rounding_up(tiles, blocks);
   constexpr unsigned kMeasuredRounds = 12;
   run(2 * lap);
-  const timing::LaunchProfile shorter = run(lap + 1);
+  const analysis::LaunchProfile shorter = run(lap + 1);
   return rate_between(shorter, run(lap + 1 + kMeasuredRounds),
                       static_cast<double>(kMeasuredRounds * kLoads * sweep * blocks));
 }
@@ -135,8 +135,8 @@ Rate measure_dram_bandwidth(const gpu::Description& gpu, bool writes) {
     body += fmt::format("st.global.v4.f32 [%rd2+{}], {{%f1, %f1, %f1, %f1}};", store * sweep);
   }
   if (!writes) body += vector_loads(kAccesses, sweep) + std::string(kKeep);
-  const timing::LaunchProfile shorter = rig.run({body, blocks, threads});
-  const timing::LaunchProfile longer = rig.run({body, 2 * blocks, threads});
+  const analysis::LaunchProfile shorter = rig.run({body, blocks, threads});
+  const analysis::LaunchProfile longer = rig.run({body, 2 * blocks, threads});
   const auto bytes = static_cast<double>(blocks * sweep * kAccesses);
   Rate rate = rate_between(shorter, longer, bytes);
   rate.per_second = rate.per_clock * gpu.clock.count() * 1e6;  // DRAM keeps its own clock.
@@ -154,7 +154,7 @@ Rate measure_shared_bandwidth(const gpu::Description& gpu, unsigned blocks, unsi
     return rig.run({start + loop(rounds, round) + std::string(kKeep), blocks, threads, 0,
                     Bytes(gpu::kWarpSize * stride * sizeof(float))});
   };
-  const timing::LaunchProfile shorter = run(2);
+  const analysis::LaunchProfile shorter = run(2);
   return rate_between(shorter, run(6), 4.0 * kLoads * sizeof(float) * threads * blocks);
 }
 
@@ -172,11 +172,11 @@ Rate measure_texture_rate(const gpu::Description& gpu) {
         repeat(kSamples, "add.f32 %f1, %f1, %f1$;");
     return rig.run({start + loop(rounds, round) + std::string(kKeep), blocks, threads, 16});
   };
-  const timing::LaunchProfile shorter = run(2);
+  const analysis::LaunchProfile shorter = run(2);
   return rate_between(shorter, run(6), 4.0 * kSamples * threads * blocks);
 }
 
-timing::LaunchProfile run_saxpy(const gpu::Description& gpu, uint32_t count) {
+analysis::LaunchProfile run_saxpy(const gpu::Description& gpu, uint32_t count) {
   const unsigned threads = block_threads(gpu);
   timing::Options options = options_with(true);
   options.sample = true;
@@ -190,8 +190,8 @@ timing::LaunchProfile run_saxpy(const gpu::Description& gpu, uint32_t count) {
   return rig.run({body, count / threads, threads});
 }
 
-timing::LaunchProfile run_independent_loads(const gpu::Description& gpu, unsigned loads,
-                                            unsigned registers) {
+analysis::LaunchProfile run_independent_loads(const gpu::Description& gpu, unsigned loads,
+                                              unsigned registers) {
   constexpr unsigned kRounds = 16;
   const unsigned threads = gpu::kWarpSize;
   const uint64_t spacing = uint64_t{threads} * sizeof(float);

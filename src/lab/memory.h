@@ -26,10 +26,10 @@ Rate measure_shared_bandwidth(const gpu::Description& gpu, unsigned blocks, unsi
 Rate measure_texture_rate(const gpu::Description& gpu);
 
 /// y = a x + y on `count` floats.
-timing::LaunchProfile run_saxpy(const gpu::Description& gpu, uint32_t count);
+analysis::LaunchProfile run_saxpy(const gpu::Description& gpu, uint32_t count);
 
 /// A kernel in which each of a few waves has `loads` independent loads from DRAM at a time.
-timing::LaunchProfile run_independent_loads(const gpu::Description& gpu, unsigned loads,
-                                            unsigned registers);
+analysis::LaunchProfile run_independent_loads(const gpu::Description& gpu, unsigned loads,
+                                              unsigned registers);
 
 }  // namespace warpglass::lab

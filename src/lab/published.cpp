@@ -79,7 +79,7 @@ Kernel copy(Row /*row*/) {
     const Bytes size = kMiB * 256;
     const auto direction = timing::Direction::HostToDevice;
     return static_cast<double>(size.count()) /
-           timing::Simulator(gpu, {}).time_transfer(direction, size, true).count();
+           timing::time_transfer(gpu, direction, size, true).count();
   };
 }
 

@@ -74,7 +74,7 @@ Chain chain_of(Arithmetic arithmetic) {
 
 }  // namespace
 
-Rate rate_between(const timing::LaunchProfile& shorter, const timing::LaunchProfile& longer,
+Rate rate_between(const analysis::LaunchProfile& shorter, const analysis::LaunchProfile& longer,
                   double extra_work) {
   const double cycles = longer.counter("kernel_cycles") - shorter.counter("kernel_cycles");
   const double per_clock = extra_work / cycles;

@@ -22,7 +22,7 @@ enum class Arithmetic {
 struct Rate {
   double per_clock = 0;   ///< Results, a multiply-add counting once.
   double per_second = 0;  ///< At the clock that the power limit allowed.
-  timing::LaunchProfile profile;
+  analysis::LaunchProfile profile;
 };
 
 /// Runs `chains` independent chains of one operation in each thread of `blocks` blocks.
@@ -33,7 +33,7 @@ Rate measure_rate(const gpu::Description& gpu, Arithmetic arithmetic, unsigned b
 double measure_teraflops(const gpu::Description& gpu, Arithmetic arithmetic, unsigned chains = 8);
 
 /// The rate of the work by which the launch `longer` exceeds `shorter`, which cancels fixed costs.
-Rate rate_between(const timing::LaunchProfile& shorter, const timing::LaunchProfile& longer,
+Rate rate_between(const analysis::LaunchProfile& shorter, const analysis::LaunchProfile& longer,
                   double extra_work);
 
 }  // namespace warpglass::lab

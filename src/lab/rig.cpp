@@ -14,7 +14,7 @@ Rig::Rig(const gpu::Description& gpu, Bytes buffer, timing::Options options)
     : gpu_(gpu),
       memory_(gpu.dram.size),
       buffer_(memory_.allocate(buffer, exec::MemoryKind::Device, "the rig's buffer")),
-      simulator_(gpu, std::move(options)) {
+      predictor_(gpu, std::move(options)) {
   if (!buffer_) fail("{} has no room for a buffer of {}", gpu.name, format_bytes(buffer));
 }
 
@@ -35,7 +35,7 @@ mad.lo.u32 %thread, %block, %size, %lane;
          "\nret;\n}\n";
 }
 
-timing::LaunchProfile Rig::run(const Kernel& kernel) {
+analysis::LaunchProfile Rig::run(const Kernel& kernel) {
   if (std::string text = text_of(kernel); text != text_) {
     module_ = std::make_shared<exec::LoadedModule>(ptx::parse(text), memory_);
     text_ = std::move(text);
@@ -50,7 +50,7 @@ timing::LaunchProfile Rig::run(const Kernel& kernel) {
                       .dynamic_shared = kernel.shared};
   launch.parameters.resize(sizeof buffer_->address);
   std::memcpy(launch.parameters.data(), &buffer_->address, sizeof buffer_->address);
-  return simulator_.time_launch(launch, kernel.registers);
+  return predictor_.time_launch(launch, kernel.registers);
 }
 
 std::string repeat(unsigned count, std::string_view text) {

@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
+#include "analysis/predictor.h"
 #include "exec/memory.h"
-#include "timing/simulator.h"
 
 namespace warpglass::exec {
 class LoadedModule;
@@ -28,14 +28,13 @@ class Rig {
  public:
   Rig(const gpu::Description& gpu, Bytes buffer, timing::Options options = {.sample = false});
 
-  timing::LaunchProfile run(const Kernel& kernel);
+  analysis::LaunchProfile run(const Kernel& kernel);
 
   template <class Element>
   std::span<Element> buffer() {
     return {reinterpret_cast<Element*>(buffer_->host), buffer_->size / sizeof(Element)};
   }
   exec::DeviceAddress address() const { return buffer_->address; }
-  const timing::Simulator& simulator() const { return simulator_; }
 
   /// The whole text of a kernel, whose lines a profile's `ptx_line`s count from 1.
   static std::string text_of(const Kernel& kernel);
@@ -44,7 +43,7 @@ class Rig {
   gpu::Description gpu_;
   exec::Memory memory_;
   exec::AllocationRef buffer_;
-  timing::Simulator simulator_;
+  analysis::Predictor predictor_;
   std::string text_;  ///< Of the last kernel, which stays loaded in case it is run again.
   std::shared_ptr<const exec::LoadedModule> module_;
 };

@@ -1,1 +1,1 @@
-warpglass_layer(lower DEPENDS warpglass_exec warpglass_gpu)
+warpglass_layer(lower DEPENDS warpglass_exec warpglass_machine)

@@ -8,14 +8,14 @@
 namespace warpglass::lower {
 namespace {
 
+using namespace machine;
+
 constexpr int64_t kLongestDelay = UINT16_MAX;
 
-TokenSet token_bit(uint8_t token) { return token == kNoToken ? 0 : TokenSet{1} << token; }
-
-/// Where a scheduler's waves share a pool of tokens, fewer waves get more each.
-unsigned tokens_of_wave(const gpu::Description& gpu, unsigned registers) {
+/// Where a scheduler's waves share a pool of scoreboards, fewer waves get more each.
+unsigned scoreboards_of_wave(const gpu::Description& gpu, unsigned registers) {
   const gpu::Unit& unit = gpu.unit;
-  if (unit.tokens == 0) return kRegionTokens;
+  if (unit.tokens == 0) return kBlockScoreboards;
   if (unit.token_pool == 0) return unit.tokens;
   const unsigned waves = std::max(gpu::waves_that_fit(gpu, registers), 1U);
   return std::clamp(unit.token_pool / waves, 1U, unit.tokens);
@@ -34,8 +34,8 @@ bool is_reused(const Node& node, size_t index, const Node& previous) {
 Encoder::Encoder(const Context& context, unsigned registers, Program& program)
     : gpu_(context.gpu),
       program_(program),
-      region_tokens_(tokens_of_wave(gpu_, registers)),
-      tokens_of_register_(context.routine.code.registers.size()) {}
+      block_scoreboards_(scoreboards_of_wave(gpu_, registers)),
+      scoreboards_of_register_(context.routine.code.registers.size()) {}
 
 /// A load that finds no counter free shares the one that is awaited nearest to its own first use.
 /// Whoever waits for a counter waits for all its loads.
@@ -47,14 +47,14 @@ uint8_t Encoder::share_counter(size_t first_use, size_t place) {
   return best - counter_awaited_at_.begin();
 }
 
-uint8_t Encoder::take_token(const Node& node, size_t first_use, size_t place) {
-  if (!node.sets_token) return kNoToken;
+uint8_t Encoder::take_scoreboard(const Node& node, size_t first_use, size_t place) {
+  if (!node.sets_scoreboard) return kNoScoreboard;
   if (!node.exports.empty()) {
-    return kRegionTokens + lasting_tokens_taken_++ % (kFirstCopyToken - kRegionTokens);
+    return kBlockScoreboards + lasting_scoreboards_taken_++ % (kScoreboards - kBlockScoreboards);
   }
   const unsigned counters = counter_awaited_at_.size();
   if (counters != 0 && node.operation.port == kGlobalPort) return share_counter(first_use, place);
-  return counters + region_tokens_taken_++ % (region_tokens_ - counters);
+  return counters + block_scoreboards_taken_++ % (block_scoreboards_ - counters);
 }
 
 void Encoder::charge_register_reads(const Node& node, const Node* previous, Operation& operation) {
@@ -79,17 +79,17 @@ Schedule Encoder::encode(const std::vector<Node>& nodes, const std::vector<Place
   const int64_t interval = gpu_.unit.wave_issue_interval.count();
   const int64_t clause_switch = gpu_.unit.clause_switch.count();
   std::vector<int64_t> issued(nodes.size());
-  std::vector<uint8_t> tokens(nodes.size(), kNoToken);
+  std::vector<uint8_t> scoreboards(nodes.size(), kNoScoreboard);
   std::vector<bool> is_awaited(nodes.size());
   std::vector<size_t> first_use(nodes.size(), order.size());
   for (size_t place = order.size(); place-- > 0;) {
     for (const uint32_t input : nodes[order[place].node].inputs) first_use[input] = place;
   }
-  region_tokens_taken_ = 0;
+  block_scoreboards_taken_ = 0;
   // One counter is left for what else the wave waits for.
   counter_awaited_at_.assign(gpu_.unit.tokens == 0 ? std::max(gpu_.unit.counters, 1U) - 1 : 0, 0);
   std::vector<uint32_t> counted;  // Loads whose counters have not been awaited.
-  TokenSet fetches = 0;           // Of the clause that is open.
+  ScoreboardSet fetches = 0;      // Of the clause that is open.
   bool in_fetch_clause = false;
   int64_t now = 0;
   const Node* previous = nullptr;
@@ -98,26 +98,30 @@ Schedule Encoder::encode(const std::vector<Node>& nodes, const std::vector<Place
     const auto [id, joins] = order[place];
     const Node& node = nodes[id];
     int64_t start = now + interval;
-    TokenSet waits = 0;
+    ScoreboardSet waits = 0;
     for (const uint32_t input : node.inputs) {
-      if (tokens[input] == kNoToken) {
+      if (scoreboards[input] == kNoScoreboard) {
         start = std::max(start, issued[input] + latency_between(gpu_, nodes[input], node));
       } else if (!is_awaited[input]) {
         is_awaited[input] = true;
-        waits |= token_bit(tokens[input]);
+        waits |= set_of(scoreboards[input]);
       }
     }
     // A counter that has been awaited has no more to say about the loads that shared it.
-    if ((waits & ((TokenSet{1} << counter_awaited_at_.size()) - 1)) != 0) {
+    if ((waits & ((ScoreboardSet{1} << counter_awaited_at_.size()) - 1)) != 0) {
       std::erase_if(counted, [&](uint32_t load) {
-        return is_awaited[load] = is_awaited[load] || (waits & token_bit(tokens[load])) != 0;
+        return is_awaited[load] = is_awaited[load] || (waits & set_of(scoreboards[load])) != 0;
       });
     }
     if (!joins) {
       Operation& operation = operations.emplace_back(node.operation);
-      operation.token = tokens[id] = take_token(node, first_use[id], place);
-      if (operation.token < counter_awaited_at_.size()) counted.push_back(id);
-      operation.needs_free_token = gpu_.unit.tokens != 0 && operation.token < kRegionTokens;
+      const ptx::SourceLine source = node.origin->source;
+      program_.origins.push_back(
+          {std::string(node.name), source.file, source.line, node.origin->ptx_line});
+      operation.scoreboard = scoreboards[id] = take_scoreboard(node, first_use[id], place);
+      if (operation.scoreboard < counter_awaited_at_.size()) counted.push_back(id);
+      operation.needs_free_scoreboard =
+          gpu_.unit.tokens != 0 && operation.scoreboard < kBlockScoreboards;
       charge_register_reads(node, std::exchange(previous, &node), operation);
       operation.issue *= gpu_.unit.issue_interval.count();
       if (clause_switch != 0 && in_fetch_clause != (operation.port == kGlobalPort)) {
@@ -125,9 +129,11 @@ Schedule Encoder::encode(const std::vector<Node>& nodes, const std::vector<Place
         operation.switches_clause = true;
         waits |= std::exchange(fetches, 0);
       }
-      if (in_fetch_clause) fetches |= token_bit(operation.token);
+      if (in_fetch_clause) fetches |= set_of(operation.scoreboard);
       operation.delay = std::min(start - now, kLongestDelay);
       now = start;
+    } else {
+      program_.origins.back().text.append(" | ").append(node.name);
     }
     Operation& operation = operations.back();
     operation.waits |= waits;
@@ -138,7 +144,7 @@ Schedule Encoder::encode(const std::vector<Node>& nodes, const std::vector<Place
       imports_.emplace_back(operations.size() - 1, id_in);
     }
     for (const ptx::RegisterId id_out : node.exports) {
-      tokens_of_register_[id_out] |= token_bit(tokens[id]);
+      scoreboards_of_register_[id_out] |= set_of(scoreboards[id]);
     }
   }
   return {begin, static_cast<uint32_t>(operations.size())};
@@ -150,10 +156,10 @@ void Encoder::add_copy(ptx::RegisterId copy, ptx::RegisterId original) {
 
 void Encoder::finish() {
   for (const auto& [copy, original] : copies_) {
-    tokens_of_register_[copy] |= tokens_of_register_[original];
+    scoreboards_of_register_[copy] |= scoreboards_of_register_[original];
   }
   for (const auto& [operation, id] : imports_) {
-    program_.operations[operation].waits |= tokens_of_register_[id];
+    program_.operations[operation].waits |= scoreboards_of_register_[id];
   }
 }
 

@@ -11,32 +11,43 @@
 namespace warpglass::lower {
 namespace {
 
+using gpu::Executor;
 using gpu::PipeKind;
+using machine::kGlobalPort;
+using machine::kNoPort;
+using machine::kSharedPort;
+using machine::Port;
 using ptx::Space;
 
-/// A slower pipe signals its results with a token, so that other work need not wait for it.
-constexpr int64_t kLongestFixedLatency = 16;
-/// The multiply-adds of one matrix instruction, for a whole warp.
-constexpr double kMatrixInstruction = 2048;
-constexpr unsigned kPredicateWeight = 4;
+constexpr double kLongestOccupancy = 30'000;
 /// How many earlier stores a load is compared with before it simply follows one.
 constexpr size_t kStoresCompared = 16;
 
-/// What stands in for a pipe that a GPU lacks, and how many of its operations that takes.
-std::pair<PipeKind, double> substitute_for(PipeKind kind) {
-  switch (kind) {
-    case PipeKind::Fp64: return {PipeKind::Fp32, 20};
-    case PipeKind::Fp16: return {PipeKind::Fp32, 2};
-    case PipeKind::Special: return {PipeKind::Fp32, 8};
-    case PipeKind::Convert:
-    case PipeKind::Matrix: return {PipeKind::Fp32, 1};
-    default: return {PipeKind::Integer, 1};
-  }
+/// What stands in for a pipe that a GPU lacks.
+PipeKind substitute_for(PipeKind kind) {
+  return is_among(kind, PipeKind::Multiply, PipeKind::Scalar) ? PipeKind::Integer : PipeKind::Fp32;
 }
 
 PipeKind host_of(const gpu::Description& gpu, PipeKind kind) {
   const auto* host = std::ranges::find(gpu::kPipeNames, gpu.pipe(kind).runs_on);
   return host == gpu::kPipeNames.end() ? kind : PipeKind(host - gpu::kPipeNames.begin());
+}
+
+bool multiplies(Executor executor) {
+  return is_among(executor, Executor::Multiply, Executor::WideMultiply, Executor::HighMultiply);
+}
+
+machine::Group group_of(const ptx::Instruction& instruction) {
+  const ptx::Group group = instruction.effects().group;
+  if (group == ptx::Group::Products) return machine::Group::Products;
+  return group == ptx::Group::BulkCopies ? machine::Group::BulkCopies : machine::Group::Copies;
+}
+
+/// A fence between proxies, or one that only publishes an mbarrier, need not go to the L2.
+bool waits_for_memory(const ptx::Effects& fence) {
+  const bool is_near = fence.scope == ptx::Scope::Block ||
+                       (fence.scope == ptx::Scope::Cluster && fence.order == ptx::Order::Release);
+  return fence.proxy == ptx::Proxy::Generic && !is_near;
 }
 
 unsigned access_bytes(const ptx::Instruction& instruction) {
@@ -46,10 +57,11 @@ unsigned access_bytes(const ptx::Instruction& instruction) {
 bool may_alias(const Step& access, const Step& store) {
   const ptx::Instruction& first = *access.instruction;
   const ptx::Instruction& second = *store.instruction;
-  const Space space = first.mnemonic->space;
-  const Space other = second.mnemonic->space;
+  const Space space = first.space();
+  const Space other = second.space();
   if (space != other && space != Space::Generic && other != Space::Generic) return false;
-  if (first.has("nc") || second.has("nc")) return false;
+  if (is_among(ptx::Caching::ReadOnly, first.effects().caching, second.effects().caching))
+    return false;
   if (access.base != store.base || access.base == kConstant) return true;
   if (first.effects().polls() || second.effects().polls()) return true;
   const int64_t distance = access.offset - store.offset;
@@ -89,7 +101,8 @@ class Expander {
     const bool is_entry = span.begin == 0 && context_.routine.code.is_kernel;
     const unsigned extra = (is_entry ? gpu_.compiler.prologue_instructions : 0) +
                            (span.reconverges ? gpu_.compiler.reconvergence_instructions : 0);
-    nodes_.resize(extra, {.operation = {.origin = first_site_ + span.begin}});
+    nodes_.resize(extra, {.name = recipe_named("warp.other", gpu_).front().name,
+                          .origin = &context_.at(span.begin)});
     for (Value index = 0; index < steps_.size(); ++index) {
       if (steps_[index].is_needed) expand_step(index);
     }
@@ -99,20 +112,20 @@ class Expander {
  private:
   /// The work that only one of the two integer pipes can do. The rest goes to even them out.
   void count_fixed_work(Recipe recipe) {
-    for (const char letter : recipe) {
-      if (letter == 'i' || letter == 'p') integer_surplus_ += 1;
-      if (letter == 'm' || letter == 'w' || letter == 'g') integer_surplus_ -= 1;
-      if (letter == 'f') integer_surplus_ -= 0.25;  // Some FP32 work also lands on the multiplier.
+    for (const gpu::Ingredient& each : recipe) {
+      if (each.executor == Executor::Integer) integer_surplus_ += 1;
+      if (multiplies(each.executor)) integer_surplus_ -= 1;
+      if (each.executor == Executor::Fp32) integer_surplus_ -= gpu_.compiler.fp32_on_multiplier;
     }
   }
 
   void note_operands(Node& node, const Step& step) const {
     for (const Value source : step.sources) {
       if (source < kFromOutside && steps_[source].is_constant) continue;
-      const Scope scope = source >= kFromOutside
-                              ? context_.facts[source - kFromOutside].scope
-                              : context_.facts.scope(*steps_[source].instruction);
-      if (scope != Scope::Launch && std::ranges::count(node.operands, source) == 0) {
+      const Uniform uniformity = source >= kFromOutside
+                                     ? context_.facts[source - kFromOutside].uniformity
+                                     : context_.facts.uniformity(*steps_[source].instruction);
+      if (uniformity != Uniform::InLaunch && std::ranges::count(node.operands, source) == 0) {
         node.operands.push_back(source);
       }
     }
@@ -157,12 +170,12 @@ class Expander {
     for (; next_spill_ < spills_.size() && spills_[next_spill_].position <= step.position;
          ++next_spill_) {
       const Spill& spill = spills_[next_spill_];
-      Node& node = add_node(step, {});
+      Node& node = add_node(step, {}, spill.restores ? "ld.local" : "st.local");
       const uint32_t id = nodes_.size() - 1;
       place_in_memory_path(node, spill.restores ? Action::Load : Action::Store, kGlobalPort);
       node.operation.traits = {.local = true, .spills = true};
-      node.operation.latency = spill.place;
-      node.sets_token = spill.restores;
+      node.operation.spill_place = spill.place;
+      node.sets_scoreboard = spill.restores;
       node.loaded_registers = spill.restores ? 1 : 0;
       node.latency = spill.restores ? gpu_.l1.latency.count() : 1;
       if (last_save_ != ptx::kNone) node.after.push_back(last_save_);
@@ -180,9 +193,10 @@ class Expander {
     list.erase(std::unique(list.begin(), list.end()), list.end());
   }
 
-  Node& add_node(const Step& step, const Origins& inputs) {
+  Node& add_node(const Step& step, const Origins& inputs, std::string_view name) {
     Node& node = nodes_.emplace_back();
-    node.operation.origin = first_site_ + step.position;
+    node.name = name;
+    node.origin = step.instruction;
     node.inputs = inputs.nodes;
     node.imports = inputs.imports;
     return node;
@@ -191,49 +205,53 @@ class Expander {
   Origins add_recipe(const Step& step, Origins inputs) {
     if (step.recipe.empty()) return inputs;
     Origins stage;
-    for (const char letter : step.recipe) {
-      if (letter == ' ') {
-        inputs = std::exchange(stage, {});
-        continue;
-      }
+    for (const gpu::Ingredient& ingredient : step.recipe) {
+      if (ingredient.starts_stage) inputs = std::exchange(stage, {});
       const size_t first = nodes_.size();
-      add_letter(step, letter, inputs);
+      add_ingredient(step, ingredient, inputs);
       for (size_t node = first; node < nodes_.size(); ++node) stage.nodes.push_back(node);
     }
     return stage;
   }
 
-  void add_letter(const Step& step, char letter, const Origins& inputs) {
-    if (letter == 't') {
-      const double work = matrix_work(*step.instruction, gpu_);
-      const double count = std::ceil(work / kMatrixInstruction);
-      for (int i = 0; i < count; ++i) {
-        place(add_node(step, inputs), PipeKind::Matrix, work / count / gpu::kWarpSize);
-      }
-      return;
-    }
-    Node& node = add_node(step, inputs);
-    if (step.recipe == "f" || step.recipe == "d") note_operands(node, step);
-    switch (letter) {
-      case 'f': return place(node, PipeKind::Fp32, 1);
-      case 'd': return place(node, PipeKind::Fp64, 1);
-      case 'h': return place(node, PipeKind::Fp16, 2);
-      case 's': return place(node, PipeKind::Special, 1);
-      case 'c': return place(node, PipeKind::Convert, 1);
-      case 'u': return place(node, PipeKind::Scalar, 1);
-      case 'k':
+  void add_ingredient(const Step& step, const gpu::Ingredient& ingredient, const Origins& inputs) {
+    Node& node = add_node(step, inputs, ingredient.name);
+    if (is_one(step.recipe, Executor::Fp32) || is_one(step.recipe, Executor::Fp64))
+      note_operands(node, step);
+    switch (ingredient.executor) {
+      case Executor::Fp32: return place(node, PipeKind::Fp32, 1);
+      case Executor::Fp64: return place(node, PipeKind::Fp64, 1);
+      case Executor::Fp16: return place(node, PipeKind::Fp16, 2);
+      case Executor::Special: return place(node, PipeKind::Special, 1);
+      case Executor::Convert: return place(node, PipeKind::Convert, 1);
+      case Executor::Scalar: return place(node, PipeKind::Scalar, 1);
+      case Executor::Matrix: return place_matrix_instructions(node, step);
+      case Executor::Exchange: return place_exchange(node, step);
+      case Executor::ConstantLoad:
         place_in_memory_path(node, Action::ConstantLoad, kNoPort);
         node.latency = gpu_.constant_cache.latency.count();
         return;
-      case 'p': place_integer(node, step, 'i'); return make_guard(node);
-      case 'x': return place_exchange(node, step);
-      case 'b':
+      case Executor::Branch:
         node.inputs.clear();
         node.operation.action = Action::Control;
         node.operation.latency = gpu_.unit.branch_latency.count();
         return;
-      default: return place_integer(node, step, letter);
+      case Executor::Integer:
+      case Executor::Multiply:
+      case Executor::WideMultiply:
+      case Executor::HighMultiply:
+      case Executor::IntegerOrMultiply: break;
     }
+    place_integer(node, step, ingredient.executor);
+    if (ingredient.is_guard) make_guard(node);
+  }
+
+  /// A large product takes several, which are copies of the last node.
+  void place_matrix_instructions(Node& node, const Step& step) {
+    const double work = matrix_work(*step.instruction, gpu_);
+    const double count = std::max(std::ceil(work / gpu_.compiler.matrix_instruction), 1.0);
+    place(node, PipeKind::Matrix, work / count / gpu::kWarpSize);
+    nodes_.insert(nodes_.end(), static_cast<size_t>(count) - 1, Node(node));
   }
 
   /// A predicate takes longer to reach the scheduler than to reach a pipe.
@@ -246,25 +264,26 @@ class Expander {
   void place_exchange(Node& node, const Step& step) {
     place_in_memory_path(node, Action::Exchange, kSharedPort);
     if (step.instruction->opcode() == ptx::Opcode::Mov) return;
+    node.operation.traits.shuffles = true;
     const uint32_t previous = std::exchange(last_exchange_, nodes_.size() - 1);
     if (previous != ptx::kNone) node.after.push_back(previous);
   }
 
-  void place_integer(Node& node, const Step& step, char letter) {
+  void place_integer(Node& node, const Step& step, Executor executor) {
     const ptx::Instruction& instruction = *step.instruction;
     if (gpu_.compiler.scalar_loads && !ptx::is_float(instruction.type()) &&
-        context_.facts.scope(instruction) != Scope::Thread) {
+        context_.facts.uniformity(instruction) != Uniform::Nowhere) {
       return place(node, PipeKind::Scalar, 1);
     }
-    bool multiplies = letter != 'i' && letter != 'a';
-    if (letter == 'a' && gpu_.compiler.balances_integer_pipes) {
-      multiplies = integer_surplus_ >= 0;
-      integer_surplus_ += multiplies ? -1 : 1;
+    bool on_multiplier = multiplies(executor);
+    if (executor == Executor::IntegerOrMultiply && gpu_.compiler.balances_integer_pipes) {
+      on_multiplier = integer_surplus_ >= 0;
+      integer_surplus_ += on_multiplier ? -1 : 1;
     }
     const bool is_half = gpu_.compiler.packed_int16 && ptx::bits_of(instruction.type()) == 16;
-    place(node, multiplies && !is_half ? PipeKind::Multiply : PipeKind::Integer,
-          letter == 'w' || letter == 'g' ? 2 : 1);
-    if (letter == 'g') node.latency += node.operation.occupancy;
+    place(node, on_multiplier && !is_half ? PipeKind::Multiply : PipeKind::Integer,
+          is_among(executor, Executor::WideMultiply, Executor::HighMultiply) ? 2 : 1);
+    if (executor == Executor::HighMultiply) node.latency += node.operation.occupancy;
     node.is_half = is_half;
   }
 
@@ -273,7 +292,8 @@ class Expander {
     Operation& operation = node.operation;
     operation.pipe = kind;
     if (gpu_.pipe(kind).rate == 0) {
-      const auto [substitute, factor] = substitute_for(kind);
+      const PipeKind substitute = substitute_for(kind);
+      const double factor = gpu_.pipe(kind).emulation_cost;
       note_substitution(kind, substitute, factor);
       kind = substitute;
       results *= factor;
@@ -289,12 +309,13 @@ class Expander {
       cycles = std::max(cycles, slot_cycles * gpu_.unit.slots);
     }
     operation.port = static_cast<Port>(host);
-    operation.occupancy = std::min(std::ceil(cycles), 30'000.0);
+    operation.occupancy = std::min(std::ceil(cycles), kLongestOccupancy);
     if (kind == PipeKind::Scalar && gpu_.compiler.scalar_loads) operation.issue = 0;
     node.latency = std::max<unsigned>(pipe.latency.count(), operation.occupancy);
     operation.latency = node.latency;
-    node.sets_token = pipe.latency.count() > kLongestFixedLatency && kind != PipeKind::Matrix &&
-                      node.slots == 0 && pipe.latency > gpu_.pipe(PipeKind::Fp32).latency;
+    node.sets_scoreboard = pipe.latency > gpu_.compiler.longest_fixed_latency &&
+                           kind != PipeKind::Matrix && node.slots == 0 &&
+                           pipe.latency > gpu_.pipe(PipeKind::Fp32).latency;
   }
 
   void note_substitution(PipeKind missing, PipeKind substitute, double factor) {
@@ -307,34 +328,59 @@ class Expander {
   void place_in_memory_path(Node& node, Action action, Port port) const {
     node.operation.action = action;
     node.operation.port = port;
-    node.sets_token = true;
+    node.sets_scoreboard = true;
     node.latency = (port == kGlobalPort ? gpu_.l2.latency : gpu_.shared.latency).count();
+  }
+
+  static Port port_of(const Step& step) {
+    if (step.action == Action::ConstantLoad) return kNoPort;
+    if (step.action == Action::AsyncCopy) return kGlobalPort;
+    const bool stays_in_unit =
+        is_among(step.action, Action::Mbarrier, Action::BulkCopy, Action::ClusterBarrier);
+    return stays_in_unit || step.instruction->space() == Space::Shared ? kSharedPort : kGlobalPort;
+  }
+
+  void place_product(Operation& operation, const ptx::Instruction& instruction) {
+    double rate = gpu_.warpgroup.rate != 0 ? gpu_.warpgroup.rate : gpu_.pipe(PipeKind::Matrix).rate;
+    if (rate == 0) {
+      const double factor = gpu_.pipe(PipeKind::Matrix).emulation_cost;
+      note_substitution(PipeKind::Matrix, PipeKind::Fp32, factor);
+      rate = gpu_.pipe(PipeKind::Fp32).rate / factor;
+    }
+    // On a machine with narrower waves, each does its part of the warp's share.
+    const double part = static_cast<double>(gpu_.unit.wave_width) / gpu::kWarpSize;
+    const double cycles = matrix_work(instruction, gpu_) * part * gpu_.unit.schedulers / rate;
+    const double bytes = static_cast<double>(shared_operand_bytes(instruction).count()) * part;
+    operation.port = static_cast<Port>(PipeKind::Matrix);
+    operation.pipe = PipeKind::Matrix;
+    operation.occupancy = static_cast<uint16_t>(std::min(std::ceil(cycles), kLongestOccupancy));
+    operation.shared_passes =
+        static_cast<uint16_t>(std::ceil(bytes / (gpu_.shared.banks * sizeof(uint32_t))));
+    program_.has_products = true;
   }
 
   uint32_t add_action(Value index, const Origins& inputs) {
     const Step& step = steps_[index];
     const ptx::Instruction& instruction = *step.instruction;
     const uint32_t id = nodes_.size();
-    Node& node = add_node(step, inputs);
+    Node& node = add_node(step, inputs, instruction.mnemonic->text);
     Operation& operation = node.operation;
     operation.action = step.action;
-    if (!step.accesses_memory()) {
-      if (instruction.has("wait_group")) operation.latency = instruction.operands[0].value;
-      if (step.action == Action::Fence && !instruction.has("cta")) {
+    operation.group = group_of(instruction);
+    if (!step.has_footprint()) {
+      if (instruction.kind() == ptx::Class::AwaitGroup && !instruction.operands.empty())
+        operation.groups_left = instruction.operands[0].value;
+      if (step.action == Action::Fence && waits_for_memory(instruction.effects()))
         operation.latency = gpu_.path.fence_latency.count();
-      }
+      operation.traits.awaits = step.action == Action::AwaitGroups && step.traits.awaits;
+      if (step.action == Action::Product) place_product(operation, instruction);
       follow_all_accesses(id);
       return id;
     }
-    const bool is_shared =
-        instruction.mnemonic->space == Space::Shared && step.action != Action::AsyncCopy;
     const bool is_constant = step.action == Action::ConstantLoad;
-    place_in_memory_path(node, step.action,
-                         is_constant ? kNoPort
-                         : is_shared ? kSharedPort
-                                     : kGlobalPort);
-    node.sets_token = is_used_[index] || !step.escapes.empty() || step.traits.retries;
-    if (node.sets_token) {
+    place_in_memory_path(node, step.action, port_of(step));
+    node.sets_scoreboard = is_used_[index] || !step.escapes.empty() || step.traits.retries;
+    if (node.sets_scoreboard) {
       instruction.for_each_written([&](ptx::RegisterId written) {
         node.loaded_registers +=
             ptx::bits_of(context_.routine.code.registers[written]) > 32 ? 2 : 1;
@@ -347,7 +393,8 @@ class Expander {
       }
       // Only so many predicates can be live, each until its load's result is used.
       if (step.is_predicated)
-        node.loaded_registers = std::max(node.loaded_registers, kPredicateWeight);
+        node.loaded_registers =
+            std::max(node.loaded_registers, gpu_.compiler.predicated_load_registers);
       if (is_constant) node.latency = gpu_.constant_cache.latency.count();
       if (is_constant && step.traits.is_uniform && gpu_.unit.operand_cache > Bytes(0)) {
         node.latency = 1;
@@ -357,11 +404,14 @@ class Expander {
       node.latency = 1;
     }
     operation.traits = step.traits;
-    const Site& site = program_.sites[operation.origin];
-    if (site.slot != kNoSlot) {
-      operation.slot = step.copy * program_.regions[site.region].slots + site.slot;
+    const machine::Site& site = program_.map.sites[first_site_ + step.position];
+    if (site.access != machine::kNoAccess)
+      operation.access = step.copy * program_.blocks[site.block].accesses + site.access;
+    if (is_among(step.action, Action::Mbarrier, Action::ClusterBarrier)) {
+      follow_all_accesses(id);
+    } else if (!is_constant && step.action != Action::Texture) {
+      order_access(id, step);
     }
-    if (!is_constant && step.action != Action::Texture) order_access(id, step);
     return id;
   }
 
@@ -404,7 +454,7 @@ class Expander {
   std::vector<bool> is_expanded_;
   std::vector<bool> is_used_;
   std::vector<Access> accesses_;
-  std::span<const Spill> spills_;  ///< From the start of the region on.
+  std::span<const Spill> spills_;  ///< From the start of the span on.
   size_t next_spill_ = 0;
   uint16_t spills_copy_ = 0;
   uint32_t last_save_ = ptx::kNone;

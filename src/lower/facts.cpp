@@ -11,56 +11,17 @@ using ptx::Opcode;
 using Kind = ptx::Operand::Kind;
 
 constexpr unsigned kMostZeros = 63;
-/// Bounds the search for values that a divergent branch makes differ, so that it stays linear.
-constexpr uint32_t kLongestArm = 1000;
 
 unsigned zeros_of(uint64_t value) {
   return std::min<unsigned>(std::countr_zero(value), kMostZeros);
 }
 
-Scope scope_of(ptx::Special special) {
-  using enum ptx::Special;
-  if (special == Ntid || special == Nctaid) return Scope::Launch;
-  const bool by_lane =
-      special == Tid || special == Laneid || (special >= LanemaskEq && special <= LanemaskGt);
-  return by_lane ? Scope::Thread : Scope::Block;
-}
-
-/// The scope that an instruction's result has even if its operands are constants.
-Scope least_scope(const ptx::Instruction& instruction) {
-  switch (instruction.opcode()) {
-    case Opcode::Ld:
-    case Opcode::Ldu:
-      switch (instruction.mnemonic->space) {
-        case ptx::Space::Param:
-        case ptx::Space::Const: return Scope::Launch;
-        case ptx::Space::Global:
-        case ptx::Space::Shared: return Scope::Block;
-        default: return Scope::Thread;
-      }
-    case Opcode::Atom:
-    case Opcode::Call:
-    case Opcode::Shfl:
-    case Opcode::Match:
-    case Opcode::Elect:
-    case Opcode::Ldmatrix:
-    case Opcode::Mma:
-    case Opcode::Wmma:
-    case Opcode::Addc:
-    case Opcode::Subc:
-    case Opcode::Madc:
-    case Opcode::Tex:
-    case Opcode::Tld4:
-    case Opcode::Suld: return Scope::Thread;
-    default: return Scope::Launch;
-  }
-}
-
 }  // namespace
 
-const ptx::Operand* address_operand(const ptx::Instruction& instruction) {
-  const auto found = std::ranges::find(instruction.operands, Kind::Address, &ptx::Operand::kind);
-  return found == instruction.operands.end() ? nullptr : &*found;
+bool is_result_read(const ptx::Instruction& instruction, const Facts& facts) {
+  bool is_read = false;
+  instruction.for_each_written([&](ptx::RegisterId id) { is_read |= facts[id].is_read; });
+  return is_read;
 }
 
 bool is_induction_step(const ptx::Instruction& instruction, const Facts& facts) {
@@ -73,8 +34,9 @@ bool is_induction_step(const ptx::Instruction& instruction, const Facts& facts) 
 Facts::Facts(const exec::Kernel& kernel, const exec::Routine& routine)
     : kernel_(kernel),
       routine_(routine),
-      registers_(routine.code.registers.size()),
-      is_divergent_branch_(routine.code.body.size()) {
+      uniformity_(Uniformity::of(kernel)),
+      index_(routine.ops.front().routine),
+      registers_(routine.code.registers.size()) {
   find_definitions();
   find_pointer_parameters();
   while (propagate()) {
@@ -99,10 +61,11 @@ void Facts::find_definitions() {
                                    ptx::bits_of(mnemonic.type(0)) < 32;
     });
   }
-  for (RegisterFacts& facts : registers_) {
-    if (facts.definitions != 0) continue;
-    facts.scope = Scope::Thread;  // A function's parameter.
-    facts.trailing_zeros = facts.starting_zeros = 0;
+  for (ptx::RegisterId id = 0; id < registers_.size(); ++id) {
+    RegisterFacts& facts = registers_[id];
+    facts.uniformity = uniformity_of(uniformity_.sources(index_, id));
+    // That is a function's parameter.
+    if (facts.definitions == 0) facts.trailing_zeros = facts.starting_zeros = 0;
   }
   for (const ptx::Instruction& instruction : body) {
     if (instruction.opcode() != Opcode::Mov || instruction.is_guarded()) continue;
@@ -121,7 +84,7 @@ void Facts::find_pointer_parameters() {
     RegisterFacts& facts = registers_[instruction.operands[0].index];
     const ptx::Type type = instruction.type();
     if (facts.definitions != 1 || ptx::bits_of(type) != 64 || ptx::is_float(type)) continue;
-    const ptx::Space space = instruction.mnemonic->space;
+    const ptx::Space space = instruction.space();
     if (instruction.opcode() == Opcode::Ld && space == ptx::Space::Param) {
       facts.parameter = position;
     } else if (instruction.opcode() == Opcode::Cvta && space == ptx::Space::Global &&
@@ -133,13 +96,7 @@ void Facts::find_pointer_parameters() {
 
 bool Facts::propagate() {
   bool changed = false;
-  const std::vector<ptx::Instruction>& body = routine_.code.body;
-  for (uint32_t position = 0; position < body.size(); ++position) {
-    const ptx::Instruction& instruction = body[position];
-    const Scope result = scope(instruction);
-    if (instruction.opcode() == Opcode::Bra && result == Scope::Thread) {
-      changed |= spread_divergence(position);
-    }
+  for (const ptx::Instruction& instruction : routine_.code.body) {
     const bool names = instruction.opcode() != Opcode::Ld &&
                        std::ranges::any_of(instruction.operands, [&](const ptx::Operand& operand) {
                          return names_variable(operand);
@@ -148,30 +105,13 @@ bool Facts::propagate() {
       RegisterFacts& facts = registers_[id];
       changed |= names && !std::exchange(facts.names_variable, true);
       const unsigned zeros = trailing_zeros(instruction);
-      changed |= result > facts.scope || zeros < facts.trailing_zeros;
-      facts.scope = std::max(facts.scope, result);
+      changed |= zeros < facts.trailing_zeros;
       facts.trailing_zeros = std::min(facts.trailing_zeros, zeros);
       if (!is_induction_step(instruction, *this))
         facts.starting_zeros = std::min(facts.starting_zeros, zeros);
     });
   }
   return changed;
-}
-
-/// A register that only some lanes assign differs among them once they have met again.
-bool Facts::spread_divergence(uint32_t branch) {
-  if (is_divergent_branch_[branch]) return false;
-  is_divergent_branch_[branch] = true;
-  const std::vector<ptx::Instruction>& body = routine_.code.body;
-  const uint32_t target = body[branch].operands[0].index;
-  for (uint32_t position = branch; position < std::min(target, branch + kLongestArm); ++position) {
-    body[position].for_each_written([&](ptx::RegisterId id) {
-      if (registers_[id].definitions > 1 && routine_.liveness.ranges[id].last >= target) {
-        registers_[id].scope = Scope::Thread;
-      }
-    });
-  }
-  return true;
 }
 
 std::optional<int64_t> Facts::constant(const ptx::Operand& operand) const {
@@ -185,25 +125,12 @@ bool Facts::names_variable(const ptx::Operand& operand) const {
                                     : operand.is(Kind::Variable);
 }
 
-Scope Facts::scope(const ptx::Operand& operand) const {
-  if (operand.is(Kind::Register)) return registers_[operand.index].scope;
-  if (operand.is(Kind::Special)) return scope_of(static_cast<ptx::Special>(operand.index));
-  Scope narrowest = Scope::Launch;
-  for (const ptx::Operand& element : operand.elements) {
-    narrowest = std::max(narrowest, scope(element));
-  }
-  return narrowest;
+Uniform Facts::uniformity(const ptx::Operand& operand) const {
+  return uniformity_of(uniformity_.sources(index_, operand));
 }
 
-Scope Facts::scope(const ptx::Instruction& instruction) const {
-  Scope narrowest = least_scope(instruction);
-  if (instruction.is_guarded()) {
-    narrowest = std::max(narrowest, registers_[instruction.guard].scope);
-  }
-  for (size_t i = instruction.has_destination() ? 1 : 0; i < instruction.operands.size(); ++i) {
-    narrowest = std::max(narrowest, scope(instruction.operands[i]));
-  }
-  return narrowest;
+Uniform Facts::uniformity(const ptx::Instruction& instruction) const {
+  return uniformity_of(uniformity_.result_of(index_, instruction));
 }
 
 unsigned Facts::trailing_zeros(const ptx::Operand& operand) const {
@@ -220,7 +147,8 @@ unsigned Facts::trailing_zeros(const ptx::Operand& operand) const {
 
 unsigned Facts::trailing_zeros(const ptx::Instruction& instruction) const {
   const auto zeros = [&](size_t index) { return trailing_zeros(instruction.operands[index]); };
-  if (ptx::is_float(instruction.type()) || instruction.has("hi")) return 0;
+  const bool is_high = instruction.effects().arithmetic.part == ptx::Arithmetic::Part::High;
+  if (ptx::is_float(instruction.type()) || is_high) return 0;
   switch (instruction.opcode()) {
     case Opcode::Mov:
     case Opcode::Cvt:

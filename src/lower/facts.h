@@ -3,12 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "exec/kernel.h"
+#include "lower/uniformity.h"
 
 namespace warpglass::lower {
-
-/// The widest group of threads in which a value is the same, from widest to narrowest.
-enum class Scope : uint8_t { Launch, Block, Thread };
 
 struct RegisterFacts {
   uint32_t definitions = 0;
@@ -20,7 +17,7 @@ struct RegisterFacts {
   bool names_variable = false;  ///< It may be worked out from the address of a module's variable.
   uint32_t parameter = ptx::kNone;  ///< The position of the load, if it holds a kernel's pointer.
   std::optional<int64_t> constant;
-  Scope scope = Scope::Launch;
+  Uniform uniformity = Uniform::InLaunch;
   unsigned trailing_zeros = 63;  ///< Low bits that are certain to be zero.
   unsigned starting_zeros = 63;  ///< The same, before a loop has stepped it.
 };
@@ -33,29 +30,29 @@ class Facts {
   const RegisterFacts& operator[](ptx::RegisterId id) const { return registers_[id]; }
 
   std::optional<int64_t> constant(const ptx::Operand& operand) const;
-  Scope scope(const ptx::Operand& operand) const;
+  Uniform uniformity(const ptx::Operand& operand) const;
   bool names_variable(const ptx::Operand& operand) const;
   unsigned trailing_zeros(const ptx::Operand& operand) const;
-  /// The scope of an instruction's result; for a branch, of its direction.
-  Scope scope(const ptx::Instruction& instruction) const;
+  /// Of an instruction's result; for a branch, of its direction.
+  Uniform uniformity(const ptx::Instruction& instruction) const;
 
  private:
   void find_definitions();
   void find_pointer_parameters();
   bool propagate();
-  bool spread_divergence(uint32_t branch);
   unsigned trailing_zeros(const ptx::Instruction& instruction) const;
 
   const exec::Kernel& kernel_;
   const exec::Routine& routine_;
+  const Uniformity& uniformity_;
+  uint32_t index_;  ///< Of the routine.
   std::vector<RegisterFacts> registers_;
-  std::vector<bool> is_divergent_branch_;
 };
 
 /// Whether it is `add r, r, constant`.
 bool is_induction_step(const ptx::Instruction& instruction, const Facts& facts);
 
-/// The `[...]` operand of an instruction, or null.
-const ptx::Operand* address_operand(const ptx::Instruction& instruction);
+/// Whether any instruction reads what this one writes.
+bool is_result_read(const ptx::Instruction& instruction, const Facts& facts);
 
 }  // namespace warpglass::lower

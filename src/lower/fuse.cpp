@@ -13,7 +13,6 @@ namespace {
 using ptx::Opcode;
 using Kind = ptx::Operand::Kind;
 
-constexpr unsigned kFirstWithAddMinMax = 90;
 constexpr unsigned kWidestConstantZeros = 3;  ///< A load of constants reads up to 8 bytes.
 
 bool is_logic(Opcode opcode) {
@@ -23,12 +22,17 @@ bool is_logic(Opcode opcode) {
 
 bool is_add(Opcode opcode) { return opcode == Opcode::Add || opcode == Opcode::Sub; }
 
+bool gives_whole_product(const ptx::Instruction& instruction) {
+  return instruction.effects().arithmetic.part == ptx::Arithmetic::Part::Wide;
+}
+
 /// The recipe of `consumer` if it also does the work of `producer`.
 std::optional<Recipe> fused_recipe(const Context& context, const Step& consumer,
                                    const Step& producer, bool is_only_use) {
   const ptx::Instruction& outer = *consumer.instruction;
   const ptx::Instruction& inner = *producer.instruction;
-  if (ptx::is_float(outer.type()) || outer.has("cc")) return std::nullopt;
+  const auto named = [&](std::string_view name) { return recipe_named(name, context.gpu); };
+  if (ptx::is_float(outer.type()) || outer.effects().arithmetic.writes_carry) return std::nullopt;
   if (outer.type() == ptx::Type::Pred) {
     const bool joins = inner.opcode() == Opcode::Setp && is_only_use;
     return joins ? std::optional(producer.recipe) : std::nullopt;
@@ -39,38 +43,44 @@ std::optional<Recipe> fused_recipe(const Context& context, const Step& consumer,
   if (outer.opcode() == Opcode::Add && inner.opcode() == Opcode::Mul) {
     // Address arithmetic folds even when the product is shared.
     if (is_wide && is_only_use && context.facts.constant(outer.operands[2])) {
-      return inner.has("wide") ? "aa w" : "aam w m a";  // The addend must be in registers.
+      // The addend must be in registers.
+      return named(gives_whole_product(inner) ? "fused.mad_wide_constant"
+                                              : "fused.mad_64_constant");
     }
-    const bool is_product = producer.recipe != "i" || three_inputs;
-    if (is_product && (is_only_use || (three_inputs && (inner.has("wide") || !is_wide))))
-      return is_wide && producer.recipe == "i" ? "i i" : producer.recipe;
+    const bool is_shift = is_one(producer.recipe, gpu::Executor::Integer);
+    const bool is_product = !is_shift || three_inputs;
+    if (is_product && (is_only_use || (three_inputs && (gives_whole_product(inner) || !is_wide))))
+      return is_wide && is_shift ? named("fused.shift_add_64") : producer.recipe;
   }
   if (!three_inputs) return std::nullopt;
   const bool shifts = (inner.opcode() == Opcode::Shl || inner.opcode() == Opcode::Shr) &&
                       context.facts.constant(inner.operands[2]);
   if (outer.opcode() == Opcode::Add && shifts && (is_only_use || inner.opcode() == Opcode::Shl)) {
-    return is_wide ? "i i" : consumer.recipe;
+    return is_wide ? named("fused.shift_add_64") : consumer.recipe;
   }
-  if (outer.opcode() == Opcode::Add && is_wide && inner.opcode() == Opcode::Cvt) return "i i";
+  if (outer.opcode() == Opcode::Add && is_wide && inner.opcode() == Opcode::Cvt)
+    return named("fused.shift_add_64");
   if (!is_only_use) return std::nullopt;
   const bool bounds = outer.opcode() == Opcode::Min || outer.opcode() == Opcode::Max;
   if (bounds && !is_wide && inner.opcode() == Opcode::Add &&
-      context.gpu.compute_capability() >= kFirstWithAddMinMax)
-    return "i";
-  if (is_add(outer.opcode()) && is_add(inner.opcode())) return is_wide ? "i i" : "i";
+      context.gpu.compute_capability() >= context.gpu.compiler.add_min_max_from)
+    return named("fused.add_min_max");
+  if (is_add(outer.opcode()) && is_add(inner.opcode()))
+    return named(is_wide ? "fused.three_adds_64" : "fused.three_adds");
   if (is_logic(outer.opcode()) && is_logic(inner.opcode())) return consumer.recipe;
-  const bool tests_zero = outer.opcode() == Opcode::Setp && (outer.has("eq") || outer.has("ne")) &&
+  const bool tests_zero = outer.opcode() == Opcode::Setp &&
+                          outer.effects().arithmetic.tests_equality &&
                           context.facts.constant(outer.operands[2]) == 0;
-  if (tests_zero && is_logic(inner.opcode()) && !is_wide) return "i";
+  if (tests_zero && is_logic(inner.opcode()) && !is_wide) return named("fused.test_bits");
   return std::nullopt;
 }
 
 bool is_arithmetic(const Step& step) {
   return step.action == Action::Compute && !step.recipe.empty() && !step.is_constant &&
-         address_operand(*step.instruction) == nullptr;
+         step.instruction->address() == nullptr;
 }
 
-/// A 64-bit add of a product from an earlier region is cheaper done as a multiply-add again.
+/// A 64-bit add of a product from an earlier span is cheaper done as a multiply-add again.
 bool adds_earlier_product(const Context& context, const Step& step) {
   if (step.instruction->opcode() != Opcode::Add || !context.gpu.compiler.balances_integer_pipes)
     return false;
@@ -78,7 +88,8 @@ bool adds_earlier_product(const Context& context, const Step& step) {
     if (source < kFromOutside) return false;
     const RegisterFacts& facts = context.facts[source - kFromOutside];
     return facts.definitions == 1 && context.at(facts.definition).opcode() == Opcode::Mul &&
-           context.at(facts.definition).has("wide") && step.recipe == "i a";
+           gives_whole_product(context.at(facts.definition)) &&
+           step.recipe.data() == recipe_named("i64.add", context.gpu).data();
   });
 }
 
@@ -105,7 +116,7 @@ void fuse_arithmetic(const Context& context, std::vector<Step>& steps) {
       step.sources.insert(step.sources.end(), producer.sources.begin(), producer.sources.end());
     }
     if (!step.is_fused && adds_earlier_product(context, step)) {
-      step.recipe = "w";
+      step.recipe = recipe_named("i32.mul_wide", context.gpu);
       step.is_fused = true;
     }
   }
@@ -141,14 +152,14 @@ void merge_loads(std::vector<Step>& steps) {
     const Step& step = steps[index];
     const ptx::Instruction& instruction = *step.instruction;
     const bool is_constant =
-        instruction.mnemonic->space == ptx::Space::Const && step.action == Action::ConstantLoad;
-    const bool is_shared = instruction.mnemonic->space == ptx::Space::Shared;
-    if (!is_constant && !(is_shared && step.accesses_memory())) continue;
+        instruction.space() == ptx::Space::Const && step.action == Action::ConstantLoad;
+    const bool is_shared = instruction.space() == ptx::Space::Shared;
+    if (!is_constant && !(is_shared && step.has_footprint())) continue;
     if (instruction.opcode() != Opcode::Ld || instruction.effects().polls()) {
       ++stores;
       continue;
     }
-    const ptx::Operand& address = *address_operand(instruction);
+    const ptx::Operand& address = *instruction.address();
     const ptx::Operand& base = address.elements.front();
     const unsigned width = ptx::bytes_of(instruction.type()) * instruction.mnemonic->vector_size;
     if (width < 4 || step.is_predicated) continue;
@@ -171,7 +182,8 @@ void mark_needed(std::vector<Step>& steps) {
     Step& step = steps[index];
     const bool is_plain_load = step.action == Action::Load && !step.instruction->effects().polls();
     const bool has_effect = step.action != Action::Compute && !is_plain_load;
-    step.is_needed |= has_effect || !step.escapes.empty() || step.instruction->has("cc");
+    step.is_needed |=
+        has_effect || !step.escapes.empty() || step.instruction->effects().arithmetic.writes_carry;
     if (step.is_needed) pending.push_back(index);
   }
   while (!pending.empty()) {

@@ -3,15 +3,16 @@
 #include <algorithm>
 
 #include "lower/encoder.h"
+#include "machine/validate.h"
 
 namespace warpglass::lower {
 namespace {
 
+using machine::Site;
 using ptx::Opcode;
 using ptx::Space;
 
-void count_flops(Site& site) {
-  const ptx::Instruction& instruction = *site.instruction;
+void count_flops(const ptx::Instruction& instruction, Site& site) {
   if (const uint32_t multiply_adds = matrix_multiply_adds(instruction)) {
     site.flops = 2 * multiply_adds / gpu::kWarpSize;
     site.flops_pipe = gpu::PipeKind::Matrix;
@@ -29,6 +30,18 @@ void count_flops(Site& site) {
                                              : gpu::PipeKind::Fp16;
 }
 
+/// `setmaxnreg` gives some warps more than the kernel starts with.
+unsigned most_registers(const exec::Kernel& kernel, unsigned at_start) {
+  int64_t most = at_start;
+  for (const exec::Routine& routine : kernel.routines()) {
+    for (const ptx::Instruction& instruction : routine.code.body) {
+      if (instruction.opcode() == Opcode::Setmaxnreg && !instruction.operands.empty())
+        most = std::max(most, instruction.operands[0].value);
+    }
+  }
+  return most;
+}
+
 class RoutineLowerer {
  public:
   RoutineLowerer(const Context& context, const Pressure& pressure, unsigned registers,
@@ -37,82 +50,107 @@ class RoutineLowerer {
         pressure_(pressure),
         registers_(registers),
         program_(program),
-        first_site_(program.sites.size()),
+        first_site_(program.map.sites.size()),
         encoder_(context, registers, program) {}
 
   void lower() {
-    program_.first_site.push_back(first_site_);
-    const std::vector<Span> spans = find_regions(context_);
+    program_.map.first_site.push_back(first_site_);
+    const std::vector<Span> spans = find_spans(context_);
     find_crossing_registers(spans);
-    for (const Span& span : spans) lower_region(span);
+    for (const Span& span : spans) lower_span(span);
     encoder_.finish();
+    for (const Span& span : spans) link(span);
   }
 
  private:
   void find_crossing_registers(const std::vector<Span>& spans) {
-    crosses_regions_.resize(context_.routine.code.registers.size());
-    std::vector<uint32_t> written_in(crosses_regions_.size(), ptx::kNone);
+    crosses_spans_.resize(context_.routine.code.registers.size());
+    std::vector<uint32_t> written_in(crosses_spans_.size(), ptx::kNone);
     for (const Span& span : spans) {
       for (uint32_t position = span.begin; position < span.end; ++position) {
         const ptx::Instruction& instruction = context_.at(position);
         instruction.for_each_read([&](ptx::RegisterId id) {
-          if (written_in[id] != span.begin) crosses_regions_[id] = true;
+          if (written_in[id] != span.begin) crosses_spans_[id] = true;
         });
         instruction.for_each_written([&](ptx::RegisterId id) { written_in[id] = span.begin; });
       }
     }
     for (const ptx::Operand& result : context_.routine.code.results) {
-      if (result.is(ptx::Operand::Kind::Register)) crosses_regions_[result.index] = true;
+      if (result.is(ptx::Operand::Kind::Register)) crosses_spans_[result.index] = true;
     }
   }
 
-  void lower_region(const Span& span) {
-    Region& region = program_.regions.emplace_back();
+  void lower_span(const Span& span) {
+    const auto id = static_cast<machine::BlockId>(program_.blocks.size());
+    if (id > 0) program_.blocks.back().next = id;
+    machine::Block& block = program_.blocks.emplace_back();
     for (uint32_t position = span.begin; position < span.end; ++position) {
-      Site site{.instruction = &context_.at(position),
-                .region = static_cast<uint32_t>(program_.regions.size() - 1),
-                .starts_region = position == span.begin};
-      site.only_arrives = site.instruction->has("arrive");
-      count_flops(site);
-      note_communication(*site.instruction, region);
-      program_.sites.push_back(site);
+      const ptx::Instruction& instruction = context_.at(position);
+      Site site{.block = id,
+                .starts_block = position == span.begin,
+                .only_arrives = instruction.effects().signal == ptx::Signal::Arrive,
+                .may_suspend = may_suspend(instruction)};
+      count_flops(instruction, site);
+      note_communication(instruction, block);
+      program_.map.sites.push_back(site);
     }
     const std::vector<Step> steps = steps_of(span, 1);
     for (const Step& step : steps) {
-      if (!step.is_needed || !step.accesses_memory()) continue;
-      Site& site = program_.sites[first_site_ + step.position];
-      site.slot = region.slots++;
+      if (!step.is_needed || !step.has_footprint()) continue;
+      Site& site = site_at(step.position);
+      site.access = block.accesses++;
       site.merged_bytes = step.merged_bytes;
       site.traits = step.traits;
-      site.is_cached_apart = step.action >= Action::ConstantLoad;
+      site.is_cached_apart = is_among(step.action, Action::ConstantLoad, Action::Texture);
     }
-    region.once = schedule(span, steps);
+    block.once = schedule(span, steps);
     if (span.copies > 1) {
-      region.copies = span.copies;
+      block.copies = span.copies;
       const std::vector<Step> unrolled = steps_of(span, span.copies);
       for (const Step& step : unrolled) {
-        uint8_t& bytes = program_.sites[first_site_ + step.position].merged_bytes;
+        uint8_t& bytes = site_at(step.position).merged_bytes;
         bytes = std::max(bytes, step.merged_bytes);
       }
-      region.unrolled = schedule(span, unrolled);
+      block.unrolled = schedule(span, unrolled);
     }
   }
 
+  Site& site_at(uint32_t position) { return program_.map.sites[first_site_ + position]; }
+
+  /// The branches of predicated arms may leave the span too.
+  void link(const Span& span) {
+    const ptx::FlowGraph& graph = context_.routine.graph;
+    const machine::BlockId id = site_at(span.begin).block;
+    std::set<machine::BlockId> successors;
+    for (ptx::BlockId part = graph.block_of[span.begin]; part <= graph.block_of[span.end - 1];
+         ++part) {
+      if (graph.blocks[part].end > span.end) {
+        successors.insert(id + 1);
+        break;
+      }
+      for (const ptx::BlockId next : graph.blocks[part].successors) {
+        const Site& first = site_at(graph.blocks[next].begin);
+        if (first.starts_block) successors.insert(first.block);
+      }
+    }
+    program_.blocks[id].successors.assign(successors.begin(), successors.end());
+  }
+
   std::vector<Step> steps_of(const Span& span, unsigned copies) {
-    Steps selected = select_steps(context_, span, copies, crosses_regions_);
+    Steps selected = select_steps(context_, span, copies, crosses_spans_);
     for (const auto& [copy, original] : selected.copies) encoder_.add_copy(copy, original);
     fuse_steps(context_, selected.steps);
     return std::move(selected.steps);
   }
 
-  Schedule schedule(const Span& span, const std::vector<Step>& steps) {
+  machine::Schedule schedule(const Span& span, const std::vector<Step>& steps) {
     std::vector<Node> nodes = expand_steps(context_, span, steps, first_site_, program_);
     assign_banks(nodes);
     const unsigned room = pressure_.room_for_loads(span.begin, span.end, registers_);
     return encoder_.encode(nodes, schedule_nodes(context_.gpu, nodes, room));
   }
 
-  /// Registers that outlive a region are dealt to the banks in the order of their first writes.
+  /// Registers that outlive a span are dealt to the banks in the order of their first writes.
   void assign_banks(std::vector<Node>& nodes) {
     for (Node& node : nodes) {
       if (node.home == ptx::kNone) continue;
@@ -120,23 +158,22 @@ class RoutineLowerer {
     }
   }
 
-  void note_communication(const ptx::Instruction& instruction, Region& region) {
-    const Opcode opcode = instruction.opcode();
-    const bool is_atomic = opcode == Opcode::Atom || opcode == Opcode::Red;
-    bool is_read = false;
-    instruction.for_each_written(
-        [&](ptx::RegisterId id) { is_read |= context_.facts[id].is_read; });
-    const bool listens = instruction.effects().polls() && is_read;
-    const bool signals = instruction.has("volatile") || instruction.has("release") ||
-                         instruction.has("exch") || opcode == Opcode::Mbarrier;
-    program_.reads_clock |= reads_clock(instruction);
-    region.just_in_time |= listens || signals || reads_clock(instruction);
-    if (instruction.mnemonic->space == Space::Shared) return;
+  void note_communication(const ptx::Instruction& instruction, machine::Block& block) {
+    const ptx::Effects& effects = instruction.effects();
+    const bool listens = effects.polls() && is_result_read(instruction, context_.facts);
+    program_.reads_clock |= instruction.reads_clock();
+    block.just_in_time |= listens || instruction.reads_clock();
+    // Timing follows the phases of barriers itself, so their signals may run early.
+    if (effects.signal != ptx::Signal::None) return;
+    block.just_in_time |= is_among(effects.order, ptx::Order::Volatile, ptx::Order::Release) ||
+                          effects.update == ptx::Update::Exchange;
+    if (instruction.space() == Space::Shared) return;
     // Floating-point sums and exchanges leave values that depend on who came first.
-    const bool commutes =
-        !ptx::is_float(instruction.type()) && !instruction.has("exch") && !instruction.has("cas");
-    program_.depends_on_order |= listens || (is_atomic && !commutes);
-    program_.polls |= listens && (!is_atomic || instruction.has("cas") || instruction.has("exch"));
+    const bool updates = effects.update != ptx::Update::None;
+    const bool swaps = is_among(effects.update, ptx::Update::Exchange, ptx::Update::CompareAndSwap);
+    const bool commutes = !ptx::is_float(instruction.type()) && !swaps;
+    program_.depends_on_order |= listens || (updates && !commutes);
+    program_.polls |= listens && (!updates || swaps);
   }
 
   const Context& context_;
@@ -145,19 +182,19 @@ class RoutineLowerer {
   Program& program_;
   uint32_t first_site_;
   Encoder encoder_;
-  std::vector<bool> crosses_regions_;
+  std::vector<bool> crosses_spans_;
   std::map<ptx::RegisterId, uint32_t> banks_;
 };
 
 }  // namespace
 
 Program lower(const exec::Kernel& kernel, const gpu::Description& gpu, unsigned registers) {
-  Program program;
-  registers = std::max(registers, gpu.unit.min_registers);
+  Program program{.files = kernel.program().files};
+  registers = std::max(most_registers(kernel, registers), gpu.unit.min_registers);
   const bool is_capped = registers >= register_limit(kernel, gpu);
   for (const exec::Routine& routine : kernel.routines()) {
     const Facts facts(kernel, routine);
-    const Pressure pressure(routine, facts);
+    const Pressure pressure(routine, facts, gpu.compiler);
     const std::vector<Spill> spills = pressure.choose_spills(registers, is_capped);
     for (const Spill& spill : spills) {
       program.spilled_registers = std::max(program.spilled_registers, spill.place + 1U);
@@ -165,6 +202,7 @@ Program lower(const exec::Kernel& kernel, const gpu::Description& gpu, unsigned 
     const Context context{routine, facts, gpu, spills};
     RoutineLowerer(context, pressure, registers, program).lower();
   }
+  machine::validate(program);
   return program;
 }
 

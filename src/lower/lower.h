@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lower/program.h"
+#include "machine/program.h"
 
 namespace warpglass::exec {
 class Kernel;
@@ -10,7 +10,7 @@ namespace warpglass::lower {
 
 /// The machine operations that this GPU's compiler would emit, given `registers` for each thread.
 /// Lowering never changes a value: the executor still runs the PTX.
-Program lower(const exec::Kernel& kernel, const gpu::Description& gpu, unsigned registers);
+machine::Program lower(const exec::Kernel& kernel, const gpu::Description& gpu, unsigned registers);
 
 /// The most registers that the GPU and the kernel's launch bounds allow each thread.
 unsigned register_limit(const exec::Kernel& kernel, const gpu::Description& gpu);

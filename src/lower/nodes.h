@@ -6,15 +6,17 @@
 
 namespace warpglass::lower {
 
-/// One machine operation of a region, before it has its place in the schedule.
+/// One machine operation of a span, before it has its place in the schedule.
 struct Node {
   Operation operation;
+  std::string_view name;
+  const ptx::Instruction* origin = nullptr;
   std::vector<uint32_t> inputs;          ///< Nodes whose results it needs.
   std::vector<uint32_t> after;           ///< Nodes that it must merely follow.
-  std::vector<ptx::RegisterId> imports;  ///< Registers set before the region.
+  std::vector<ptx::RegisterId> imports;  ///< Registers set before the span.
   std::vector<ptx::RegisterId> exports;
   unsigned latency = 1;  ///< As the compiler assumes it.
-  bool sets_token = false;
+  bool sets_scoreboard = false;
   unsigned loaded_registers = 0;
   std::vector<Value> operands;  ///< Those of arithmetic that are read from the register file.
 
@@ -24,7 +26,7 @@ struct Node {
 };
 
 /// Expands steps into machine operations, in an order in which inputs come first.
-/// `first_site` numbers the routine's first instruction in `program.sites`, whose slots are set.
+/// The routine's sites, from `first_site` on, must have their footprints.
 std::vector<Node> expand_steps(const Context& context, const Span& span,
                                const std::vector<Step>& steps, uint32_t first_site,
                                Program& program);

@@ -6,12 +6,8 @@
 namespace warpglass::lower {
 namespace {
 
-/// The stack pointer, and two that the hardware keeps.
-constexpr unsigned kReserved = 3;
 /// However full the registers are, the operands of one instruction can be on their way.
 constexpr unsigned kLeastRoom = 4;
-/// Reordering and recomputing save up to this share of what the order of the code needs.
-constexpr double kAvoidableShare = 0.5;
 
 /// Belady's rule along the code: when registers run out, the value used furthest ahead leaves.
 class Spiller {
@@ -98,8 +94,12 @@ class Spiller {
 
 }  // namespace
 
-Pressure::Pressure(const exec::Routine& routine, const Facts& facts)
-    : routine_(routine), facts_(facts), live_(routine.code.body.size()), loaded_(live_.size()) {
+Pressure::Pressure(const exec::Routine& routine, const Facts& facts, const gpu::Compiler& compiler)
+    : routine_(routine),
+      facts_(facts),
+      compiler_(compiler),
+      live_(routine.code.body.size()),
+      loaded_(live_.size()) {
   std::vector<uint32_t> live_in_block(routine.code.registers.size(), ptx::kNone);
   for (ptx::BlockId id = 0; id < routine.graph.blocks.size(); ++id) {
     const ptx::BasicBlock& block = routine.graph.blocks[id];
@@ -134,13 +134,13 @@ Pressure::Pressure(const exec::Routine& routine, const Facts& facts)
 
 unsigned Pressure::words_of(ptx::RegisterId id) const {
   // Parameters and constants stay in the constant bank or in scalar registers.
-  const bool is_scalar = facts_[id].scope == Scope::Launch && facts_[id].definitions == 1;
+  const bool is_scalar = facts_[id].uniformity == Uniform::InLaunch && facts_[id].definitions == 1;
   const ptx::Type type = routine_.code.registers[id];
   return is_scalar || type == ptx::Type::Pred ? 0 : divide_rounding_up(ptx::bits_of(type), 32);
 }
 
 unsigned Pressure::peak() const {
-  return kReserved + (live_.empty() ? 0 : std::ranges::max(live_));
+  return compiler_.reserved_registers + (live_.empty() ? 0 : std::ranges::max(live_));
 }
 
 unsigned Pressure::room_for_loads(uint32_t begin, uint32_t end, unsigned registers) const {
@@ -150,15 +150,16 @@ unsigned Pressure::room_for_loads(uint32_t begin, uint32_t end, unsigned registe
     others = std::max(others, live_[position] - loaded_[position]);
     room = std::max(room, std::min(loaded_[position], registers / 2));
   }
-  return std::max(room, registers - std::min(registers, others + kReserved));
+  return std::max(room, registers - std::min(registers, others + compiler_.reserved_registers));
 }
 
 std::vector<Spill> Pressure::choose_spills(unsigned registers, bool is_capped) const {
-  const double needed = peak() * (is_capped ? 1 : 1 - kAvoidableShare);
+  const double needed = peak() * (is_capped ? 1 : 1 - compiler_.avoidable_spill_share);
   if (needed <= registers) return {};
   std::vector<unsigned> words(routine_.code.registers.size());
   for (ptx::RegisterId id = 0; id < words.size(); ++id) words[id] = words_of(id);
-  const unsigned capacity = std::max(registers, kReserved + kLeastRoom) - kReserved;
+  const unsigned capacity =
+      std::max(registers, compiler_.reserved_registers + kLeastRoom) - compiler_.reserved_registers;
   std::vector<Spill> spills = Spiller(routine_, std::move(words), capacity).run();
   // Dead values give their places to others, so there are only as many as were ever short at once.
   const unsigned places = peak() - registers;

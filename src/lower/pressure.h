@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "gpu/description.h"
 #include "lower/facts.h"
 
 namespace warpglass::lower {
@@ -16,7 +17,7 @@ struct Spill {
 /// The 32-bit registers that a routine needs at each instruction, in the order of its code.
 class Pressure {
  public:
-  Pressure(const exec::Routine& routine, const Facts& facts);
+  Pressure(const exec::Routine& routine, const Facts& facts, const gpu::Compiler& compiler);
 
   /// With the few that every thread keeps for its stack and the like.
   unsigned peak() const;
@@ -31,6 +32,7 @@ class Pressure {
 
   const exec::Routine& routine_;
   const Facts& facts_;
+  const gpu::Compiler& compiler_;
   std::vector<unsigned> live_;    ///< Before each instruction.
   std::vector<unsigned> loaded_;  ///< Those of them that a load in the same block wrote.
 };

@@ -1,10 +1,6 @@
 #include "lower/recipes.h"
 
-#include <algorithm>
 #include <bit>
-#include <charconv>
-
-// The long sequences have the length, mix and depth of those in ptxas listings.
 
 namespace warpglass::lower {
 namespace {
@@ -12,68 +8,71 @@ namespace {
 using ptx::Opcode;
 using ptx::Type;
 using Kind = ptx::Operand::Kind;
+using Name = std::string_view;
+using Part = ptx::Arithmetic::Part;
+
+constexpr unsigned kWarpsOfWarpgroup = 4;
 
 bool is_wide(Type type) { return ptx::bits_of(type) == 64; }
 
-bool is_fast(const ptx::Instruction& instruction) {
-  return instruction.has("approx") || instruction.has("full");
+bool compares(const ptx::Instruction& instruction) {
+  return ptx::family_of(instruction.opcode()) == ptx::Family::Comparison;
 }
 
-/// Without `.ftz`, a special function scales a subnormal operand before and after.
-Recipe special_function(const ptx::Instruction& instruction) {
-  return instruction.has("ftz") || is_half(instruction.type()) ? "s" : "p f s f";
-}
-
-Recipe fp64_recipe(const ptx::Instruction& instruction, const gpu::Description& gpu) {
+Name fp64_name(const ptx::Instruction& instruction, const gpu::Description& gpu) {
+  const ptx::Arithmetic& arithmetic = instruction.effects().arithmetic;
   switch (instruction.opcode()) {
     case Opcode::Neg:
-    case Opcode::Abs: return "";
-    case Opcode::Div: return "sa d d d d d d d d f i iuub";
-    case Opcode::Rcp: return is_fast(instruction) ? "sa" : "sa di d d d duub";
-    case Opcode::Sqrt: return "sai daa di dd d da d duub";
-    case Opcode::Rsqrt: return instruction.has("ftz") ? "sa" : "sa di d dd duub";
-    case Opcode::Min:
-    case Opcode::Max: return "d iii";
-    case Opcode::Copysign: return "i";
-    case Opcode::Fma: return gpu.compiler.fuses_fp64 || !instruction.is_contracted ? "d" : "d d";
-    default: return "d";
-  }
-}
-
-Recipe fp32_recipe(const ptx::Instruction& instruction) {
-  switch (instruction.opcode()) {
-    case Opcode::Neg:
-    case Opcode::Abs: return "";
-    case Opcode::Div:
-      if (!is_fast(instruction)) return "ssa f f f f fuub";
-      return instruction.has("ftz") && instruction.has("approx") ? "s f" : "p ff s f";
-    case Opcode::Rcp:
-      return is_fast(instruction) ? special_function(instruction) : "a i p su f f fuub";
-    case Opcode::Sqrt:
-      return is_fast(instruction) ? special_function(instruction) : "sa pu u ff f fb";
-    case Opcode::Rsqrt:
-    case Opcode::Ex2:
-    case Opcode::Lg2: return special_function(instruction);
-    case Opcode::Sin:
-    case Opcode::Cos: return "f s";
-    case Opcode::Tanh: return "s";
+    case Opcode::Abs: return "f64.negate";
     case Opcode::Add:
-    case Opcode::Sub:
-    case Opcode::Mul:
+    case Opcode::Sub: return "f64.add";
+    case Opcode::Mul: return "f64.mul";
     case Opcode::Mad:
-    case Opcode::Fma: return "f";
-    default: return "i";
+    case Opcode::Fma:
+      return gpu.compiler.fuses_fp64 || !instruction.is_contracted ? "f64.fma" : "f64.unfused_fma";
+    case Opcode::Div: return "f64.div";
+    case Opcode::Rcp: return arithmetic.is_approximate ? "f64.rcp_fast" : "f64.rcp";
+    case Opcode::Sqrt: return "f64.sqrt";
+    case Opcode::Rsqrt: return arithmetic.flushes ? "f64.rsqrt_fast" : "f64.rsqrt";
+    case Opcode::Min:
+    case Opcode::Max: return "f64.min_max";
+    case Opcode::Copysign: return "f64.copysign";
+    default: return "f64.other";
   }
 }
 
-Recipe half_recipe(const ptx::Instruction& instruction) {
+Name fp32_name(const ptx::Instruction& instruction) {
+  const ptx::Arithmetic& arithmetic = instruction.effects().arithmetic;
+  // Unless it may flush them, a special function scales subnormal operands before and after.
+  const Name special = arithmetic.flushes ? "f32.special" : "f32.special_scaled";
   switch (instruction.opcode()) {
     case Opcode::Neg:
-    case Opcode::Abs: return "";
-    case Opcode::Ex2:
-    case Opcode::Tanh: return ptx::bits_of(instruction.type()) == 32 ? "ss i" : "s";
-    default: return "h";
+    case Opcode::Abs: return "f32.negate";
+    case Opcode::Add:
+    case Opcode::Sub: return "f32.add";
+    case Opcode::Mul: return "f32.mul";
+    case Opcode::Mad:
+    case Opcode::Fma: return "f32.fma";
+    case Opcode::Div:
+      if (!arithmetic.is_approximate) return "f32.div";
+      return arithmetic.flushes && instruction.has("approx") ? "f32.div_fast" : "f32.div_scaled";
+    case Opcode::Rcp: return arithmetic.is_approximate ? special : "f32.rcp";
+    case Opcode::Sqrt: return arithmetic.is_approximate ? special : "f32.sqrt";
+    case Opcode::Sin:
+    case Opcode::Cos: return "f32.sine";
+    case Opcode::Tanh: return "f32.special";
+    default:
+      return arithmetic.is_slow ? special : compares(instruction) ? "f32.compare" : "f32.other";
   }
+}
+
+Name half_name(const ptx::Instruction& instruction) {
+  const Opcode opcode = instruction.opcode();
+  if (instruction.effects().arithmetic.is_slow)
+    return ptx::bits_of(instruction.type()) == 32 ? "f16.special_pair" : "f16.special";
+  if (is_among(opcode, Opcode::Neg, Opcode::Abs)) return "f16.negate";
+  if (is_among(opcode, Opcode::Add, Opcode::Sub)) return "f16.add";
+  return opcode == Opcode::Mul ? "f16.mul" : "f16.other";
 }
 
 /// A narrow value sits in a whole register, whose upper bits only a load is sure to have cleared.
@@ -83,192 +82,193 @@ bool needs_mask(const ptx::Operand& operand, const Facts& facts) {
   return known.is_unpacked || !(known.is_loaded || known.constant);
 }
 
-Recipe division_recipe(const ptx::Instruction& instruction, const Facts& facts) {
+Name division_name(const ptx::Instruction& instruction, const Facts& facts) {
   const bool wide = is_wide(instruction.type());
   const bool is_signed = ptx::is_signed(instruction.type());
   if (const auto divisor = facts.constant(instruction.operands[2])) {
-    if (std::has_single_bit<uint64_t>(*divisor) && !is_signed) return wide ? "ii" : "i";
-    return wide ? "ww ww ai ii wm aa" : "g i i m";
+    if (std::has_single_bit<uint64_t>(*divisor) && !is_signed)
+      return wide ? "i64.shift" : "i32.shift";
+    return wide ? "i64.div_by_constant" : "i32.div_by_constant";
   }
-  if (wide) {
-    return "aaaa u c s a c w mma ga wm gg aa wa mm ga wm gg aa ga wm gg a wa ma mia ai aaa iiii "
-           "iaa iii iiiib";
-  }
-  return is_signed ? "ii c s a ca m g g ai m p aa p ai ii" : "cai s a ca m g g a m p aa p a i";
+  return wide ? "i64.div" : is_signed ? "i32.div_signed" : "i32.div_unsigned";
 }
 
-Recipe multiply_recipe(const ptx::Instruction& instruction, const Facts& facts,
-                       const gpu::Description& gpu) {
+Name product_name(const ptx::Instruction& instruction, const Facts& facts,
+                  const gpu::Description& gpu) {
+  const Part part = instruction.effects().arithmetic.part;
+  if (is_wide(instruction.type())) return part == Part::High ? "i64.mul_high" : "i64.mul";
+  if (ptx::bits_of(instruction.type()) == 16) {
+    const bool masks = part == Part::Wide && needs_mask(instruction.operands[1], facts);
+    return masks ? "i16.mul_masked" : "i32.mul";
+  }
+  if (part != Part::Wide) return part == Part::High ? "i32.mul_high" : "i32.mul";
   const auto factor = facts.constant(instruction.operands[2]);
   const bool shifts = factor && std::has_single_bit<uint64_t>(*factor);
-  if (is_wide(instruction.type())) return instruction.has("hi") ? "ww wa wa" : "mw m a";
-  if (ptx::bits_of(instruction.type()) == 16)
-    return instruction.has("wide") && needs_mask(instruction.operands[1], facts) ? "i m" : "m";
-  if (instruction.has("wide")) return shifts && !gpu.compiler.balances_integer_pipes ? "i" : "w";
-  return instruction.has("hi") ? "g" : "m";
+  return shifts && !gpu.compiler.balances_integer_pipes ? "i32.shift" : "i32.mul_wide";
 }
 
-Recipe wide_integer_recipe(const ptx::Instruction& instruction, const gpu::Description& gpu) {
+Name wide_integer_name(const ptx::Instruction& instruction, const gpu::Description& gpu) {
   switch (instruction.opcode()) {
     case Opcode::Add:
     case Opcode::Sub:
     case Opcode::Addc:
     case Opcode::Subc:
-    case Opcode::Neg:
-      // With write banks the carry is a value of its own, and must move to the high half's bank.
-      return gpu.unit.slot_banks ? "iii i i" : "i a";
-    case Opcode::Setp:
-    case Opcode::Set: return "i i";
+    case Opcode::Neg: return gpu.unit.slot_banks ? "i64.add_across_banks" : "i64.add";
     case Opcode::Min:
     case Opcode::Max:
-    case Opcode::Abs: return "i i ii";
-    case Opcode::Popc: return "cc a";
+    case Opcode::Abs: return "i64.min_max";
+    case Opcode::Shl:
+    case Opcode::Shr: return "i64.shift";
+    case Opcode::Popc: return "i64.count_bits";
     case Opcode::Clz:
-    case Opcode::Bfind: return "cci a i";
-    case Opcode::Brev: return "cc";
+    case Opcode::Bfind: return "i64.leading_zeros";
+    case Opcode::Brev: return "i64.reverse";
     case Opcode::Bfe:
-    case Opcode::Bfi: return "ii ii";
-    default: return "ii";
+    case Opcode::Bfi: return "i64.bit_field";
+    default: return compares(instruction) ? "i64.compare" : "i64.other";
   }
 }
 
-Recipe integer_recipe(const ptx::Instruction& instruction, const Facts& facts,
-                      const gpu::Description& gpu) {
-  switch (instruction.opcode()) {
-    case Opcode::Div:
-    case Opcode::Rem: return division_recipe(instruction, facts);
-    case Opcode::Mul:
-    case Opcode::Mad:
-    case Opcode::Madc: return multiply_recipe(instruction, facts, gpu);
-    case Opcode::Mul24:
-    case Opcode::Mad24: return "a";
-    case Opcode::Dp2a:
-    case Opcode::Dp4a: return "m";
-    default: break;
-  }
-  if (is_wide(instruction.type())) return wide_integer_recipe(instruction, gpu);
-  if (ptx::bits_of(instruction.type()) == 16 && gpu.compiler.masks_int16) return "i i";
-  switch (instruction.opcode()) {
+Name integer_name(const ptx::Instruction& instruction, const Facts& facts,
+                  const gpu::Description& gpu) {
+  const Opcode opcode = instruction.opcode();
+  if (is_among(opcode, Opcode::Div, Opcode::Rem)) return division_name(instruction, facts);
+  if (is_among(opcode, Opcode::Mul, Opcode::Mad, Opcode::Madc))
+    return product_name(instruction, facts, gpu);
+  if (is_among(opcode, Opcode::Mul24, Opcode::Mad24)) return "i32.mul_24";
+  if (is_among(opcode, Opcode::Dp2a, Opcode::Dp4a)) return "i32.dot";
+  if (is_wide(instruction.type())) return wide_integer_name(instruction, gpu);
+  if (ptx::bits_of(instruction.type()) == 16 && gpu.compiler.masks_int16) return "i16.masked";
+  switch (opcode) {
     case Opcode::Add:
     case Opcode::Sub:
     case Opcode::Addc:
-    case Opcode::Neg: return "a";
-    case Opcode::Shl: return facts.constant(instruction.operands[2]) ? "a" : "i";
+    case Opcode::Neg: return "i32.add";
+    case Opcode::Subc: return "i32.add_with_borrow";
+    case Opcode::Shl:
+      return facts.constant(instruction.operands[2]) ? "i32.shift_by_constant" : "i32.shift";
+    case Opcode::Shr:
+    case Opcode::Shf: return "i32.shift";
+    case Opcode::Min:
+    case Opcode::Max: return "i32.min_max";
     case Opcode::Popc:
     case Opcode::Brev:
-    case Opcode::Bfind: return "c";
-    case Opcode::Clz: return "c a";
+    case Opcode::Bfind: return "i32.count_bits";
+    case Opcode::Clz: return "i32.leading_zeros";
     case Opcode::Bfe:
-    case Opcode::Bfi: return "i i";
-    default: return "i";
+    case Opcode::Bfi: return "i32.bit_field";
+    default: break;
   }
+  if (ptx::family_of(opcode) == ptx::Family::Logic) return "i32.logic";
+  return compares(instruction) ? "i32.compare" : "i32.other";
 }
 
-Recipe conversion_recipe(const ptx::Instruction& instruction, const Facts& facts) {
+Name conversion_name(const ptx::Instruction& instruction, const Facts& facts) {
+  const ptx::Arithmetic& arithmetic = instruction.effects().arithmetic;
   const Type to = instruction.type(0);
   const Type from = instruction.type(1);
   if (!ptx::is_float(to) && !ptx::is_float(from)) {
-    if (instruction.has("sat")) return "i i";
-    if (ptx::bits_of(to) <= ptx::bits_of(from)) return "";
+    if (arithmetic.saturates) return "convert.saturate";
+    if (ptx::bits_of(to) <= ptx::bits_of(from)) return "convert.free";
     const bool masks = ptx::bits_of(from) < 32 && needs_mask(instruction.operands[1], facts);
-    return ptx::is_signed(from) || masks ? "i" : "";
+    return ptx::is_signed(from) || masks ? "convert.extend" : "convert.free";
   }
-  if (is_wide(to) || is_wide(from) || !ptx::is_float(to)) return "c";
-  if (to == Type::F32 && from == Type::F32) {
-    const bool rounds = std::ranges::any_of(instruction.mnemonic->modifiers,
-                                            [](const auto& word) { return word.ends_with('i'); });
-    return rounds ? "c" : "f";
-  }
-  if (to == Type::F32 && is_half(from)) return "h";
-  if (ptx::bits_of(from) == 32) return "i";
+  if (is_wide(to) || is_wide(from) || !ptx::is_float(to)) return "convert.slow";
+  if (to == Type::F32 && from == Type::F32)
+    return arithmetic.rounds_to_integer ? "convert.round" : "convert.clamp";
+  if (to == Type::F32 && is_half(from)) return "convert.from_half";
+  if (ptx::bits_of(from) == 32) return "convert.from_word";
   const ptx::Operand& source = instruction.operands[1];
-  return source.is(Kind::Register) && facts[source.index].is_unpacked ? "i i" : "c";
+  const bool is_unpacked = source.is(Kind::Register) && facts[source.index].is_unpacked;
+  return is_unpacked ? "convert.from_unpacked" : "convert.slow";
 }
 
-Recipe move_recipe(const ptx::Instruction& instruction, const Facts& facts,
-                   const gpu::Description& gpu) {
+Name move_name(const ptx::Instruction& instruction, const Facts& facts,
+               const gpu::Description& gpu) {
   const ptx::Operand& target = instruction.operands[0];
   const ptx::Operand& source = instruction.operands[1];
-  const Recipe from_constant_bank = gpu.compiler.constant_operands ? "" : "u";
+  const bool has_operands = gpu.compiler.constant_operands;
   if (source.is(Kind::Special)) {
-    if (facts.scope(source) == Scope::Launch) return from_constant_bank;
-    if (gpu.compiler.constant_operands) return "a";
-    if (source.index == static_cast<uint32_t>(ptx::Special::Tid)) return "x";
-    const bool is_block = source.index == static_cast<uint32_t>(ptx::Special::Ctaid);
-    return is_block && loads_constants(gpu) ? "k" : "u";
+    const auto special = static_cast<ptx::Special>(source.index);
+    if (facts.uniformity(source) == Uniform::InLaunch)
+      return has_operands ? "move.free" : "move.scalar";
+    if (has_operands) return "move.register";
+    if (special == ptx::Special::Tid) return "move.thread_id";
+    return special == ptx::Special::Ctaid && loads_constants(gpu) ? "move.constant" : "move.scalar";
   }
-  if (source.is(Kind::Variable)) return gpu.compiler.constant_operands ? "" : "uu";
-  if (source.is(Kind::Vector)) return is_wide(instruction.type()) ? "" : "i";
-  if (!target.is(Kind::Register) || facts[target.index].constant) return "";
-  return facts.constant(source) ? "a" : "";
+  if (source.is(Kind::Variable)) return has_operands ? "move.free" : "move.variable";
+  if (source.is(Kind::Vector)) return is_wide(instruction.type()) ? "move.free" : "move.pack";
+  if (!target.is(Kind::Register) || facts[target.index].constant) return "move.free";
+  return facts.constant(source) ? "move.register" : "move.free";
+}
+
+Name name_of_recipe(const ptx::Instruction& instruction, const Facts& facts,
+                    const gpu::Description& gpu) {
+  const Type type = instruction.type(instruction.opcode() == Opcode::Set ? 1 : 0);
+  if (instruction.kind() == ptx::Class::Product) return "warp.product";
+  switch (instruction.opcode()) {
+    case Opcode::Mov: return move_name(instruction, facts, gpu);
+    case Opcode::Cvt: return conversion_name(instruction, facts);
+    case Opcode::Cvta:
+      return instruction.space() == ptx::Space::Global ? "move.free" : "move.register";
+    case Opcode::Selp:
+    case Opcode::Slct: return is_wide(type) ? "i64.select" : "i32.select";
+    case Opcode::Shfl:
+    case Opcode::Movmatrix: return "warp.shuffle";
+    case Opcode::Redux: return "warp.redux";
+    case Opcode::Match: return "warp.match";
+    case Opcode::Vote: return "warp.vote";
+    case Opcode::Not:
+      if (type == Type::Pred) return "move.free";
+      break;
+    default: break;
+  }
+  if (type == Type::None) return "warp.other";
+  if (type == Type::F64) return fp64_name(instruction, gpu);
+  if (is_half(type)) return half_name(instruction);
+  return ptx::is_float(type) ? fp32_name(instruction) : integer_name(instruction, facts, gpu);
+}
+
+/// Types are those of D, A, B and C, except that an FP16 `wmma` names only D's and C's.
+Type factor_type(const ptx::Instruction& product) {
+  return product.type(2) != Type::None ? product.type(1) : Type::F16;
 }
 
 }  // namespace
 
 Recipe recipe_of(const ptx::Instruction& instruction, const Facts& facts,
                  const gpu::Description& gpu) {
-  const Type type = instruction.type(instruction.opcode() == Opcode::Set ? 1 : 0);
-  switch (instruction.opcode()) {
-    case Opcode::Mov: return move_recipe(instruction, facts, gpu);
-    case Opcode::Cvt: return conversion_recipe(instruction, facts);
-    case Opcode::Cvta: return instruction.mnemonic->space == ptx::Space::Global ? "" : "a";
-    case Opcode::Selp:
-    case Opcode::Slct: return is_wide(type) ? "ii" : "i";
-    case Opcode::Shfl:
-    case Opcode::Movmatrix: return "x";
-    case Opcode::Redux: return "x u a";
-    case Opcode::Match: return "x x";
-    case Opcode::Vote: return "i";
-    case Opcode::Mma:
-    case Opcode::Wmma: return "t";
-    case Opcode::Not:
-      if (type == Type::Pred) return "";
-      break;
-    default: break;
-  }
-  if (type == Type::None) return "u";
-  if (type == Type::F64) return fp64_recipe(instruction, gpu);
-  if (is_half(type)) return half_recipe(instruction);
-  return ptx::is_float(type) ? fp32_recipe(instruction) : integer_recipe(instruction, facts, gpu);
+  return recipe_named(name_of_recipe(instruction, facts, gpu), gpu);
 }
 
 bool has_slow_path(const ptx::Instruction& instruction, const Facts& facts,
                    const gpu::Description& gpu) {
-  const Opcode opcode = instruction.opcode();
-  const bool may_have = opcode == Opcode::Div || opcode == Opcode::Rem || opcode == Opcode::Rcp ||
-                        opcode == Opcode::Sqrt || opcode == Opcode::Rsqrt;
-  return may_have && recipe_of(instruction, facts, gpu).ends_with('b');
+  if (!instruction.effects().arithmetic.is_slow) return false;
+  const Recipe recipe = recipe_of(instruction, facts, gpu);
+  return !recipe.empty() && recipe.back().executor == gpu::Executor::Branch;
 }
 
 uint32_t matrix_multiply_adds(const ptx::Instruction& instruction) {
-  const Opcode opcode = instruction.opcode();
-  if (opcode != Opcode::Mma && !(opcode == Opcode::Wmma && instruction.has("mma"))) return 0;
-  for (const std::string& word : instruction.mnemonic->modifiers) {
-    // A shape is spelled like m16n8k16.
-    uint32_t product = 1;
-    unsigned dimensions = 0;
-    for (const char* at = word.data(); at < word.data() + word.size(); ++dimensions) {
-      uint16_t extent = 0;
-      const auto [rest, error] = std::from_chars(at + 1, word.data() + word.size(), extent);
-      if (error != std::errc()) break;
-      product *= extent;
-      at = rest;
-    }
-    if (dimensions == 3) return product;
-  }
-  return 0;
+  const ptx::Effects& effects = instruction.effects();
+  if (effects.kind != ptx::Class::Product || !effects.matrix) return 0;
+  const unsigned warps = effects.group == ptx::Group::Products ? kWarpsOfWarpgroup : 1;
+  return effects.matrix->multiply_adds() / warps;
 }
 
 double matrix_work(const ptx::Instruction& instruction, const gpu::Description& gpu) {
-  const std::vector<Type>& types = instruction.mnemonic->types;
-  // Types are those of D, A, B and C, except that an FP16 `wmma` names only D's and C's.
-  const Type input = types.size() > 2 ? types[1] : Type::F16;
-  constexpr double kFp64Cost = 16;
-  const double cost = input == Type::F64 ? kFp64Cost : ptx::bits_of(input) / 16.0;
-  const bool is_sparse = std::ranges::any_of(
-      instruction.mnemonic->modifiers, [](const auto& word) { return word.starts_with("sp"); });
-  return matrix_multiply_adds(instruction) * cost /
-         (is_sparse && gpu.compiler.sparse_matrices ? 2 : 1);
+  const Type input = factor_type(instruction);
+  const double cost =
+      input == Type::F64 ? gpu.compiler.matrix_fp64_cost : ptx::bits_of(input) / 16.0;
+  const bool skips = instruction.effects().matrix->is_sparse && gpu.compiler.sparse_matrices;
+  return matrix_multiply_adds(instruction) * cost / (skips ? 2 : 1);
+}
+
+Bytes shared_operand_bytes(const ptx::Instruction& instruction) {
+  const ptx::MatrixShape shape = *instruction.effects().matrix;
+  const bool has_a_in_registers = instruction.operands[1].is(Kind::Vector);
+  const unsigned a = has_a_in_registers ? 0 : shape.m * shape.k / (shape.is_sparse ? 2 : 1);
+  const uint64_t bits = uint64_t{a + shape.n * shape.k} * ptx::bits_of(factor_type(instruction));
+  return Bytes(bits / 8 / kWarpsOfWarpgroup);
 }
 
 }  // namespace warpglass::lower

@@ -9,30 +9,23 @@
 namespace warpglass::lower {
 namespace {
 
-/// For addresses being formed, and for pairs that must be aligned.
-constexpr unsigned kSlack = 3;
-constexpr unsigned kFewestRegisters = 16;
-/// Compilers hoist loads until they use this many, since fewer would not raise occupancy.
-constexpr unsigned kFreeRegisters = 32;
-constexpr unsigned kUnrolledCopies = 4;
-
 /// The most registers that the loads of one block fill, once a short loop has been unrolled.
-unsigned most_loaded(const exec::Routine& routine) {
+unsigned most_loaded(const exec::Routine& routine, const gpu::Compiler& compiler) {
   unsigned most = 0;
   for (ptx::BlockId id = 0; id < routine.graph.blocks.size(); ++id) {
     const ptx::BasicBlock& block = routine.graph.blocks[id];
     unsigned loaded = 0;
     for (uint32_t position = block.begin; position < block.end; ++position) {
       const ptx::Instruction& instruction = routine.code.body[position];
-      const bool is_load = instruction.opcode() == ptx::Opcode::Ld &&
-                           instruction.mnemonic->space != ptx::Space::Param;
+      const bool is_load =
+          instruction.opcode() == ptx::Opcode::Ld && instruction.space() != ptx::Space::Param;
       if (!is_load && instruction.opcode() != ptx::Opcode::Tex) continue;
       instruction.for_each_written([&](ptx::RegisterId written) {
         loaded += divide_rounding_up(ptx::bits_of(routine.code.registers[written]), 32);
       });
     }
     const bool is_loop = std::ranges::count(block.successors, id) != 0;
-    most = std::max(most, loaded * (is_loop ? kUnrolledCopies : 1));
+    most = std::max(most, loaded * (is_loop ? compiler.unrolled_copies : 1));
   }
   return most;
 }
@@ -53,11 +46,13 @@ unsigned register_limit(const exec::Kernel& kernel, const gpu::Description& gpu)
 }
 
 unsigned estimate_registers(const exec::Kernel& kernel, const gpu::Description& gpu) {
-  unsigned registers = kFewestRegisters;
+  const gpu::Compiler& compiler = gpu.compiler;
+  unsigned registers = compiler.fewest_registers;
   for (const exec::Routine& routine : kernel.routines()) {
     const Facts facts(kernel, routine);
-    const unsigned needed = Pressure(routine, facts).peak() + kSlack;
-    const unsigned with_hoisting = std::min(needed + most_loaded(routine), kFreeRegisters);
+    const unsigned needed = Pressure(routine, facts, compiler).peak() + compiler.spare_registers;
+    const unsigned with_hoisting =
+        std::min(needed + most_loaded(routine, compiler), compiler.free_registers);
     registers = std::max({registers, needed, with_hoisting});
   }
   return std::min(registers, register_limit(kernel, gpu));

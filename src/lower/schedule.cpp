@@ -10,7 +10,9 @@
 namespace warpglass::lower {
 namespace {
 
-/// How many ready nodes are considered for each place, which keeps long regions linear.
+using machine::kGlobalPort;
+
+/// How many ready nodes are considered for each place, which keeps long spans linear.
 constexpr size_t kWindow = 96;
 
 /// The slots of the instruction that is being filled.
@@ -70,7 +72,7 @@ class ListScheduler {
     }
     for (uint32_t id = 0; id < nodes.size(); ++id) {
       states_[id].users_left = states_[id].users.size();
-      if (states_[id].users.empty() && nodes[id].sets_token) raise(id, nodes[id].latency);
+      if (states_[id].users.empty() && nodes[id].sets_scoreboard) raise(id, nodes[id].latency);
     }
   }
 
@@ -92,7 +94,7 @@ class ListScheduler {
     std::vector<uint32_t> followers;
     size_t missing = 0;
     size_t users_left = 0;
-    int64_t height = 0;  ///< The longest chain from here to the region's end.
+    int64_t height = 0;  ///< The longest chain from here to the span's end.
     int64_t earliest = 0;
     bool leads_to_load = false;  ///< The address or the guard of one from global memory needs it.
   };
@@ -113,9 +115,10 @@ class ListScheduler {
            2 * (loaded_ + registers) <= load_budget_;
   }
 
-  bool ends_region(uint32_t id) const {
+  bool ends_span(uint32_t id) const {
     const Action action = nodes_[id].operation.action;
-    return id + 1 == nodes_.size() && action >= Action::Control && action <= Action::Barrier;
+    return id + 1 == nodes_.size() &&
+           is_among(action, Action::Control, Action::Branch, Action::Barrier);
   }
 
   int64_t start_of(uint32_t id) const {
@@ -140,7 +143,7 @@ class ListScheduler {
     for (const uint32_t id : ready_) {
       if (++considered > kWindow) break;
       const Node& node = nodes_[id];
-      if (ends_region(id) && !is_last) continue;
+      if (ends_span(id) && !is_last) continue;
       if (!has_room(id, horizon) && considered > 1) continue;
       const bool joins = states_[id].earliest <= now_ && bundle.accepts(node);
       const bool leaves_clause = gpu_.unit.clause_switch > Cycles(0) &&
@@ -187,7 +190,7 @@ class ListScheduler {
   std::vector<State> states_;
   std::set<uint32_t> ready_;
   std::set<uint32_t> loads_left_;
-  std::array<int64_t, kPorts> port_free_{};
+  std::array<int64_t, machine::kPorts> port_free_{};
   int64_t now_ = 0;
   unsigned load_budget_;
   unsigned loaded_ = 0;

@@ -1,4 +1,4 @@
-// Turning the instructions of a region into steps.
+// Turning the instructions of a span into steps.
 
 #include <bit>
 #include <map>
@@ -13,8 +13,40 @@ using ptx::Opcode;
 using ptx::Space;
 using Kind = ptx::Operand::Kind;
 
-bool bypasses_l1(const ptx::Instruction& instruction) {
-  return instruction.has("cg") || (instruction.effects().polls() && !instruction.has("cta"));
+bool bypasses_l1(const ptx::Effects& effects) {
+  return effects.caching == ptx::Caching::OnlyInL2 ||
+         (effects.polls() && effects.scope != ptx::Scope::Block);
+}
+
+Action action_of(const ptx::Instruction& instruction) {
+  using ptx::Class;
+  const ptx::Effects& effects = instruction.effects();
+  switch (effects.kind) {
+    case Class::Compute:
+    case Class::Query:
+    case Class::Exchange:
+    case Class::Hint: return Action::Compute;
+    case Class::Product:
+      return effects.group == ptx::Group::Products ? Action::Product : Action::Compute;
+    case Class::Load: return effects.proxy == ptx::Proxy::Texture ? Action::Texture : Action::Load;
+    case Class::Store: return Action::Store;
+    case Class::Atomic: return Action::Atomic;
+    case Class::Copy: return effects.is_bulk ? Action::BulkCopy : Action::AsyncCopy;
+    case Class::Mbarrier: return Action::Mbarrier;
+    case Class::Commit: return Action::Commit;
+    case Class::AwaitGroup:
+    case Class::AwaitAll: return Action::AwaitGroups;
+    case Class::Fence: return Action::Fence;
+    case Class::BlockBarrier: return Action::Barrier;
+    case Class::ClusterBarrier: return Action::ClusterBarrier;
+    case Class::Branch: return instruction.is_guarded() ? Action::Branch : Action::Control;
+    case Class::WarpBarrier:
+    case Class::Call:
+    case Class::Exit:
+    case Class::Sleep:
+    case Class::Prefetch: break;
+  }
+  return Action::Control;
 }
 
 class Selector {
@@ -48,10 +80,10 @@ class Selector {
     }
   }
 
-  Steps finish(const std::vector<bool>& crosses_regions) {
+  Steps finish(const std::vector<bool>& crosses_spans) {
     Steps result;
     for (const auto& [id, value] : values_) {
-      if (!crosses_regions[id] || value == kConstant) continue;
+      if (!crosses_spans[id] || value == kConstant) continue;
       if (value < kFromOutside) {
         steps_[value].escapes.push_back(id);
       } else {
@@ -63,6 +95,10 @@ class Selector {
   }
 
  private:
+  enum class Constant { Pointer, Literal };
+
+  Recipe named(std::string_view name) const { return recipe_named(name, context_.gpu); }
+
   Value value_of(ptx::RegisterId id) const {
     if (context_.facts[id].constant || is_reloaded(id)) return kConstant;
     const auto found = values_.find(id);
@@ -81,7 +117,7 @@ class Selector {
     instruction.for_each_read([&](ptx::RegisterId id) {
       // A loop that is one straight line has its pointers loaded before it.
       if (!is_reloaded(id) || (span_.is_loop && !step.is_predicated)) return;
-      add_constant(step, {'k', context_.facts[id].parameter}, "k");
+      add_constant(step, {Constant::Pointer, context_.facts[id].parameter}, named("move.constant"));
     });
     if (!ptx::is_float(instruction.type()) || step.action != Action::Compute) return;
     // An instruction has room for one constant of 32 bits, which may be the top of a double.
@@ -91,12 +127,13 @@ class Selector {
       const int64_t bits = context_.facts.constant(instruction.operands[index]).value_or(0);
       const bool fits = !is_double || static_cast<uint32_t>(bits) == 0;
       if (bits == 0 || (fits && std::exchange(has_room, false))) continue;
-      add_constant(step, {'a', bits}, is_double ? "uu" : "a");
+      add_constant(step, {Constant::Literal, bits},
+                   named(is_double ? "move.double_constant" : "move.register"));
     }
   }
 
-  /// A region makes each constant once, but for those in predicated arms.
-  void add_constant(Step& user, std::pair<char, int64_t> name, Recipe recipe) {
+  /// A span makes each constant once, but for those in predicated arms.
+  void add_constant(Step& user, std::pair<Constant, int64_t> name, Recipe recipe) {
     const auto [known, is_new] = constants_.try_emplace({name, arm_guard_}, steps_.size());
     user.sources.push_back(known->second);
     if (!is_new) return;
@@ -128,9 +165,11 @@ class Selector {
     if (is_free && step.sources.size() <= 1) {
       result = step.sources.empty() ? kConstant : step.sources.front();
     } else {
-      if (arm_guard_ != kConstant && step.accesses_memory()) step.sources.push_back(arm_guard_);
+      if (arm_guard_ != kConstant && step.has_footprint()) step.sources.push_back(arm_guard_);
       steps_.push_back(std::move(step));
     }
+    // A product in flight is awaited by its group, not through its registers.
+    if (instruction.effects().first_operand == ptx::Role::ReadAndWritten) return;
     const bool is_partial = instruction.is_guarded() || arm_guard_ != kConstant;
     instruction.for_each_written([&](ptx::RegisterId id) {
       const bool keeps_some = is_partial && context_.facts[id].definitions > 1;
@@ -162,29 +201,28 @@ class Selector {
 
   void classify(Step& step) const {
     const ptx::Instruction& instruction = *step.instruction;
-    const ptx::Operand* address = address_operand(instruction);
+    const ptx::Operand* address = instruction.address();
     if (address != nullptr) locate(step, *address);
-    step.traits.local = instruction.mnemonic->space == Space::Local;
-    switch (instruction.opcode()) {
-      case Opcode::Ld:
-      case Opcode::Ldu: return classify_load(step, *address);
-      case Opcode::St:
-      case Opcode::Stmatrix:
-      case Opcode::Sust: return classify_store(step);
-      case Opcode::Atom:
-      case Opcode::Red:
-      case Opcode::Sured: return classify_atomic(step, *address);
-      case Opcode::Cp: return classify_copy(step);
-      default: step.action = action_of(instruction);
-    }
-    step.traits.gathers = instruction.opcode() == Opcode::Wmma || step.action == Action::Texture;
-    step.traits.is_indexed =
-        step.action == Action::Texture &&
-        (instruction.opcode() == Opcode::Suld || instruction.mnemonic->type(1) == ptx::Type::S32);
-    if (step.action == Action::Compute) {
-      step.recipe = is_hoisted(step) ? "" : recipe_of(instruction, context_.facts, context_.gpu);
-    } else if (instruction.opcode() == Opcode::Wmma) {
-      step.recipe = "aa";  // Each lane works out where its part of the matrix is.
+    step.traits.local = instruction.space() == Space::Local;
+    const ptx::Effects& effects = instruction.effects();
+    const Action action = action_of(instruction);
+    const bool is_fragment = instruction.opcode() == Opcode::Wmma;
+    step.traits.awaits = is_among(effects.signal, ptx::Signal::Test, ptx::Signal::Wait) ||
+                         effects.kind == ptx::Class::AwaitAll;
+    step.traits.signals = effects.signal != ptx::Signal::None && !step.traits.awaits;
+    step.traits.reduces = effects.is_bulk && effects.update != ptx::Update::None;
+    if (action == Action::Load && !effects.matrix) return classify_load(step, *address);
+    if (action == Action::Store && !is_fragment) return classify_store(step);
+    if (action == Action::Atomic) return classify_atomic(step, *address);
+    step.action = action;
+    step.traits.bypasses_l1 = effects.caching == ptx::Caching::OnlyInL2;
+    step.traits.gathers = is_fragment || action == Action::Texture;
+    step.traits.is_indexed = action == Action::Texture && (instruction.opcode() == Opcode::Suld ||
+                                                           instruction.type(1) == ptx::Type::S32);
+    if (action == Action::Compute && !is_hoisted(step)) {
+      step.recipe = recipe_of(instruction, context_.facts, context_.gpu);
+    } else if (is_fragment) {
+      step.recipe = named("move.fragment_address");
     }
   }
 
@@ -196,41 +234,14 @@ class Selector {
            graph.blocks[graph.block_of[step.position]].loop != ptx::kNone;
   }
 
-  static Action action_of(const ptx::Instruction& instruction) {
-    switch (instruction.opcode()) {
-      case Opcode::Bra:
-      case Opcode::Brx: return instruction.is_guarded() ? Action::Branch : Action::Control;
-      case Opcode::Ret:
-      case Opcode::Exit:
-      case Opcode::Trap:
-      case Opcode::Call:
-      case Opcode::Prefetch:
-      case Opcode::Nanosleep: return Action::Control;
-      case Opcode::Bar:
-      case Opcode::Barrier:
-        return is_block_barrier(instruction) ? Action::Barrier : Action::Control;
-      case Opcode::Membar:
-      case Opcode::Fence: return Action::Fence;
-      case Opcode::Mbarrier:
-      case Opcode::Ldmatrix: return Action::Load;
-      case Opcode::Tex:
-      case Opcode::Tld4:
-      case Opcode::Suld: return Action::Texture;
-      case Opcode::Wmma:
-        if (instruction.has("mma")) return Action::Compute;
-        return instruction.has("load") ? Action::Load : Action::Store;
-      default: return Action::Compute;
-    }
-  }
-
   void classify_load(Step& step, const ptx::Operand& address) const {
     const ptx::Instruction& instruction = *step.instruction;
     const gpu::Compiler& compiler = context_.gpu.compiler;
     // Only a module's own constants lie in the constant bank; OpenCL's constant arguments do not.
     const bool is_argument =
-        instruction.mnemonic->space == Space::Const && !context_.facts.names_variable(address);
-    const Space space = is_argument ? Space::Global : instruction.mnemonic->space;
-    const bool is_uniform = context_.facts.scope(address) != Scope::Thread;
+        instruction.space() == Space::Const && !context_.facts.names_variable(address);
+    const Space space = is_argument ? Space::Global : instruction.space();
+    const bool is_uniform = context_.facts.uniformity(address) != Uniform::Nowhere;
     if (space == Space::Argument) return;  // Arguments travel in registers.
     if (space == Space::Param || (space == Space::Const && step.base == kConstant)) {
       // One instruction reads two words of a table.
@@ -240,10 +251,11 @@ class Selector {
       const bool is_put_off = target.is(Kind::Register) && is_reloaded(target.index);
       if (compiler.constant_operands || is_second_word || is_put_off) return;
       // Scalar registers cannot be written under a predicate that differs among lanes.
-      step.recipe = step.is_predicated && loads_constants(context_.gpu) ? "k" : "u";
+      step.recipe = named(step.is_predicated && loads_constants(context_.gpu) ? "move.constant"
+                                                                              : "move.scalar");
       return;
     }
-    step.traits.bypasses_l1 = bypasses_l1(instruction);
+    step.traits.bypasses_l1 = bypasses_l1(instruction.effects());
     const bool is_scalar =
         compiler.scalar_loads && is_uniform && space == Space::Global && !step.traits.bypasses_l1;
     step.traits.is_uniform = is_uniform;
@@ -253,7 +265,7 @@ class Selector {
   void classify_store(Step& step) const {
     const ptx::Mnemonic& mnemonic = *step.instruction->mnemonic;
     if (mnemonic.space == Space::Argument) {
-      step.recipe = "a";
+      step.recipe = named("move.register");
       step.is_needed = true;
       return;
     }
@@ -261,9 +273,9 @@ class Selector {
     // A message's data must lie in consecutive registers, and a vector in the four banks of one.
     const gpu::Description& gpu = context_.gpu;
     if (gpu.compiler.message_payloads || (gpu.unit.slot_banks && mnemonic.vector_size > 1)) {
-      step.recipe = Recipe("iiiiiiii").substr(0, mnemonic.vector_size);
+      step.recipe = named("move.payload").first(mnemonic.vector_size);
     } else if (ptx::bits_of(mnemonic.type(0)) < 32) {
-      step.recipe = Recipe("iiiiiiii").substr(0, mnemonic.vector_size - 1);  // To pack it.
+      step.recipe = named("move.payload").first(mnemonic.vector_size - 1);  // To pack it.
     }
   }
 
@@ -272,36 +284,23 @@ class Selector {
     const gpu::Description& gpu = context_.gpu;
     step.action = Action::Atomic;
     step.traits.is_float = ptx::is_float(instruction.type());
-    const bool is_shared = instruction.mnemonic->space == Space::Shared;
-    const bool combines = !instruction.has("cas") && !instruction.has("exch");
+    const bool is_shared = instruction.space() == Space::Shared;
+    const ptx::Update update = instruction.effects().update;
+    const bool combines = !is_among(update, ptx::Update::CompareAndSwap, ptx::Update::Exchange);
     const bool is_plain = !step.traits.is_float && ptx::bits_of(instruction.type()) <= 32;
     step.traits.retries = is_shared && combines && !is_plain && !gpu.shared.float_atomics;
     if (step.traits.retries) {
-      step.recipe = "ufiuuu";
+      step.recipe = named("atomic.retry");
       return;
     }
     if (!gpu.compiler.aggregates_atomics || step.traits.is_float || !combines) return;
-    if (context_.facts.scope(address) != Scope::Thread) {
+    if (context_.facts.uniformity(address) != Uniform::Nowhere) {
       step.traits.aggregated = true;
       // A vote, a count and the choice of one lane, which then hands out the results.
-      bool is_read = false;
-      instruction.for_each_written(
-          [&](ptx::RegisterId id) { is_read |= context_.facts[id].is_read; });
-      step.recipe = is_read ? "uuuu ccii cxa" : "uu cci";
-    } else if (is_shared && instruction.has("add")) {
+      const bool is_read = is_result_read(instruction, context_.facts);
+      step.recipe = named(is_read ? "atomic.aggregate_and_share" : "atomic.aggregate");
+    } else if (is_shared && update == ptx::Update::Add) {
       step.traits.aggregated = context_.facts.constant(instruction.operands.back()) == 1;
-    }
-  }
-
-  static void classify_copy(Step& step) {
-    const ptx::Instruction& instruction = *step.instruction;
-    step.traits.bypasses_l1 = instruction.has("cg");
-    if (instruction.has("commit_group")) {
-      step.action = Action::CommitCopies;
-    } else if (instruction.has("wait_group") || instruction.has("wait_all")) {
-      step.action = Action::AwaitCopies;
-    } else {
-      step.action = Action::AsyncCopy;
     }
   }
 
@@ -316,7 +315,7 @@ class Selector {
   std::vector<Step> steps_;
   std::map<ptx::RegisterId, Value> values_;
   std::map<ptx::RegisterId, Counter> counters_;
-  std::map<std::pair<std::pair<char, int64_t>, Value>, Value> constants_;  ///< By name and arm.
+  std::map<std::pair<std::pair<Constant, int64_t>, Value>, Value> constants_;  ///< By name and arm.
   Value arm_guard_ = kConstant;  ///< The predicate of the arm that is being selected.
   uint32_t arms_end_ = 0;
 };
@@ -324,10 +323,10 @@ class Selector {
 }  // namespace
 
 Steps select_steps(const Context& context, const Span& span, unsigned copies,
-                   const std::vector<bool>& crosses_regions) {
+                   const std::vector<bool>& crosses_spans) {
   Selector selector(context, span, copies);
   for (unsigned copy = 0; copy < copies; ++copy) selector.add_iteration(copy, copy + 1 == copies);
-  return selector.finish(crosses_regions);
+  return selector.finish(crosses_spans);
 }
 
 }  // namespace warpglass::lower

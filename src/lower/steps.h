@@ -2,25 +2,25 @@
 
 #include <vector>
 
-#include "lower/program.h"
 #include "lower/recipes.h"
-#include "lower/regions.h"
+#include "lower/spans.h"
+#include "machine/program.h"
 
 namespace warpglass::lower {
 
-/// The result of a step of this region or, from kFromOutside on, a register set before it.
+/// The result of a step of this span or, from kFromOutside on, a register set before it.
 using Value = uint32_t;
 inline constexpr Value kFromOutside = 1U << 31;
 inline constexpr Value kConstant = UINT32_MAX;
 
-/// One PTX instruction of a region, with registers renamed to the values that they hold.
+/// One PTX instruction of a span, with registers renamed to the values that they hold.
 struct Step {
   const ptx::Instruction* instruction = nullptr;
   uint32_t position = 0;
   uint16_t copy = 0;  ///< Which iteration of an unrolled loop it belongs to.
   Action action = Action::Compute;
   Recipe recipe;  ///< For a memory access, the arithmetic that comes before it.
-  Traits traits;
+  machine::Traits traits;
   std::vector<Value> sources;
   Value base = kConstant;  ///< Of its address.
   int64_t offset = 0;
@@ -30,9 +30,9 @@ struct Step {
   bool is_predicated = false;
   bool is_needed = false;
   uint8_t merged_bytes = 0;
-  std::vector<ptx::RegisterId> escapes;  ///< Registers that carry its result out of the region.
+  std::vector<ptx::RegisterId> escapes;  ///< Registers that carry its result out of the span.
 
-  bool accesses_memory() const { return action > Action::Exchange; }
+  bool has_footprint() const { return machine::has_footprint(action); }
 };
 
 struct Steps {
@@ -41,9 +41,9 @@ struct Steps {
   std::vector<std::pair<ptx::RegisterId, ptx::RegisterId>> copies;
 };
 
-/// The steps of `copies` iterations of a region. `crosses_regions` is indexed by register.
+/// The steps of `copies` iterations of a span. `crosses_spans` is indexed by register.
 Steps select_steps(const Context& context, const Span& span, unsigned copies,
-                   const std::vector<bool>& crosses_regions);
+                   const std::vector<bool>& crosses_spans);
 
 /// Joins steps that the machine does in one instruction, and marks those that are still needed.
 void fuse_steps(const Context& context, std::vector<Step>& steps);

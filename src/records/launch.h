@@ -7,7 +7,7 @@
 #include "records/fields.h"
 #include "support/units.h"
 
-// What `profile` records. docs/reports.md and timing/profile.h say what the figures mean.
+// What `profile` records. docs/reports.md and analysis/profile.h say what the figures mean.
 
 namespace warpglass::records {
 
@@ -187,12 +187,14 @@ struct Details {
   std::vector<PtxLine> ptx;
   Named<Curve> occupancy;
   std::vector<Span> waves;
+  std::vector<Span> in_flight;  ///< The copies and products that waves have started.
 
   static void fields(auto& self, auto&& visit) {
     visit("symbol", self.symbol, Always);
     visit("ptx", self.ptx, Always);
     visit("occupancy", self.occupancy, Always);
     visit("waves", self.waves, Always);
+    visit("in_flight", self.in_flight, Added);
   }
 };
 

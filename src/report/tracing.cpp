@@ -18,7 +18,7 @@ constexpr size_t kLongestName = 60;
 
 Json mode_entry(const rt::Rendering& rendering) {
   const rt::Tally& tally = rendering.tally;
-  const timing::LaunchProfile& profile = rendering.profile;
+  const analysis::LaunchProfile& profile = rendering.profile;
   return {{"opacity", rt::name_of(rendering.mode)},
           {"rays", tally.rays},
           {"shadow_rays", tally.shadow_rays},

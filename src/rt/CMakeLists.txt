@@ -1,6 +1,6 @@
 find_library(TINYGLTF_LIBRARY tinygltf REQUIRED)
 find_library(STB_LIBRARY stb REQUIRED)
-warpglass_layer(rt DEPENDS warpglass_timing ${TINYGLTF_LIBRARY} ${STB_LIBRARY} ${CMAKE_DL_LIBS})
+warpglass_layer(rt DEPENDS warpglass_analysis ${TINYGLTF_LIBRARY} ${STB_LIBRARY} ${CMAKE_DL_LIBS})
 # Only what runs for each ray or each piece is worth the build time of -O2.
 if(NOT WARPGLASS_SANITIZE)
   file(GLOB hot unit/*.cpp masks/coverage.cpp)

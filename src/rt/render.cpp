@@ -5,6 +5,7 @@
 #include <cstring>
 #include <deque>
 
+#include "analysis/predictor.h"
 #include "exec/launch.h"
 #include "exec/loaded_module.h"
 #include "gpu/load.h"
@@ -12,7 +13,6 @@
 #include "rt/framing.h"
 #include "rt/upload.h"
 #include "support/error.h"
-#include "timing/simulator.h"
 
 namespace warpglass::rt {
 namespace {
@@ -57,9 +57,9 @@ void run_frame(const Workplace& work, const Frame& frame, exec::Memory& memory, 
   const auto add_unit = [&](unsigned core, unsigned slots) -> timing::Coprocessor& {
     return units.emplace_back(work, core, slots);
   };
-  timing::Simulator simulator(gpu,
-                              {.sample = false, .threads = threads, .coprocessor_of = add_unit});
-  result.profile = simulator.time_launch(launch);
+  analysis::Predictor predictor(gpu,
+                                {.sample = false, .threads = threads, .coprocessor_of = add_unit});
+  result.profile = predictor.time_launch(launch);
   for (const RayUnit& unit : units) result.tally += unit.tally();
 }
 

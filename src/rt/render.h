@@ -1,9 +1,9 @@
 #pragma once
 
+#include "analysis/profile.h"
 #include "gpu/description.h"
 #include "rt/bvh/encoder.h"
 #include "rt/unit/ray_unit.h"
-#include "timing/profile.h"
 
 namespace warpglass::rt {
 
@@ -24,7 +24,7 @@ struct Rendering {
   Tally tally;
   Bytes bvh_bytes;
   Bytes mask_bytes;  ///< What this mode reads from outside the BVH.
-  timing::LaunchProfile profile;
+  analysis::LaunchProfile profile;
 };
 
 bool supports(const gpu::Description& gpu, Mode mode);

@@ -9,27 +9,27 @@
 
 namespace warpglass::timing {
 
-/// Requests name 32-byte pieces of an aligned window of 128 bytes, whatever a cache's own sizes.
-inline constexpr unsigned kPieceBytes = 32;
+/// Requests name 32-byte sectors of an aligned window of 128 bytes, whatever a cache's own sizes.
+inline constexpr unsigned kSectorBytes = 32;
 inline constexpr unsigned kWindowBytes = 128;
-using Pieces = uint8_t;
+using Sectors = uint8_t;
 
-constexpr unsigned count_of(Pieces pieces) { return 0x4332'3221'3221'2110 >> 4 * pieces & 0xf; }
+constexpr unsigned count_of(Sectors sectors) { return 0x4332'3221'3221'2110 >> 4 * sectors & 0xf; }
 
-/// `pieces`, grown to whole aligned sectors of this size.
-constexpr Pieces widen(Pieces pieces, uint64_t sector_bytes) {
-  if (sector_bytes <= kPieceBytes) return pieces;
-  if (sector_bytes >= kWindowBytes) return pieces != 0 ? 0xf : 0;
-  return pieces | (pieces & 0b0101) << 1 | (pieces & 0b1010) >> 1;
+/// `sectors`, grown to whole aligned sectors of this size.
+constexpr Sectors widen(Sectors sectors, uint64_t sector_bytes) {
+  if (sector_bytes <= kSectorBytes) return sectors;
+  if (sector_bytes >= kWindowBytes) return sectors != 0 ? 0xf : 0;
+  return sectors | (sectors & 0b0101) << 1 | (sectors & 0b1010) >> 1;
 }
 
-/// The pieces of a window in which every 4-byte word has its bit set.
-constexpr Pieces whole_pieces(uint32_t words) {
-  Pieces pieces = 0;
-  for (unsigned piece = 0; piece < 4; ++piece) {
-    if ((words >> 8 * piece & 0xff) == 0xff) pieces |= 1U << piece;
+/// The sectors of a window in which every 4-byte word has its bit set.
+constexpr Sectors whole_sectors(uint32_t words) {
+  Sectors sectors = 0;
+  for (unsigned sector = 0; sector < 4; ++sector) {
+    if ((words >> 8 * sector & 0xff) == 0xff) sectors |= 1U << sector;
   }
-  return pieces;
+  return sectors;
 }
 
 /// The tags of a sectored, set-associative cache. It holds no data.
@@ -39,8 +39,8 @@ class Cache {
     uint32_t rank = 0;
     uint32_t fill = 0;           ///< Names its latest fill; the owner knows when that arrives.
     uint32_t written_words = 0;  ///< Towards whole sectors.
-    Pieces valid = 0;
-    Pieces dirty = 0;
+    Sectors valid = 0;
+    Sectors dirty = 0;
   };
 
   struct Lookup {

@@ -24,20 +24,20 @@ TracedRequest traced(const Request& request) {
           request.unit,
           kKinds[static_cast<size_t>(request.kind)],
           request.line.address - request.line.address % kWindowBytes,
-          request.line.pieces,
+          request.line.sectors,
           Cycles(request.answer - request.departure)};
 }
 
 }  // namespace
 
-Chip::Chip(const FeedContext& context, const gpu::BlockNeeds& needs, MemorySystem& memory,
-           const Options& options)
-    : context_(context),
+Chip::Chip(const LaunchContext& context, const exec::Launch& launch, const gpu::BlockNeeds& needs,
+           MemorySystem& memory, const Options& options)
+    : total_blocks_(launch.grid.count()),
       gpu_(context.gpu),
       memory_(memory),
       options_(options),
       occupancy_(gpu::occupancy(gpu_, needs)) {
-  const uint64_t blocks = context.launch.grid.count();
+  const uint64_t blocks = launch.grid.count();
   const uint32_t units = std::min<uint64_t>(gpu_.units, blocks);
   for (uint32_t index = 0; index < units; ++index) {
     units_.emplace_back(context, index, occupancy_, gpu::shared_allocation(gpu_, needs.shared));
@@ -50,8 +50,7 @@ Chip::Chip(const FeedContext& context, const gpu::BlockNeeds& needs, MemorySyste
         {0, static_cast<uint32_t>(place / units), static_cast<uint32_t>(place % units)});
   }
   // Only one thread can give atomics the same order on every run.
-  const bool is_serial =
-      context.program.depends_on_order || context.launch.controls->counts_instructions();
+  const bool is_serial = context.program.depends_on_order || launch.controls->counts_instructions();
   threads_ = is_serial ? 1 : std::clamp(options.threads, 1U, units);
   counts_.resize(threads_);
   for (UnitCounts& counts : counts_) counts.operations.resize(context.program.operations.size());
@@ -79,7 +78,7 @@ Measurement Chip::run(BlockSource& source) {
       latest_report = end + kCyclesBetweenReports;
       next_report = instructions_ + kInstructionsBetweenReports;
       options_.on_progress(static_cast<double>(finished_blocks_) /
-                           static_cast<double>(context_.launch.grid.count()));
+                           static_cast<double>(total_blocks_));
     }
   }
   if (running_blocks_ != 0) fail("timing stalled with {} blocks unfinished", running_blocks_);
@@ -120,7 +119,7 @@ void Chip::dispatch(BlockSource& source, Cycle start, Cycle end) {
     has_more_blocks_ = block.has_value();
     if (!block) return;
     dispatcher_.reserve(moment, 1 / gpu_.launch.blocks_per_clock);
-    units_[vacancy.unit].assign(vacancy.slot, *block, moment);
+    units_[vacancy.unit].assign(vacancy.residence, *block, moment);
     ++running_blocks_;
   }
 }

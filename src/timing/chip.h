@@ -3,8 +3,9 @@
 #include <deque>
 #include <optional>
 
+#include "exec/launch.h"
 #include "timing/memory_system.h"
-#include "timing/simulator.h"
+#include "timing/options.h"
 #include "timing/unit.h"
 
 namespace warpglass::timing {
@@ -25,8 +26,8 @@ class BlockSource {
 /// of them to hear from the memory system, which then serves their requests in order of time.
 class Chip {
  public:
-  Chip(const FeedContext& context, const gpu::BlockNeeds& needs, MemorySystem& memory,
-       const Options& options);
+  Chip(const LaunchContext& context, const exec::Launch& launch, const gpu::BlockNeeds& needs,
+       MemorySystem& memory, const Options& options);
 
   /// Runs until the source has no more blocks and the last has finished.
   Measurement run(BlockSource& source);
@@ -43,7 +44,7 @@ class Chip {
   void collect_vacancies(BlockSource& source);
   Cycle next_event();
 
-  const FeedContext& context_;
+  const uint64_t total_blocks_;
   const gpu::Description& gpu_;
   MemorySystem& memory_;
   const Options& options_;

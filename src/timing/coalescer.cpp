@@ -91,7 +91,7 @@ uint32_t words_of(uint64_t address, uint64_t bytes) {
   return lanes_from(first, divide_rounding_up(address % kWordBytes + bytes, kWordBytes));
 }
 
-Pieces pieces_of(uint32_t words) {
+Sectors sectors_of(uint32_t words) {
   return ((words & 0xff) != 0 ? 1 : 0) | ((words & 0xff00) != 0 ? 2 : 0) |
          ((words & 0xff0000) != 0 ? 4 : 0) | ((words >> 24) != 0 ? 8 : 0);
 }
@@ -124,13 +124,13 @@ unsigned tag_passes_of(std::span<const LineAccess> lines, unsigned banks, unsign
   return most;
 }
 
-void add_range(uint64_t address, uint64_t bytes, unsigned line_bytes,
-               std::vector<LineAccess>& lines) {
+void append_range(uint64_t address, uint64_t bytes, unsigned line_bytes,
+                  std::vector<LineAccess>& lines) {
   for (const uint64_t end = address + bytes; address < end;) {
     const uint64_t line = address & ~uint64_t{line_bytes - 1};
     const uint64_t next = std::min(line + line_bytes, end);
     const uint32_t words = words_of(address, next - address);
-    lines.push_back({line, words, pieces_of(words)});
+    lines.push_back({line, words, sectors_of(words)});
     address = next;
   }
 }
@@ -185,13 +185,17 @@ void Coalescer::coalesce(const Lanes& lanes, std::vector<LineAccess>& lines) con
   merge_lanes(lanes, line_bytes_, lines);
 }
 
+void Coalescer::add_range(uint64_t address, uint64_t bytes, std::vector<LineAccess>& lines) const {
+  append_range(address, bytes, line_bytes_, lines);
+}
+
 void Coalescer::merge_lines(std::vector<LineAccess>& lines, size_t first) {
   std::ranges::sort(std::span(lines).subspan(first), {}, &LineAccess::address);
   size_t kept = first;
   for (size_t index = first + 1; index < lines.size(); ++index) {
     if (lines[index].address != lines[kept].address) lines[++kept] = lines[index];
     lines[kept].words |= lines[index].words;
-    lines[kept].pieces |= lines[index].pieces;
+    lines[kept].sectors |= lines[index].sectors;
   }
   lines.resize(kept + 1);
 }
@@ -199,7 +203,7 @@ void Coalescer::merge_lines(std::vector<LineAccess>& lines, size_t first) {
 void Coalescer::merge_lanes(const Lanes& lanes, unsigned line_bytes,
                             std::vector<LineAccess>& lines) {
   if (is_contiguous(lanes)) {
-    return add_range(lanes.addresses[0], uint64_t{lanes.bytes} * kWarpSize, line_bytes, lines);
+    return append_range(lanes.addresses[0], uint64_t{lanes.bytes} * kWarpSize, line_bytes, lines);
   }
   const size_t first = lines.size();
   uint64_t seen = 0;  // A filter, so that most new lines need no search.
@@ -222,7 +226,7 @@ void Coalescer::merge_lanes(const Lanes& lanes, unsigned line_bytes,
       entry->words |= words;
     }
   }
-  for (LineAccess& line : std::span(lines).subspan(first)) line.pieces = pieces_of(line.words);
+  for (LineAccess& line : std::span(lines).subspan(first)) line.sectors = sectors_of(line.words);
 }
 
 /// A half-warp is one transaction if lane k touches element k of an aligned run, else one a lane.
@@ -237,11 +241,11 @@ void Coalescer::coalesce_strictly(const Lanes& lanes, std::vector<LineAccess>& l
     bool in_order = lanes.bytes >= kWordBytes && start % (kHalfWarp * lanes.bytes) == 0;
     for (const unsigned lane : each_lane(half)) in_order &= start_by(lane) == start;
     if (in_order) {
-      add_range(start, kHalfWarp * lanes.bytes, line_bytes_, lines);
+      append_range(start, kHalfWarp * lanes.bytes, line_bytes_, lines);
       continue;
     }
     for (const unsigned lane : each_lane(half)) {
-      add_range(lanes.addresses[lane], lanes.bytes, line_bytes_, lines);
+      append_range(lanes.addresses[lane], lanes.bytes, line_bytes_, lines);
     }
   }
 }
@@ -250,11 +254,11 @@ void Coalescer::count_repeats(const Lanes& lanes, std::span<LineAccess> lines) c
   if (lines.size() >= static_cast<size_t>(std::popcount(lanes.mask))) return;
   for (LineAccess& line : lines) {
     std::array<uint8_t, kWindowBytes / kWordBytes> hits{};
-    std::array<uint8_t, kWindowBytes / kPieceBytes> passes{};
+    std::array<uint8_t, kWindowBytes / kSectorBytes> passes{};
     for (const unsigned lane : each_lane(lanes.mask)) {
       if (lanes.addresses[lane] - line.address >= line_bytes_) continue;
       const unsigned offset = lanes.addresses[lane] % kWindowBytes;
-      uint8_t& most = passes[offset / kPieceBytes];
+      uint8_t& most = passes[offset / kSectorBytes];
       most = std::max(most, ++hits[offset / kWordBytes]);
     }
     for (const uint8_t count : passes) line.repeats += std::max(count - 1, 0);

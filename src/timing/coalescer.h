@@ -13,10 +13,10 @@ namespace warpglass::timing {
 struct LineAccess {
   uint64_t address = 0;
   uint32_t words = 0;  ///< A bit for each 4 bytes of its window.
-  Pieces pieces = 0;
+  Sectors sectors = 0;
   // Of an atomic whose lanes share words.
-  uint8_t repeats = 0;       ///< Further passes, summed over its pieces.
-  uint8_t most_repeats = 0;  ///< Those of the piece that has most.
+  uint8_t repeats = 0;       ///< Further passes, summed over its sectors.
+  uint8_t most_repeats = 0;  ///< Those of the sector that has most.
 };
 
 /// The addresses of one wave's access.
@@ -44,7 +44,9 @@ class Coalescer {
 
   /// Appends the lines that the lanes touch.
   void coalesce(const Lanes& lanes, std::vector<LineAccess>& lines) const;
-  /// The same in lines of a given size, and by no stricter rule than that lanes share lines.
+  /// Appends the lines of a run of bytes.
+  void add_range(uint64_t address, uint64_t bytes, std::vector<LineAccess>& lines) const;
+  /// Like `coalesce` in lines of a given size, and by no stricter rule than that lanes share lines.
   static void merge_lanes(const Lanes& lanes, unsigned line_bytes, std::vector<LineAccess>& lines);
   /// Joins the entries from `first` on that name the same line.
   static void merge_lines(std::vector<LineAccess>& lines, size_t first);

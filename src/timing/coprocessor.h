@@ -25,7 +25,7 @@ class Coprocessor {
   /// Does what is due, through `Unit::assign` and `Unit::access_for_coprocessor`.
   virtual void step(Unit& unit, Cycle now) = 0;
   virtual void on_answer(uint16_t asker, Cycle answer) = 0;
-  virtual void on_vacancy(uint32_t slot, Cycle since) = 0;
+  virtual void on_vacancy(uint32_t residence, Cycle since) = 0;
 };
 
 }  // namespace warpglass::timing

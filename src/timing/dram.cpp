@@ -7,12 +7,7 @@
 namespace warpglass::timing {
 namespace {
 
-/// The controller gathers this much before it turns the bus round to write.
-constexpr unsigned kWriteBatchBytes = 2048;
-
 constexpr Cycle kCyclesBetweenReviews = 512;
-/// Beyond this load, waiting is due to the bus, which is simulated request by request.
-constexpr double kHighestLoad = 0.8;
 
 /// Equally likely values of an exponential distribution with a mean of 1.
 const std::array<double, 64> kExponential = [] {
@@ -23,22 +18,22 @@ const std::array<double, 64> kExponential = [] {
   return values;
 }();
 
-double cycles_of(Nanoseconds time, const gpu::Description& gpu) {
-  return time.count() * gpu.clock.count() / 1e3;
-}
+double cycles_of(Nanoseconds time, Megahertz clock) { return time.count() * clock.count() / 1e3; }
 
 }  // namespace
 
-DramChannel::DramChannel(const gpu::Description& gpu)
-    : cycles_per_byte_(cycles_of(duration_of(Bytes(gpu.l2.slices), gpu.dram.bandwidth), gpu) /
+DramChannel::DramChannel(const gpu::Description& gpu, Megahertz clock)
+    : cycles_per_byte_(cycles_of(duration_of(Bytes(gpu.l2.slices), gpu.dram.bandwidth), clock) /
                        gpu.dram.efficiency),
-      activate_(cycles_of(gpu.dram.activate, gpu)),
-      turnaround_(cycles_of(gpu.dram.turnaround, gpu)),
-      contention_(cycles_of(gpu.dram.contention, gpu)),
+      activate_(cycles_of(gpu.dram.activate, clock)),
+      turnaround_(cycles_of(gpu.dram.turnaround, clock)),
+      contention_(cycles_of(gpu.dram.contention, clock)),
+      highest_load_(gpu.dram.highest_contended_load),
+      write_batch_bytes_(gpu.dram.write_batch.count()),
       burst_bytes_(gpu.l2.fetch.count()),
-      latency_(static_cast<Cycle>(cycles_of(gpu.dram.latency, gpu))),
-      refresh_(static_cast<Cycle>(cycles_of(gpu.dram.refresh, gpu))),
-      refresh_period_(static_cast<Cycle>(cycles_of(gpu.dram.refresh_interval, gpu))),
+      latency_(static_cast<Cycle>(cycles_of(gpu.dram.latency, clock))),
+      refresh_(static_cast<Cycle>(cycles_of(gpu.dram.refresh, clock))),
+      refresh_period_(static_cast<Cycle>(cycles_of(gpu.dram.refresh_interval, clock))),
       open_rows_(gpu.dram.banks, UINT32_MAX) {}
 
 Cycle DramChannel::open(uint32_t row, Cycle now) {
@@ -55,7 +50,7 @@ Cycle DramChannel::contention_delay(uint32_t row, Cycle now) {
     const double share = work / static_cast<double>(now - std::exchange(reviewed_at_, now));
     load_ = (load_ + std::min(share, 1.0)) / 2;
   }
-  const double load = std::min(load_, kHighestLoad);
+  const double load = std::min(load_, highest_load_);
   const double luck = kExponential[scramble(row + reviewed_at_) % kExponential.size()];
   return static_cast<Cycle>(contention_ * load / (1 - load) * luck);
 }
@@ -79,7 +74,7 @@ Cycle DramChannel::write(uint32_t row, unsigned bytes, Cycle now) {
   written_bytes += bytes;
   queued_write_bytes_ += std::max(bytes, burst_bytes_);
   const Cycle opened = open(row, now);
-  if (queued_write_bytes_ >= kWriteBatchBytes) {
+  if (queued_write_bytes_ >= write_batch_bytes_) {
     const double turn = std::exchange(has_read_since_writes_, false) ? turnaround_ : 0;
     bus_.reserve(now, std::exchange(queued_write_bytes_, 0) * cycles_per_byte_ + turn);
   }

@@ -10,7 +10,8 @@ namespace warpglass::timing {
 /// One channel of DRAM: a data bus, and banks that each keep one row open.
 class DramChannel {
  public:
-  explicit DramChannel(const gpu::Description& gpu);
+  /// Its cycles are those of `clock`.
+  DramChannel(const gpu::Description& gpu, Megahertz clock);
 
   /// Returns how long after `now` the data is there, with the channel's latency.
   Cycle read(uint32_t row, unsigned bytes, Cycle now);
@@ -32,6 +33,8 @@ class DramChannel {
   double activate_;
   double turnaround_;
   double contention_;
+  double highest_load_;
+  uint64_t write_batch_bytes_;
   unsigned burst_bytes_;
   Cycle latency_;
   Cycle refresh_;

@@ -8,36 +8,16 @@
 namespace warpglass::timing {
 namespace {
 
-using lower::Action;
-using lower::Operation;
-using lower::TokenSet;
+using machine::Action;
+using machine::Operation;
+using machine::ScoreboardSet;
 
-constexpr unsigned kCopyGroups = lower::kTokens - lower::kFirstCopyToken;
 /// Spilled registers lie above any allocation and any stack.
 constexpr uint64_t kSpillSpace = uint64_t{7} << 36;
 
-TokenSet bit_of(unsigned token) { return TokenSet{1} << token; }
-
-unsigned copy_token(unsigned group) { return lower::kFirstCopyToken + group % kCopyGroups; }
-
-/// The tokens of all but the wave's newest `groups_left` groups of asynchronous copies.
-TokenSet older_copies(const Wave& wave, unsigned groups_left) {
-  TokenSet tokens = ~TokenSet{0} << lower::kFirstCopyToken;
-  for (unsigned age = 1; age <= std::min(groups_left, kCopyGroups - 1); ++age) {
-    tokens &= ~bit_of(copy_token(wave.copy_groups + kCopyGroups - age));
-  }
-  return tokens;
-}
-
-/// Special registers are read through the same path, but that is no wait for other lanes.
-bool is_shuffle(const lower::Program& program, const Operation& operation) {
-  return operation.action == Action::Exchange &&
-         program.sites[operation.origin].instruction->opcode() != ptx::Opcode::Mov;
-}
-
 }  // namespace
 
-void Unit::set_ready(Wave& wave, Cycle moment, lower::Port port) {
+void Unit::set_ready(Wave& wave, Cycle moment, machine::Port port) {
   Scheduler& scheduler = schedulers_[wave.scheduler];
   wave.ready = scheduler.ready[wave.position] = moment;
   scheduler.ports[wave.position] = port;
@@ -53,20 +33,27 @@ void Unit::prepare(Wave& wave) {
     ready = wave.entry;
     wave.reason = wave.entry_reason;
   }
-  TokenSet waits = operation.waits;
-  const TokenSet own = operation.needs_free_token ? bit_of(operation.token) & ~waits : 0;
+  ScoreboardSet waits = operation.waits;
+  const ScoreboardSet own =
+      operation.needs_free_scoreboard ? machine::set_of(operation.scoreboard) & ~waits : 0;
   waits |= own;
-  if (operation.action == Action::AwaitCopies) waits |= older_copies(wave, operation.latency);
-  if ((waits & wave.unanswered_tokens) != 0) return set_ready(wave, kNever, operation.port);
+  if (operation.action == Action::AwaitGroups || operation.traits.awaits) [[unlikely]] {
+    if (!knows_awaited(wave)) return set_ready(wave, kNever, operation.port);
+    // A wave that slept until the executor ended the phase was waiting for the same thing.
+    if (wave.awaited->moment() > ready || wave.reason == Stall::Mbarrier)
+      wave.reason = wave.awaited->cause();
+    ready = std::max(ready, wave.awaited->moment());
+  }
+  if ((waits & wave.unanswered_scoreboards) != 0) return set_ready(wave, kNever, operation.port);
   for (; waits != 0; waits &= waits - 1) {
-    const unsigned token = std::countr_zero(waits);
-    if (wave.tokens[token].ready <= ready) continue;
-    ready = wave.tokens[token].ready;
-    const TokenSet bit = bit_of(token);
-    wave.reason = bit == own                        ? Stall::Tokens
-                  : (wave.memory_tokens & bit) != 0 ? Stall::Memory
-                  : (wave.shared_tokens & bit) != 0 ? Stall::Shared
-                                                    : Stall::Dependence;
+    const unsigned scoreboard = std::countr_zero(waits);
+    if (wave.scoreboards[scoreboard].ready <= ready) continue;
+    ready = wave.scoreboards[scoreboard].ready;
+    const ScoreboardSet bit = machine::set_of(scoreboard);
+    wave.reason = bit == own                             ? Stall::Tokens
+                  : (wave.memory_scoreboards & bit) != 0 ? Stall::Memory
+                  : (wave.shared_scoreboards & bit) != 0 ? Stall::Shared
+                                                         : Stall::Dependence;
   }
   if (operation.switches_clause) ready += gpu_.unit.clause_switch.count();
   set_ready(wave, ready, operation.port);
@@ -105,7 +92,9 @@ void Unit::issue(Scheduler& scheduler, Wave& wave, Cycle now) {
   wave.entry = 0;
   switch (operation.action) {
     case Action::Compute: compute(scheduler, wave, now); break;
-    case Action::AwaitCopies: break;
+    case Action::AwaitGroups: wave.awaited = nullptr; break;
+    case Action::Product: start_product(scheduler, wave, counts, now); break;
+    case Action::BulkCopy: start_bulk_copy(wave, counts, now); break;
     case Action::Branch: wave.ended_on_branch = true; break;
     case Action::Barrier:
       wave.arrival = std::max(
@@ -117,14 +106,14 @@ void Unit::issue(Scheduler& scheduler, Wave& wave, Cycle now) {
       wave.entry = now + operation.latency;
       wave.entry_reason = operation.action == Action::Fence ? Stall::Memory : Stall::Branch;
       break;
-    case Action::CommitCopies: ++wave.copy_groups; break;
+    case Action::Commit: wave.groups_of(operation.group).commit(); break;
     default:
       if (!access_memory(scheduler, wave, counts, now)) return;
   }
   account(wave, counts, port_free, now);
   wave.last_issue = now;
   ++counts_->instructions;
-  ++residents_[wave.block].instructions;
+  ++residents_[wave.residence].instructions;
   scheduler.next = scheduler.free_at = std::max(scheduler.free_at, now + operation.issue);
   if (++wave.operation != wave.end) {
     prepare(wave);
@@ -135,17 +124,17 @@ void Unit::issue(Scheduler& scheduler, Wave& wave, Cycle now) {
 
 void Unit::compute(Scheduler& scheduler, Wave& wave, Cycle now) {
   const Operation& operation = *wave.operation;
-  if (operation.port == lower::kNoPort) return;
+  if (operation.port == machine::kNoPort) return;
   scheduler.port_free[operation.port] = now + operation.occupancy;
   if (gpu_.pipes[operation.port].pooled) {
     for (Scheduler& other : schedulers_)
       other.port_free[operation.port] = now + operation.occupancy;
   }
-  if (operation.token == lower::kNoToken) return;
-  wave.tokens[operation.token].delay_until(now + operation.latency);
-  const TokenSet stale = bit_of(operation.token) & ~wave.unanswered_tokens;
-  wave.memory_tokens &= ~stale;
-  wave.shared_tokens &= ~stale;
+  if (operation.scoreboard == machine::kNoScoreboard) return;
+  wave.scoreboards[operation.scoreboard].delay_until(now + operation.latency);
+  const ScoreboardSet stale = machine::set_of(operation.scoreboard) & ~wave.unanswered_scoreboards;
+  wave.memory_scoreboards &= ~stale;
+  wave.shared_scoreboards &= ~stale;
 }
 
 /// A constant that the scheduler does not have at hand stops all its waves.
@@ -153,7 +142,7 @@ void Unit::read_operand(Scheduler& scheduler, const LineAccess& line, Cycle now)
   if (scheduler.operand_lines.empty()) return;
   const uint64_t window = line.address - line.address % kWindowBytes;
   const uint64_t number =
-      (window + std::countr_zero(line.words) * sizeof(uint32_t)) / kOperandLineBytes;
+      (window + std::countr_zero(line.words) * sizeof(uint32_t)) / gpu_.unit.operand_line.count();
   if (std::exchange(scheduler.operand_lines[number % scheduler.operand_lines.size()], number) !=
       number) {
     scheduler.free_at = now + gpu_.unit.operand_miss.count();
@@ -165,7 +154,7 @@ std::span<const LineAccess> Unit::locate_spill(const Wave& wave, Footprint& foot
   constexpr unsigned kWordBytes = sizeof(uint32_t);
   const unsigned lanes = std::min(gpu_.unit.wave_width, gpu::kWarpSize);
   const uint64_t number = (&wave - waves_.data()) * gpu_.units + index_;
-  const uint64_t row = number * program_.spilled_registers + wave.operation->latency;
+  const uint64_t row = number * program_.spilled_registers + wave.operation->spill_place;
   exec::PerLane<uint64_t> addresses{};
   for (unsigned lane = 0; lane < lanes; ++lane) {
     addresses[lane] = kSpillSpace + (row * lanes + lane) * kWordBytes;
@@ -182,34 +171,39 @@ std::span<const LineAccess> Unit::locate_spill(const Wave& wave, Footprint& foot
 bool Unit::access_memory(Scheduler& scheduler, Wave& wave, OperationCounts& counts, Cycle now) {
   const Operation& operation = *wave.operation;
   MemoryPath& path = *scheduler.path;
-  const unsigned token =
-      operation.action == Action::AsyncCopy ? copy_token(wave.copy_groups) : operation.token;
-  const MemoryPath::Listener listener{static_cast<uint16_t>(&wave - waves_.data()),
-                                      static_cast<uint8_t>(token)};
+  const uint8_t scoreboard = operation.scoreboard;
   Cycle accepted = now;
   bool has_begun = false;
   for (unsigned i = 0; i < wave.stream_count; ++i) {
     if ((wave.visiting >> i & 1) == 0) continue;
     const Stream& stream = *wave.streams[i];
-    const unsigned slot = wave.slot_offset + operation.slot;
+    const unsigned access = wave.access_offset + operation.access;
     Footprint footprint;
     std::span<const LineAccess> lines;
-    if (slot < wave.footprints[i]) {
-      footprint = stream.footprints[wave.first_footprint[i] + slot];
+    if (access < wave.footprints[i]) {
+      footprint = stream.footprints[wave.first_footprint[i] + access];
       lines = {stream.lines.data() + footprint.first_line, footprint.line_count};
     } else if (operation.traits.spills) {
       lines = locate_spill(wave, footprint);
     }
     if (!std::exchange(has_begun, true) && !lines.empty() && !path.has_room(lines.size())) {
-      if (operation.port == lower::kNoPort) {
+      if (operation.port == machine::kNoPort) {
         set_ready(wave, quantum_end_, operation.port);
       } else {
         scheduler.port_free[operation.port] = quantum_end_;
       }
       return false;
     }
+    const bool is_copy = operation.action == Action::AsyncCopy;
+    const MemoryPath::Listener listener =
+        is_copy ? answers_.listen(wave.groups_of(machine::Group::Copies).open(), Stall::Memory)
+                : MemoryPath::Listener{static_cast<uint32_t>(&wave - waves_.data()), scoreboard};
     const MemoryPath::Timing timing =
         path.access(operation, footprint, lines, now, listener, counts, counts_->l1_hits);
+    if (is_copy) {
+      answers_.expect(listener, timing.unanswered + 1);
+      answers_.hear(listener, timing.done);
+    }
     if (operation.action == Action::ConstantLoad && operation.traits.is_uniform && !lines.empty())
       read_operand(scheduler, lines.front(), now);
     accepted = std::max(accepted, timing.accepted);
@@ -219,17 +213,25 @@ bool Unit::access_memory(Scheduler& scheduler, Wave& wave, OperationCounts& coun
       wave.entry = timing.done;
       wave.entry_reason = Stall::Shared;
     }
-    if (token == lower::kNoToken) continue;
-    const TokenSet bit = bit_of(token);
-    wave.tokens[token].delay_until(timing.done);
-    wave.tokens[token].answers_due += timing.unanswered;
-    if (timing.unanswered != 0) wave.unanswered_tokens |= bit;
-    wave.memory_tokens = timing.went_far ? wave.memory_tokens | bit : wave.memory_tokens & ~bit;
-    const bool is_shared = footprint.shared_passes != 0 || is_shuffle(program_, operation);
-    wave.shared_tokens = is_shared ? wave.shared_tokens | bit : wave.shared_tokens & ~bit;
+    if (scoreboard == machine::kNoScoreboard) continue;
+    const ScoreboardSet bit = machine::set_of(scoreboard);
+    wave.scoreboards[scoreboard].delay_until(timing.done);
+    wave.scoreboards[scoreboard].answers_due += timing.unanswered;
+    if (timing.unanswered != 0) wave.unanswered_scoreboards |= bit;
+    wave.memory_scoreboards =
+        timing.went_far ? wave.memory_scoreboards | bit : wave.memory_scoreboards & ~bit;
+    const bool is_shared =
+        footprint.shared_passes != 0 || operation.traits.shuffles || footprint.remote_sectors != 0;
+    wave.shared_scoreboards =
+        is_shared ? wave.shared_scoreboards | bit : wave.shared_scoreboards & ~bit;
   }
-  if (operation.port == lower::kNoPort) return true;
-  Queue& queue = scheduler.queues[operation.port - lower::kGlobalPort];
+  if (operation.traits.awaits) {
+    wave.awaited = nullptr;
+  } else if (operation.traits.signals) {
+    signal_phases(wave, accepted + gpu_.shared.latency.count());
+  }
+  if (operation.port == machine::kNoPort) return true;
+  Queue& queue = scheduler.queues[operation.port - machine::kGlobalPort];
   queue.leaving[queue.oldest] = accepted;
   if (++queue.oldest == queue.leaving.size()) queue.oldest = 0;
   scheduler.port_free[operation.port] =
@@ -244,25 +246,28 @@ void Unit::account(const Wave& wave, OperationCounts& counts, Cycle port_free, C
   const auto spend = [&](Stall stall, Cycle until) {
     if (until <= from) return;
     counts.cycles[static_cast<size_t>(stall)] += until - from;
-    if (from < timeline_end_) note_run(wave, stall, from, until);
+    if (from < timeline_end_) {
+      timeline_->push_back(run_of(wave, stall, from));
+      timeline_->back().length = Cycles(std::min(until, timeline_end_) - from);
+    }
     from = until;
   };
   if (from < now) {
     const Cycle clause = operation.switches_clause ? gpu_.unit.clause_switch.count() : 0;
     spend(wave.reason, wave.ready - clause);
     spend(Stall::Clause, wave.ready);
-    spend(operation.port < lower::kGlobalPort ? Stall::PipeBusy : Stall::MemoryQueue, port_free);
+    spend(machine::is_pipe(operation.port) ? Stall::PipeBusy : Stall::MemoryQueue, port_free);
     spend(Stall::NotSelected, now);
   }
   from = now;
   spend(Stall::Issued, now + 1);
 }
 
-void Unit::note_run(const Wave& wave, Stall stall, Cycle from, Cycle until) {
-  const unsigned line = program_.sites[wave.operation->origin].instruction->ptx_line;
-  const Cycles length(std::min(until, timeline_end_) - from);
-  timeline_->push_back(
-      {static_cast<unsigned>(&wave - waves_.data()), Cycles(from), length, stall, line});
+TimelineRun Unit::run_of(const Wave& wave, Stall stall, Cycle from) const {
+  return {.wave = static_cast<unsigned>(&wave - waves_.data()),
+          .start = Cycles(from),
+          .stall = stall,
+          .ptx_line = program_.origins[wave.operation - program_.operations.data()].ptx_line};
 }
 
 }  // namespace warpglass::timing

@@ -6,12 +6,8 @@
 namespace warpglass::timing {
 namespace {
 
-using lower::Action;
+using machine::Action;
 
-/// The first cache goes on working while its misses queue for up to this long.
-constexpr Cycle kMissQueueCycles = 64;
-/// A round of a compare-and-swap loop is a load and a swap, which reads and writes.
-constexpr unsigned kPassesPerRetry = 3;
 constexpr size_t kSwappedWords = 1024;
 
 Bytes l1_capacity(const gpu::Description& gpu, Bytes shared_in_use) {
@@ -33,14 +29,20 @@ MemoryPath::MemoryPath(const gpu::Description& gpu, uint16_t unit, Bytes shared_
       in_flight_limit_(std::max(gpu.path.requests_in_flight / gpu.shared.ports, 1U)),
       answers_(std::bit_ceil(2 * in_flight_limit_ + 256)) {}
 
-MemoryPath::Timing MemoryPath::access(const lower::Operation& operation, const Footprint& footprint,
-                                      std::span<const LineAccess> lines, Cycle now,
-                                      Listener listener, OperationCounts& counts, int64_t& hits) {
+MemoryPath::Timing MemoryPath::access(const machine::Operation& operation,
+                                      const Footprint& footprint, std::span<const LineAccess> lines,
+                                      Cycle now, Listener listener, OperationCounts& counts,
+                                      int64_t& hits) {
   Timing timing{.accepted = now, .done = now + 1};
   const Action action = operation.action;
   // An access that every lane skips still takes its turn.
-  if (footprint.shared_passes != 0 || operation.port == lower::kSharedPort) {
+  if (footprint.shared_passes != 0 || operation.port == machine::kSharedPort) {
     use_banks(operation, footprint, now, timing, counts);
+  }
+  if (footprint.remote_sectors != 0) {
+    const Cycle arrival = cross_to_unit(footprint.remote_sectors, timing.accepted);
+    timing.accepted = std::max(timing.accepted, network_.free_at());
+    timing.done = std::max(timing.done, arrival + gpu_.unit_network.latency.count() / 2);
   }
   if (operation.traits.retries) swap_words(footprint, lines, timing);
   const auto constant_interval = static_cast<double>(gpu_.unit.constant_interval.count());
@@ -88,26 +90,50 @@ MemoryPath::Timing MemoryPath::access(const lower::Operation& operation, const F
       const auto kind = operation.traits.is_float ? RequestKind::FloatAtomic : RequestKind::Atomic;
       await(send(line, kind, true, timing), listener, timing);
     } else if (operation.traits.local && is_cached && has_written(line)) {
-      found = count_of(line.pieces);
+      found = count_of(line.sectors);
     } else {
       found = read(cache, is_constant ? gpu_.constant_cache : gpu_.l1, line, is_coherent, listener,
                    timing);
     }
     if (is_constant) continue;
     hits += found;
-    counts.pieces += count_of(line.pieces);
+    counts.sectors += count_of(line.sectors);
   }
   counts.bytes += footprint.bytes;
   return timing;
 }
 
-void MemoryPath::use_banks(const lower::Operation& operation, const Footprint& footprint, Cycle now,
-                           Timing& timing, OperationCounts& counts) {
+MemoryPath::Timing MemoryPath::transfer(RequestKind kind, std::span<const LineAccess> lines,
+                                        Cycle now, Listener listener) {
+  Timing timing{.accepted = now, .done = read_operands(lines.size(), now)};
+  const size_t first = requests_.size();
+  for (const LineAccess& line : lines) await(send(line, kind, true, timing), listener, timing);
+  if (!lines.empty()) timing.accepted = requests_[first].departure;
+  return timing;
+}
+
+Cycle MemoryPath::read_operands(unsigned passes, Cycle now) {
+  const auto cycles = static_cast<double>(passes * gpu_.shared.pass_interval.count());
+  Resource& resource = gpu_.shared.uses_l1_path ? data_path_ : banks_;
+  resource.reserve(now, cycles);
+  shared_busy_ += cycles;
+  return resource.free_at();
+}
+
+Cycle MemoryPath::cross_to_unit(unsigned sectors, Cycle now) {
+  const gpu::UnitNetwork& network = gpu_.unit_network;
+  network_.reserve(now, sectors * kSectorBytes * gpu_.shared.ports / network.bytes_per_clock);
+  return network_.free_at() + network.latency.count() / 2;
+}
+
+void MemoryPath::use_banks(const machine::Operation& operation, const Footprint& footprint,
+                           Cycle now, Timing& timing, OperationCounts& counts) {
   const gpu::SharedMemory& shared = gpu_.shared;
   const unsigned rounds = std::max<unsigned>(footprint.shared_passes, 1);
   // Each round loads again for the lanes that are left, and they still conflict.
   const unsigned reloads = std::min(footprint.conflicts * rounds / 2, 2 * rounds);
-  const unsigned passes = operation.traits.retries ? rounds * kPassesPerRetry + reloads : rounds;
+  const unsigned passes =
+      operation.traits.retries ? rounds * shared.retry_passes + reloads : rounds;
   const Cycle cycles = passes * shared.pass_interval.count();
   Resource& resource = shared.uses_l1_path ? data_path_ : banks_;
   timing.accepted = resource.reserve(now, static_cast<double>(cycles));
@@ -140,7 +166,7 @@ Cycle MemoryPath::translate(uint64_t address, Cycle now) {
   return translator_.reserve(now, gpu_.tlb.miss_interval) + gpu_.tlb.miss_latency.count();
 }
 
-/// Returns the pieces that hit.
+/// Returns the sectors that hit.
 unsigned MemoryPath::read(Cache* cache, const gpu::Cache& figures, LineAccess line,
                           bool is_coherent, Listener listener, Timing& timing) {
   if (cache == nullptr) {
@@ -148,12 +174,12 @@ unsigned MemoryPath::read(Cache* cache, const gpu::Cache& figures, LineAccess li
     return 0;
   }
   Cache::Line& held = cache->use(line.address >> std::countr_zero(figures.line.count())).line;
-  const Pieces found = line.pieces & held.valid;
+  const Sectors found = line.sectors & held.valid;
   if (found != 0) await(held.fill, listener, timing);
-  if (found != line.pieces) {
-    line.pieces = widen(line.pieces & ~found, figures.sector.count());
+  if (found != line.sectors) {
+    line.sectors = widen(line.sectors & ~found, figures.sector.count());
     held.fill = send(line, RequestKind::Read, false, timing);
-    held.valid |= line.pieces;
+    held.valid |= line.sectors;
     await(held.fill, listener, timing);
   }
   return count_of(found);
@@ -174,14 +200,14 @@ unsigned MemoryPath::write(const LineAccess& line, Timing& timing) {
   Cache::Line& held = l1_.exists() && gpu_.l2.write_back
                           ? l1_.use(line.address >> std::countr_zero(gpu_.l1.line.count())).line
                           : absent;
-  const bool may_join = !gpu_.path.joins_only_hits || (line.pieces & ~held.valid) == 0;
+  const bool may_join = !gpu_.path.joins_only_hits || (line.sectors & ~held.valid) == 0;
   if (!may_join || !join_waiting_write(line, timing.accepted)) {
     send(line, RequestKind::Write, true, timing);
   }
-  const Pieces found = line.pieces & (held.valid | held.dirty);
-  held.dirty |= line.pieces;
+  const Sectors found = line.sectors & (held.valid | held.dirty);
+  held.dirty |= line.sectors;
   held.written_words |= line.words;
-  held.valid |= whole_pieces(held.written_words);
+  held.valid |= whole_sectors(held.written_words);
   return count_of(found);
 }
 
@@ -192,9 +218,9 @@ bool MemoryPath::join_waiting_write(const LineAccess& line, Cycle now) {
     if (waiting->line.address != line.address) continue;
     if (waiting->kind != RequestKind::Write) break;
     const double more =
-        count_of(line.pieces & ~waiting->line.pieces) * kPieceBytes * gpu_.shared.ports;
+        count_of(line.sectors & ~waiting->line.sectors) * kSectorBytes * gpu_.shared.ports;
     outward_.reserve(now, more / gpu_.path.write_bytes_per_clock);
-    waiting->line.pieces |= line.pieces;
+    waiting->line.sectors |= line.sectors;
     waiting->line.words |= line.words;
     return true;
   }
@@ -209,18 +235,19 @@ uint32_t MemoryPath::send(const LineAccess& line, RequestKind kind, bool is_cohe
   if (issued_ > in_flight_limit_ && is_answered(oldest)) {
     departure = std::max(departure, answer_to(oldest));
   }
-  const double bytes = count_of(line.pieces) * kPieceBytes * gpu_.shared.ports;
+  const double bytes = count_of(line.sectors) * kSectorBytes * gpu_.shared.ports;
   double outward = 1;
   if (kind == RequestKind::Read) {
     departure = inward_.reserve(departure, bytes / path.read_bytes_per_clock);
   } else {
-    // Unless it fills its pieces, a write also sends a mask, which a second piece hides.
-    const bool is_masked = kind == RequestKind::Write && whole_pieces(line.words) != line.pieces;
-    outward = std::max(bytes / path.write_bytes_per_clock, is_masked ? 2.0 : 0.0);
+    // Unless it fills its sectors, a write also sends a mask, which a second sector hides.
+    const bool is_masked = kind == RequestKind::Write && whole_sectors(line.words) != line.sectors;
+    outward =
+        std::max(bytes / path.write_bytes_per_clock, is_masked ? path.masked_write_cycles : 0.0);
   }
   departure = outward_.reserve(departure, outward);
-  if (departure > timing.accepted + kMissQueueCycles) {
-    data_path_.hold_until(departure - kMissQueueCycles);
+  if (departure > timing.accepted + path.miss_queue.count()) {
+    data_path_.hold_until(departure - path.miss_queue.count());
   }
   requests_.push_back(
       {line, departure, 0, unit_, kind, is_coherent && !path.caches_loads, is_coherent});
@@ -228,7 +255,7 @@ uint32_t MemoryPath::send(const LineAccess& line, RequestKind kind, bool is_cohe
 }
 
 void MemoryPath::await(uint32_t request, Listener listener, Timing& timing) {
-  if (listener.token == lower::kNoToken) return;
+  if (listener.scoreboard == machine::kNoScoreboard) return;
   if (is_answered(request)) {
     timing.done = std::max(timing.done, answer_to(request));
   } else {
@@ -243,7 +270,35 @@ void MemoryPath::add_load(UnitLoad& load) const {
   const double borrowed = gpu_.shared.uses_l1_path ? shared_busy_ : 0;
   load.l1 += std::max(data_path_.busy() - borrowed, constant_port_.busy()) * share;
   load.crossbar += std::max(outward_.busy(), inward_.busy()) * share;
+  load.network += network_.busy() * share;
   load.texture += texture_unit_.busy() * share;
+}
+
+MemoryPath::Listener Answers::listen(Completion::Ref completion, Stall cause) {
+  if (spare_.empty()) {
+    spare_.push_back(entries_.size());
+    entries_.emplace_back();
+  }
+  const uint32_t id = spare_.back();
+  spare_.pop_back();
+  entries_[id] = {std::move(completion), cause};
+  return {id, MemoryPath::kCompletionScoreboard};
+}
+
+void Answers::expect(MemoryPath::Listener listener, unsigned answers) {
+  Entry& entry = entries_[listener.id];
+  entry.completion->add_part();
+  entry.due = answers + 1;
+  hear(listener, 0);
+}
+
+void Answers::hear(MemoryPath::Listener listener, Cycle answer) {
+  Entry& entry = entries_[listener.id];
+  entry.latest = std::max(entry.latest, answer);
+  if (--entry.due != 0) return;
+  const Entry heard = std::exchange(entry, {});
+  spare_.push_back(listener.id);
+  heard.completion->end_part(heard.latest, heard.cause);
 }
 
 }  // namespace warpglass::timing

@@ -14,9 +14,12 @@ class MemoryPath {
  public:
   /// Who wants to know when an access is done.
   struct Listener {
-    uint16_t wave = 0;
-    uint8_t token = lower::kNoToken;
+    uint32_t id = 0;  ///< A wave, unless the scoreboard is one of those below.
+    uint8_t scoreboard = machine::kNoScoreboard;
   };
+
+  static constexpr uint8_t kCoprocessorScoreboard = machine::kScoreboards;
+  static constexpr uint8_t kCompletionScoreboard = machine::kScoreboards + 1;
 
   struct Timing {
     Cycle accepted = 0;       ///< When it left the queue.
@@ -32,9 +35,17 @@ class MemoryPath {
     return issued_ == answered_ || issued_ - answered_ + lines <= in_flight_limit_;
   }
 
-  Timing access(const lower::Operation& operation, const Footprint& footprint,
+  Timing access(const machine::Operation& operation, const Footprint& footprint,
                 std::span<const LineAccess> lines, Cycle now, Listener listener,
                 OperationCounts& counts, int64_t& hits);
+
+  /// Some lines of a bulk copy, between shared memory and the L2.
+  Timing transfer(RequestKind kind, std::span<const LineAccess> lines, Cycle now,
+                  Listener listener);
+  /// Returns when a product has read its operands.
+  Cycle read_operands(unsigned passes, Cycle now);
+  /// Returns when the last of the sectors has reached another unit.
+  Cycle cross_to_unit(unsigned sectors, Cycle now);
 
   /// Requests that have yet to be answered, in order of departure.
   std::vector<Request>& requests() { return requests_; }
@@ -68,7 +79,7 @@ class MemoryPath {
     return answered_ - request > answers_.size() ? 0 : answers_[request & (answers_.size() - 1)];
   }
 
-  void use_banks(const lower::Operation& operation, const Footprint& footprint, Cycle now,
+  void use_banks(const machine::Operation& operation, const Footprint& footprint, Cycle now,
                  Timing& timing, OperationCounts& counts);
   void swap_words(const Footprint& footprint, std::span<const LineAccess> words, Timing& timing);
   Cycle translate(uint64_t address, Cycle now);
@@ -93,6 +104,7 @@ class MemoryPath {
   std::vector<Resource> swapped_words_;     ///< Of shared memory, by a hash of their addresses.
   Resource outward_;
   Resource inward_;
+  Resource network_;
   double shared_busy_ = 0;
 
   uint32_t in_flight_limit_;
@@ -101,6 +113,26 @@ class MemoryPath {
   std::vector<Request> requests_;
   std::vector<Cycle> answers_;  ///< Of the latest requests, as a ring.
   std::vector<Wait> waits_;
+};
+
+/// Passes on the memory system's answers to the completions that they are parts of.
+class Answers {
+ public:
+  /// `expect` must follow.
+  MemoryPath::Listener listen(Completion::Ref completion, Stall cause);
+  void expect(MemoryPath::Listener listener, unsigned answers);
+  void hear(MemoryPath::Listener listener, Cycle answer);
+
+ private:
+  struct Entry {
+    Completion::Ref completion;
+    Stall cause{};
+    unsigned due = 0;
+    Cycle latest = 0;
+  };
+
+  std::vector<Entry> entries_;
+  std::vector<uint32_t> spare_;
 };
 
 }  // namespace warpglass::timing

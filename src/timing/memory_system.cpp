@@ -12,33 +12,34 @@ constexpr uint32_t kCopy = 1U << 31;
 /// A fill that seems further off than this is an old one whose time has wrapped round.
 constexpr uint32_t kLongestFill = 1U << 24;
 
-unsigned bytes_of(Pieces pieces) { return count_of(pieces) * kPieceBytes; }
+unsigned bytes_of(Sectors sectors) { return count_of(sectors) * kSectorBytes; }
 
 }  // namespace
 
 MemorySystem::MemorySystem(const gpu::Description& gpu)
     : gpu_(gpu),
       lines_per_row_(gpu.dram.row.count() / gpu.l2.line.count()),
-      most_dirty_lines_(std::lround(gpu.l2.dirty_share * gpu.l2.ways)),
-      turn_cycles_(static_cast<double>(gpu.l2.request.count()) * gpu.l2.slices /
-                   gpu.l2.bytes_per_clock) {
+      most_dirty_lines_(std::lround(gpu.l2.dirty_share * gpu.l2.ways)) {
   // The L3 keeps the L2's lines, slice for slice.
   gpu::Cache l3 = gpu.l3;
   l3.line = gpu.l2.line;
   slices_.assign(gpu.l2.slices, {{Cache(gpu.l2, gpu.l2.size / gpu.l2.slices)},
                                  {Cache(l3, l3.size / gpu.l2.slices)},
-                                 DramChannel(gpu)});
+                                 DramChannel(gpu, gpu.clock)});
   if (gpu.cluster_cache.size > Bytes(0)) {
     clusters_.assign(divide_rounding_up(gpu.units, gpu.units_per_cluster),
                      {Cache(gpu.cluster_cache, gpu.cluster_cache.size)});
   }
 }
 
-void MemorySystem::start_launch(bool is_cold) {
+void MemorySystem::start_launch(bool is_cold, Megahertz clock) {
   epoch_ += std::exchange(latest_fill_, 0) + 1;
   drained_at_ = 0;
   counts_ = {};
-  const DramChannel idle(gpu_);
+  const DramChannel idle(gpu_, clock);
+  // The L2 keeps its own pace when the units slow down.
+  turn_cycles_ = static_cast<double>(gpu_.l2.request.count()) * gpu_.l2.slices /
+                 gpu_.l2.bytes_per_clock * (clock / gpu_.clock);
   for (Slice& slice : slices_) {
     slice.l2.port = slice.write_port = slice.l3.port = slice.far_link = {};
     slice.channel = idle;
@@ -97,51 +98,50 @@ void MemorySystem::serve(Request& request) {
 Cycle MemorySystem::read_through_cluster(const Request& request) {
   const gpu::Cache& figures = gpu_.cluster_cache;
   const Cycle now = request.departure;
-  const Pieces pieces = request.line.pieces;
+  const Sectors sectors = request.line.sectors;
   Level& cluster = clusters_[request.unit / gpu_.units_per_cluster];
   Cache::Line& line = cluster.cache.use(request.line.address / figures.line.count()).line;
-  const Cycle queue = cluster.port.reserve(now, bytes_of(pieces) / figures.bytes_per_clock) - now;
-  counts_.cluster_pieces += count_of(pieces);
-  counts_.cluster_hits += count_of(pieces & line.valid);
-  if (const Pieces missing = widen(pieces & ~line.valid, figures.sector.count())) {
+  const Cycle queue = cluster.port.reserve(now, bytes_of(sectors) / figures.bytes_per_clock) - now;
+  counts_.cluster_sectors += count_of(sectors);
+  counts_.cluster_hits += count_of(sectors & line.valid);
+  if (const Sectors missing = widen(sectors & ~line.valid, figures.sector.count())) {
     Request onward = request;
-    onward.line.pieces = missing;
+    onward.line.sectors = missing;
     set_fill(line, now, read(onward));
     line.valid |= missing;
   }
   return std::max(queue + figures.latency.count(), time_to_fill(line, now));
 }
 
-unsigned MemorySystem::turns_for(Pieces pieces) const {
+unsigned MemorySystem::turns_for(Sectors sectors) const {
   const uint64_t bytes = gpu_.l2.request.count();
-  return bytes_of(widen(pieces, bytes)) >> std::countr_zero(bytes);
+  return bytes_of(widen(sectors, bytes)) >> std::countr_zero(bytes);
 }
 
-/// A write that leaves gaps in its pieces has a mask to apply to each (micro/paths).
+/// A write that leaves gaps in its sectors has a mask to apply to each.
 double MemorySystem::turns_to_write(const LineAccess& line) const {
-  constexpr double kTurnsForFurtherPiece = 0.45;
-  const bool is_masked = whole_pieces(line.words) != line.pieces;
-  return is_masked ? 1 + kTurnsForFurtherPiece * (count_of(line.pieces) - 1)
-                   : turns_for(line.pieces);
+  const bool is_masked = whole_sectors(line.words) != line.sectors;
+  return is_masked ? 1 + gpu_.l2.masked_sector_cost * (count_of(line.sectors) - 1)
+                   : turns_for(line.sectors);
 }
 
-Cycle MemorySystem::take_turns(Slice& slice, Pieces pieces, double cost, Cycle now) {
-  return slice.l2.port.reserve(now, turns_for(pieces) * cost * turn_cycles_) - now;
+Cycle MemorySystem::take_turns(Slice& slice, Sectors sectors, double cost, Cycle now) {
+  return slice.l2.port.reserve(now, turns_for(sectors) * cost * turn_cycles_) - now;
 }
 
 /// Reads wait for the words of a write, but not while its gaps are masked.
 Cycle MemorySystem::take_write(Slice& slice, const LineAccess& line, Cycle now) {
   const double share =
-      static_cast<double>(std::popcount(line.words) * sizeof(uint32_t)) / bytes_of(line.pieces);
+      static_cast<double>(std::popcount(line.words) * sizeof(uint32_t)) / bytes_of(line.sectors);
   const double cycles = gpu_.l2.write_cost * turns_to_write(line) * turn_cycles_;
   return std::max(slice.write_port.reserve(now, cycles),
                   slice.l2.port.reserve(now, cycles * share)) -
          now;
 }
 
-Cycle MemorySystem::cross(const Place& place, Pieces pieces, Cycle now) {
+Cycle MemorySystem::cross(const Place& place, Sectors sectors, Cycle now) {
   const double rate = gpu_.l2.far_bytes_per_clock / gpu_.l2.slices;
-  return rate == 0 ? 0 : place.home.far_link.reserve(now, bytes_of(pieces) / rate) - now;
+  return rate == 0 ? 0 : place.home.far_link.reserve(now, bytes_of(sectors) / rate) - now;
 }
 
 Cache::Line& MemorySystem::use(Slice& slice, uint32_t tag, Cycle now, Cycle& delay) {
@@ -155,17 +155,17 @@ Cache::Line& MemorySystem::use(Slice& slice, uint32_t tag, Cycle now, Cycle& del
 Cycle MemorySystem::read(const Request& request) {
   const Place place = locate(request);
   const Cycle now = request.departure;
-  const Pieces pieces = request.line.pieces;
-  Cycle delay = take_turns(place.near, pieces, 1, now);
+  const Sectors sectors = request.line.sectors;
+  Cycle delay = take_turns(place.near, sectors, 1, now);
   if (request.is_uncached) {
-    delay = std::max(delay, read_below(place.home, place.tag, pieces, now));
+    delay = std::max(delay, read_below(place.home, place.tag, sectors, now));
   } else if (!place.is_far()) {
-    delay = std::max(delay, read_home(place, pieces, now));
+    delay = std::max(delay, read_home(place, sectors, now));
   } else {
     Cache::Line& copy = use(place.near, place.tag | kCopy, now, delay);
-    counts_.l2_pieces += count_of(pieces);
-    counts_.l2_hits += count_of(pieces & copy.valid);
-    if (const Pieces missing = widen(pieces & ~copy.valid, gpu_.l2.sector.count())) {
+    counts_.l2_sectors += count_of(sectors);
+    counts_.l2_hits += count_of(sectors & copy.valid);
+    if (const Sectors missing = widen(sectors & ~copy.valid, gpu_.l2.sector.count())) {
       const Cycle far = std::max({take_turns(place.home, missing, 1, now),
                                   cross(place, missing, now), read_home(place, missing, now)});
       set_fill(copy, now, far + gpu_.l2.far_latency.count());
@@ -177,14 +177,14 @@ Cycle MemorySystem::read(const Request& request) {
   return delay + gpu_.l2.latency.count();
 }
 
-Cycle MemorySystem::read_home(const Place& place, Pieces pieces, Cycle now) {
-  counts_.l2_pieces += count_of(pieces);
-  if (!place.home.l2.cache.exists()) return read_below(place.home, place.tag, pieces, now);
+Cycle MemorySystem::read_home(const Place& place, Sectors sectors, Cycle now) {
+  counts_.l2_sectors += count_of(sectors);
+  if (!place.home.l2.cache.exists()) return read_below(place.home, place.tag, sectors, now);
   Cycle delay = 0;
   Cache::Line& line = use(place.home, place.tag, now, delay);
-  counts_.l2_hits += count_of(pieces & line.valid);
+  counts_.l2_hits += count_of(sectors & line.valid);
   const uint64_t fetch = std::min(std::max(gpu_.l2.fetch, gpu_.l2.sector), gpu_.l2.line).count();
-  if (const Pieces missing = widen(pieces & ~line.valid, fetch) & ~line.valid) {
+  if (const Sectors missing = widen(sectors & ~line.valid, fetch) & ~line.valid) {
     set_fill(line, now, read_below(place.home, place.tag, missing, now));
     take_turns(place.home, missing, gpu_.l2.fill_cost, now);
     line.valid |= missing;
@@ -192,18 +192,18 @@ Cycle MemorySystem::read_home(const Place& place, Pieces pieces, Cycle now) {
   return std::max(delay, time_to_fill(line, now));
 }
 
-Cycle MemorySystem::read_below(Slice& slice, uint32_t tag, Pieces pieces, Cycle now) {
-  if (!slice.l3.cache.exists()) return slice.channel.read(row_of(tag), bytes_of(pieces), now);
+Cycle MemorySystem::read_below(Slice& slice, uint32_t tag, Sectors sectors, Cycle now) {
+  if (!slice.l3.cache.exists()) return slice.channel.read(row_of(tag), bytes_of(sectors), now);
   const Cache::Lookup found = slice.l3.cache.use(tag);
   if (found.evicted.dirty != 0) {
     slice.channel.write(row_of(found.evicted_tag), bytes_of(found.evicted.dirty), now);
   }
   Cache::Line& line = found.line;
   const double rate = gpu_.l3.bytes_per_clock / gpu_.l2.slices;
-  const Cycle queue = slice.l3.port.reserve(now, bytes_of(pieces) / rate) - now;
-  counts_.l3_pieces += count_of(pieces);
-  counts_.l3_hits += count_of(pieces & line.valid);
-  if (const Pieces missing = pieces & ~line.valid) {
+  const Cycle queue = slice.l3.port.reserve(now, bytes_of(sectors) / rate) - now;
+  counts_.l3_sectors += count_of(sectors);
+  counts_.l3_hits += count_of(sectors & line.valid);
+  if (const Sectors missing = sectors & ~line.valid) {
     set_fill(line, now, slice.channel.read(row_of(tag), bytes_of(missing), now));
     line.valid |= missing;
   }
@@ -223,17 +223,17 @@ Cycle MemorySystem::write_back(Slice& slice, uint32_t tag, const Cache::Line& li
     return std::max(
         queue, slice.channel.write(row_of(found.evicted_tag), bytes_of(found.evicted.dirty), now));
   }
-  // Memory with error correction is written in whole pieces, so the rest must be read first.
-  if (const Pieces partial = line.dirty & ~line.valid) {
+  // Memory with error correction is written in whole sectors, so the rest must be read first.
+  if (const Sectors partial = line.dirty & ~line.valid) {
     slice.channel.read(row_of(tag), bytes_of(partial), now);
   }
   return slice.channel.write(row_of(tag), bytes_of(line.dirty), now);
 }
 
 /// Also cleans the set's oldest dirty line if there are too many.
-Cycle MemorySystem::make_dirty(Slice& slice, Cache::Line& line, Pieces pieces, Cycle now) {
+Cycle MemorySystem::make_dirty(Slice& slice, Cache::Line& line, Sectors sectors, Cycle now) {
   const bool was_dirty = line.dirty != 0;
-  line.dirty |= pieces;
+  line.dirty |= sectors;
   if (was_dirty || most_dirty_lines_ >= gpu_.l2.ways) return 0;
   Cache::Line* oldest = &line;
   unsigned dirty_lines = 0;
@@ -251,19 +251,19 @@ Cycle MemorySystem::make_dirty(Slice& slice, Cache::Line& line, Pieces pieces, C
 Cycle MemorySystem::write(const Request& request) {
   const Place place = locate(request);
   const Cycle now = request.departure;
-  const Pieces pieces = request.line.pieces;
-  counts_.l2_pieces += count_of(pieces);
-  counts_.l2_hits += count_of(pieces);
+  const Sectors sectors = request.line.sectors;
+  counts_.l2_sectors += count_of(sectors);
+  counts_.l2_hits += count_of(sectors);
   Cycle delay = take_write(place.home, request.line, now);
   if (place.is_far()) delay = std::max(delay, take_write(place.near, request.line, now));
   if (gpu_.l2.write_back && place.home.l2.cache.exists()) {
     Cache::Line& line = use(place.home, place.tag, now, delay);
     if (line.valid == 0) set_fill(line, now, 0);
     line.written_words |= request.line.words;
-    line.valid |= whole_pieces(line.written_words);
-    delay = std::max(delay, make_dirty(place.home, line, pieces, now));
+    line.valid |= whole_sectors(line.written_words);
+    delay = std::max(delay, make_dirty(place.home, line, sectors, now));
   } else {
-    const Cache::Line masked{.valid = pieces, .dirty = pieces};
+    const Cache::Line masked{.valid = sectors, .dirty = sectors};
     delay = std::max(delay, write_back(place.home, place.tag, masked, now));
   }
   return delay + (gpu_.l2.latency + (place.is_far() ? gpu_.l2.far_latency : Cycles(0))).count();
@@ -273,27 +273,27 @@ Cycle MemorySystem::update(const Request& request) {
   const Place place = locate(request);
   Slice& home = place.home;
   const Cycle now = request.departure;
-  const Pieces pieces = request.line.pieces;
-  // A slice changes a piece in each turn, but must finish with one before it changes it again.
-  const uint64_t piece = request.line.address + pieces;
+  const Sectors sectors = request.line.sectors;
+  // A slice changes a sector in each turn, but must finish with one before it changes it again.
+  const uint64_t sector = request.line.address + sectors;
   const bool follows_itself =
-      std::exchange(home.last_atomic, piece) == piece && count_of(pieces) == 1;
+      std::exchange(home.last_atomic, sector) == sector && count_of(sectors) == 1;
   const double interval = request.kind == RequestKind::FloatAtomic ? gpu_.l2.float_atomic_interval
                                                                    : gpu_.l2.atomic_interval;
-  // The pieces of a line take turns, which hides the longer wait of floating-point sums.
+  // The sectors of a line take turns, which hides the longer wait of floating-point sums.
   const double repeating = std::max(request.line.repeats * gpu_.l2.atomic_interval,
                                     request.line.most_repeats * interval);
-  const double work = repeating + (follows_itself ? interval : count_of(pieces) * turn_cycles_);
+  const double work = repeating + (follows_itself ? interval : count_of(sectors) * turn_cycles_);
   home.atomic_busy += work;
   Cycle delay = home.l2.port.reserve(now, work) - now;
-  delay = std::max(delay, read_home(place, pieces, now));
+  delay = std::max(delay, read_home(place, sectors, now));
   if (gpu_.l2.write_back && home.l2.cache.exists()) {
-    delay = std::max(delay, make_dirty(home, *home.l2.cache.peek(place.tag), pieces, now));
+    delay = std::max(delay, make_dirty(home, *home.l2.cache.peek(place.tag), sectors, now));
   } else {
-    write_back(home, place.tag, {.valid = pieces, .dirty = pieces}, now);
+    write_back(home, place.tag, {.valid = sectors, .dirty = sectors}, now);
   }
   if (place.is_far()) {
-    delay = std::max(delay, take_turns(place.near, pieces, 1, now)) + gpu_.l2.far_latency.count();
+    delay = std::max(delay, take_turns(place.near, sectors, 1, now)) + gpu_.l2.far_latency.count();
   }
   return delay + gpu_.l2.latency.count();
 }

@@ -17,8 +17,9 @@ class MemorySystem {
  public:
   explicit MemorySystem(const gpu::Description& gpu);
 
-  /// Restarts time and the counters; the caches keep their contents unless `is_cold`.
-  void start_launch(bool is_cold);
+  /// Restarts time and the counters; the caches keep their contents unless `is_cold`. Cycles
+  /// are those of `clock`.
+  void start_launch(bool is_cold, Megahertz clock);
   /// Sets `request.answer`. Requests must come in order of departure.
   void serve(Request& request);
 
@@ -41,7 +42,7 @@ class MemorySystem {
     Resource write_port;
     Resource far_link;  ///< Carries this slice's data to the other partitions.
     double atomic_busy = 0;
-    uint64_t last_atomic = 0;  ///< The piece that it changed.
+    uint64_t last_atomic = 0;  ///< The sector that it changed.
   };
 
   /// Where an address lives.
@@ -58,17 +59,17 @@ class MemorySystem {
   Cycle write(const Request& request);
   Cycle update(const Request& request);
 
-  unsigned turns_for(Pieces pieces) const;
+  unsigned turns_for(Sectors sectors) const;
   double turns_to_write(const LineAccess& line) const;
 
   // Each returns a delay from `now`, beyond the latency of a hit in the L2.
-  Cycle take_turns(Slice& slice, Pieces pieces, double cost, Cycle now);
+  Cycle take_turns(Slice& slice, Sectors sectors, double cost, Cycle now);
   Cycle take_write(Slice& slice, const LineAccess& line, Cycle now);
-  Cycle cross(const Place& place, Pieces pieces, Cycle now);
-  Cycle read_home(const Place& place, Pieces pieces, Cycle now);
-  Cycle read_below(Slice& slice, uint32_t tag, Pieces pieces, Cycle now);
+  Cycle cross(const Place& place, Sectors sectors, Cycle now);
+  Cycle read_home(const Place& place, Sectors sectors, Cycle now);
+  Cycle read_below(Slice& slice, uint32_t tag, Sectors sectors, Cycle now);
   Cycle write_back(Slice& slice, uint32_t tag, const Cache::Line& line, Cycle now);
-  Cycle make_dirty(Slice& slice, Cache::Line& line, Pieces pieces, Cycle now);
+  Cycle make_dirty(Slice& slice, Cache::Line& line, Sectors sectors, Cycle now);
   Cache::Line& use(Slice& slice, uint32_t tag, Cycle now, Cycle& delay);
 
   uint32_t row_of(uint32_t tag) const { return tag / lines_per_row_; }
@@ -80,7 +81,7 @@ class MemorySystem {
   std::vector<Level> clusters_;
   uint32_t lines_per_row_;
   unsigned most_dirty_lines_;
-  double turn_cycles_;
+  double turn_cycles_ = 0;
   MemoryCounts counts_;
   Cycle drained_at_ = 0;
   Cycle epoch_ = 0;  ///< Of this launch, on a clock that never restarts.

@@ -5,7 +5,6 @@
 namespace warpglass::timing {
 namespace {
 
-constexpr double kLowestClockShare = 0.3;
 constexpr int kBisections = 20;
 
 OperatingPoint operating_point(const gpu::Description& gpu, const Activity& activity,
@@ -44,7 +43,7 @@ OperatingPoint settle_clock(const gpu::Description& gpu, const Activity& activit
       is_within_limit(full)) {
     return full;
   }
-  Megahertz low = gpu.clock * kLowestClockShare;
+  Megahertz low = gpu.clock * gpu.power.lowest_clock_share;
   Megahertz high = gpu.clock;
   for (int step = 0; step < kBisections; ++step) {
     const Megahertz middle = (low + high) / 2;

@@ -1,163 +1,82 @@
 #include "timing/simulator.h"
 
-#include <bit>
 #include <cmath>
-#include <map>
 
-#include "exec/kernel.h"
-#include "lower/lower.h"
-#include "native/native.h"
-#include "support/error.h"
-#include "support/text.h"
-#include "timing/findings.h"
+#include "timing/executed_feed.h"
+#include "timing/power.h"
 #include "timing/sampling/sampler.h"
 
 namespace warpglass::timing {
 namespace {
 
-/// A launch whose time has repeated this often is not timed again, except now and then as a check.
-constexpr unsigned kRepeatsBeforeReuse = 8;
-constexpr unsigned kReusesBetweenChecks = 32;
-constexpr double kSameTime = 0.01;
-constexpr size_t kMostRemembered = 1024;
-constexpr uint64_t kLeastBlocksToShare = 64;
-
-struct History {
-  LaunchProfile profile;
-  unsigned repeats = 0;
-  unsigned reuses = 0;
-  bool depends_on_order = false;
-  std::optional<uint64_t> steering;  ///< What `digest_steering` gave for the launch of `profile`.
-};
-
-/// Tells kernels apart even if one is loaded where another was.
-struct Serial {
-  static inline std::atomic<uint64_t> next = 0;
-  uint64_t number = next++;
-};
-
-/// Equal for two launches with the same arguments if their data sends them the same ways, to the
-/// same addresses.
-std::optional<uint64_t> digest_steering(const exec::Launch& launch, const gpu::Description& gpu,
-                                        unsigned threads) {
-  const Steering& steering = steering_of(*launch.kernel);
-  if (!steering.follows_data) return 0;
-  if (steering.follows_atomics) return std::nullopt;
-  const uint64_t blocks = launch.grid.count();
-  const auto efforts =
-      survey(launch, gpu, {blocks, std::max(blocks / 64, kLeastBlocksToShare)}, threads);
-  if (!efforts) return std::nullopt;
-  uint64_t digest = 0;
-  for (const Effort& effort : *efforts) digest = std::rotl(digest, 1) + effort.digest;
-  return digest;
+Activity activity_of(const gpu::Description& gpu, const machine::Program& program,
+                     const Measurement& measured) {
+  using machine::Operation;
+  const double lane_operations =
+      measured.sum(program, [&](const Operation& operation, const OperationCounts& counts) {
+        const bool is_vector =
+            operation.port != machine::kNoPort && operation.pipe != gpu::PipeKind::Scalar;
+        return counts.executions() *
+               (is_vector ? gpu.unit.wave_width * std::max<int>(operation.filled, 1) : 1);
+      });
+  const double l1_bytes = measured.sum(program, [&](const Operation&, const auto& counts) {
+    return counts.sectors * kSectorBytes +
+           counts.shared_passes * gpu.shared.banks * sizeof(uint32_t);
+  });
+  const MemoryCounts& memory = measured.memory;
+  return {.cycles = measured.cycles,
+          .unit_cycles = measured.load.active * measured.scale,
+          .lane_operations = lane_operations,
+          .l1_bytes = l1_bytes,
+          .l2_bytes = memory.l2_sectors * kSectorBytes,
+          .dram_bytes = std::floor(memory.dram_read_bytes + memory.dram_write_bytes),
+          .dram_share = std::min(memory.dram_busy / std::max(measured.cycles, 1.0), 1.0)};
 }
 
-std::string identity_of(const exec::Launch& launch, unsigned registers) {
-  const auto& [grid, block] = std::tie(launch.grid, launch.block);
-  std::string identity = fmt::format(
-      "{} {} {} {} {} {} {} {} {} ", launch.kernel->attachment<Serial>().number, grid.x, grid.y,
-      grid.z, block.x, block.y, block.z, launch.dynamic_shared.count(), registers);
-  identity.append(reinterpret_cast<const char*>(launch.parameters.data()),
-                  launch.parameters.size());
-  return identity;
+/// Asynchronous products draw so much current that the units run slower while they use them.
+gpu::Description as_clocked_for(const machine::Program& program, gpu::Description gpu) {
+  if (!program.has_products || gpu.hold_clock || gpu.warpgroup.clock == Megahertz(0)) return gpu;
+  if (gpu.power.full_clock == Megahertz(0)) gpu.power.full_clock = gpu.clock;
+  gpu.clock = std::min(gpu.clock, gpu.warpgroup.clock);
+  return gpu;
 }
 
 }  // namespace
 
-struct Simulator::State {
-  State(gpu::Description description, Options given)
-      : gpu(std::move(description)), options(std::move(given)), memory(gpu) {}
-
-  LaunchProfile simulate(const exec::Launch& launch, unsigned registers, History& history);
-  bool may_reuse(const exec::Launch& launch, History& history) const;
-
-  gpu::Description gpu;
-  Options options;
-  MemorySystem memory;
-  Cycle elapsed = 0;
-  std::map<std::string, History> histories;
-};
-
-LaunchProfile Simulator::State::simulate(const exec::Launch& launch, unsigned registers,
-                                         History& history) {
-  const exec::Kernel& kernel = *launch.kernel;
-  const gpu::BlockNeeds needs{static_cast<unsigned>(launch.block.count()), registers,
-                              kernel.static_shared() + launch.dynamic_shared};
-  const gpu::Occupancy occupancy = gpu::occupancy(gpu, needs);
-  if (occupancy.blocks_per_unit == 0) {
-    fail(
-        "a block of {} threads with {} registers each and {} of shared memory does not fit on {}: "
-        "it has too little room for {}",
-        needs.threads, registers, format_bytes(needs.shared), gpu.name, name_of(occupancy.limiter));
-  }
-  const lower::Program program = lower::lower(kernel, gpu, registers);
-  const FeedContext context{launch, program, gpu, Coalescer(gpu), elapsed};
-  memory.start_launch(options.cold_caches);
-  Sampler sampler(context, options);
-  Measurement measurement = Chip(context, needs, memory, options).run(sampler);
-  if (!options.coprocessor_of) sampler.complete(measurement);
-
-  const Findings findings{launch, gpu, program, needs, measurement};
-  LaunchProfile profile = summarise(findings);
-  explain(findings, profile);
-  advise(findings, profile);
-  elapsed += profile.cycles.count();
-
-  // A kernel that reads the clock must see simulated time on every launch, and one that waits may
-  // do so for longer.
-  const bool repeats = std::abs(history.profile.time / profile.time - 1) <= kSameTime;
-  const bool may_wait = program.polls && kernel.has_waiting_loop();
-  history.repeats = repeats && !program.reads_clock && !may_wait ? history.repeats + 1 : 0;
-  history.depends_on_order = program.depends_on_order;
-  history.profile = profile;
-  return profile;
-}
-
-bool Simulator::State::may_reuse(const exec::Launch& launch, History& history) const {
-  // The last launch to be timed is the one that later ones are held against.
-  if (!options.sample || history.repeats + 1 < kRepeatsBeforeReuse) return false;
-  const std::optional<uint64_t> steering = digest_steering(launch, gpu, options.threads);
-  const bool is_same = std::exchange(history.steering, steering) == steering && steering;
-  if (history.repeats < kRepeatsBeforeReuse) return false;
-  if (!is_same) history.repeats = 0;
-  return is_same && ++history.reuses % kReusesBetweenChecks != 0;
-}
-
 Simulator::Simulator(gpu::Description gpu, Options options)
-    : state_(std::make_unique<State>(std::move(gpu), std::move(options))) {}
+    : gpu_(std::move(gpu)),
+      options_(std::move(options)),
+      memory_(std::make_unique<MemorySystem>(gpu_)) {}
 
 Simulator::~Simulator() = default;
 
-LaunchProfile Simulator::time_launch(const exec::Launch& launch, unsigned registers) {
-  launch.kernel->require_supported();
-  if (registers == 0) {
-    // A compiler that knew the block's size would keep to what lets it fit.
-    const gpu::Description& gpu = state_->gpu;
-    gpu::BlockNeeds needs{static_cast<unsigned>(launch.block.count()),
-                          registers_per_thread(*launch.kernel, gpu)};
-    while (needs.registers_per_thread > 1 && gpu::occupancy(gpu, needs).blocks_per_unit == 0) {
-      --needs.registers_per_thread;
-    }
-    registers = needs.registers_per_thread;
-  }
-  if (state_->histories.size() > kMostRemembered) state_->histories.clear();
-  History& history = state_->histories[identity_of(launch, registers)];
-  if (state_->may_reuse(launch, history)) {
-    native::run_grid(launch, {.in_order = history.depends_on_order});
-    state_->elapsed += history.profile.cycles.count();
-    LaunchProfile profile = history.profile;
-    profile.reused = true;
-    return profile;
-  }
-  return state_->simulate(launch, registers, history);
+Measurement Simulator::time_launch(const exec::Launch& launch, const machine::Program& program,
+                                   const gpu::BlockNeeds& needs, Cycles epoch) {
+  std::optional<gpu::Description> slowed;
+  if (program.has_products) slowed = as_clocked_for(program, gpu_);
+  const gpu::Description& gpu = slowed ? *slowed : gpu_;
+  LaunchContext context{program, gpu, Coalescer(gpu)};
+  context.make_feed = [&](uint32_t number) {
+    return std::make_unique<ExecutedFeed>(context, launch, epoch.count(), number);
+  };
+  memory_->start_launch(options_.cold_caches, gpu.clock);
+  Sampler sampler(context, launch, options_);
+  Measurement measurement = Chip(context, launch, needs, *memory_, options_).run(sampler);
+  if (!options_.coprocessor_of) sampler.complete(measurement);
+
+  const OperatingPoint point = settle_clock(gpu, activity_of(gpu, program, measurement));
+  measurement.clock = point.clock;
+  measurement.time = point.time + gpu.launch.overhead;
+  measurement.energy =
+      point.energy + Joules(gpu.power.idle_watts * gpu.launch.overhead.count() * 1e-9);
+  return measurement;
 }
 
-Nanoseconds Simulator::time_transfer(Direction direction, Bytes size, bool pinned) const {
-  const gpu::Description& gpu = state_->gpu;
+Nanoseconds time_transfer(const gpu::Description& gpu, Direction direction, Bytes size,
+                          bool pinned) {
   if (direction == Direction::DeviceToDevice) {
     // Every byte is read and written, and the bus turns round between the two.
-    constexpr double kMixedTrafficEfficiency = 0.92;
-    const double efficiency = gpu.dram.efficiency * kMixedTrafficEfficiency;
+    const double efficiency = gpu.dram.efficiency * gpu.dram.copy_efficiency;
     return gpu.launch.overhead + duration_of(size * 2, gpu.dram.bandwidth * efficiency);
   }
   GigabytesPerSecond rate = gpu.host.bandwidth * gpu.host.efficiency;
@@ -165,10 +84,6 @@ Nanoseconds Simulator::time_transfer(Direction direction, Bytes size, bool pinne
     rate = std::min(rate, gpu.host.pageable_bandwidth);
   }
   return gpu.host.latency + duration_of(size, rate);
-}
-
-unsigned registers_per_thread(const exec::Kernel& kernel, const gpu::Description& gpu) {
-  return lower::estimate_registers(kernel, gpu);
 }
 
 }  // namespace warpglass::timing

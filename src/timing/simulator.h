@@ -1,45 +1,19 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
-#include "gpu/description.h"
-#include "timing/profile.h"
+#include "gpu/occupancy.h"
+#include "machine/program.h"
+#include "timing/options.h"
+#include "timing/statistics.h"
 
 namespace warpglass::exec {
-class Kernel;
 struct Launch;
-}  // namespace warpglass::exec
+}
 
 namespace warpglass::timing {
 
-class Coprocessor;
-
-/// A request that leaves a unit for the L2.
-struct TracedRequest {
-  Cycles cycle;
-  unsigned unit = 0;
-  std::string_view kind;  ///< "read", "write" or "atomic".
-  uint64_t address = 0;   ///< Physical, a multiple of 128.
-  unsigned sectors = 0;   ///< A bit for each 32 bytes.
-  Cycles latency;
-};
-
-struct Options {
-  bool sample = true;                ///< Time only some blocks of a long launch.
-  int64_t long_launch = 40'000'000;  ///< In machine instructions.
-  bool cold_caches = true;           ///< Empty the caches before each launch.
-  unsigned threads = 1;
-  Cycles timeline;  ///< For how long to record the first unit's waves.
-  /// Called on the launching thread for every request, in order.
-  std::function<void(const TracedRequest&)> on_request;
-  /// Called now and then on the launching thread with the share of blocks finished. May throw.
-  std::function<void(double)> on_progress;
-  /// If set, gives each unit a coprocessor to fill its `slots` with blocks. Turn `sample` off.
-  std::function<Coprocessor&(unsigned unit, unsigned slots)> coprocessor_of;
-};
-
-enum class Direction { HostToDevice, DeviceToHost, DeviceToDevice };
+class MemorySystem;
 
 /// The timing model of one device. It keeps the caches' contents from launch to launch.
 class Simulator {
@@ -47,20 +21,24 @@ class Simulator {
   Simulator(gpu::Description gpu, Options options);
   ~Simulator();
 
-  /// Executes the whole launch, exactly as an untimed run would, and times it.
-  /// `registers` is per thread; 0 asks for `registers_per_thread`.
-  LaunchProfile time_launch(const exec::Launch& launch, unsigned registers = 0);
+  /// Executes the whole launch, exactly as an untimed run would, and times it. `epoch` is what the
+  /// clock reads as it begins.
+  Measurement time_launch(const exec::Launch& launch, const machine::Program& program,
+                          const gpu::BlockNeeds& needs, Cycles epoch);
 
-  /// `pinned` says whether the host's side is page-locked.
-  Nanoseconds time_transfer(Direction direction, Bytes size, bool pinned) const;
+  const gpu::Description& gpu() const { return gpu_; }
+  const Options& options() const { return options_; }
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  gpu::Description gpu_;
+  Options options_;
+  std::unique_ptr<MemorySystem> memory_;
 };
 
-/// The registers that this GPU's compiler would give each thread, estimated from liveness.
-/// A cubin built for this very GPU knows better.
-unsigned registers_per_thread(const exec::Kernel& kernel, const gpu::Description& gpu);
+enum class Direction { HostToDevice, DeviceToHost, DeviceToDevice };
+
+/// `pinned` says whether the host's side is page-locked.
+Nanoseconds time_transfer(const gpu::Description& gpu, Direction direction, Bytes size,
+                          bool pinned);
 
 }  // namespace warpglass::timing

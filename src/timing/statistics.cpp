@@ -10,7 +10,7 @@ UnitCounts& UnitCounts::operator+=(const UnitCounts& other) {
     for (size_t stall = 0; stall < kStallKinds; ++stall) sum.cycles[stall] += more.cycles[stall];
     sum.shared_passes += more.shared_passes;
     sum.bank_conflicts += more.bank_conflicts;
-    sum.pieces += more.pieces;
+    sum.sectors += more.sectors;
     sum.bytes += more.bytes;
   }
   for (size_t pipe = 0; pipe < gpu::kPipeKinds; ++pipe) flops[pipe] += other.flops[pipe];
@@ -22,8 +22,8 @@ UnitCounts& UnitCounts::operator+=(const UnitCounts& other) {
 void MemoryCounts::add(const MemoryCounts& other, double factor) {
   using Counts = MemoryCounts;
   for (const auto field :
-       {&Counts::l2_pieces, &Counts::l2_hits, &Counts::cluster_pieces, &Counts::cluster_hits,
-        &Counts::l3_pieces, &Counts::l3_hits, &Counts::dram_read_bytes, &Counts::dram_write_bytes,
+       {&Counts::l2_sectors, &Counts::l2_hits, &Counts::cluster_sectors, &Counts::cluster_hits,
+        &Counts::l3_sectors, &Counts::l3_hits, &Counts::dram_read_bytes, &Counts::dram_write_bytes,
         &Counts::rows_opened, &Counts::l2_busy, &Counts::atomic_busy, &Counts::dram_busy}) {
     this->*field += other.*field * factor;
   }

@@ -3,8 +3,8 @@
 #include <array>
 #include <vector>
 
-#include "lower/program.h"
-#include "timing/profile.h"
+#include "machine/program.h"
+#include "timing/stall.h"
 
 namespace warpglass::timing {
 
@@ -13,8 +13,8 @@ struct alignas(64) OperationCounts {
   std::array<int64_t, kStallKinds> cycles{};  ///< Those of kIssued also count its executions.
   int64_t shared_passes = 0;
   int64_t bank_conflicts = 0;
-  int64_t pieces = 0;  ///< Of 32 bytes, asked of the first cache.
-  int64_t bytes = 0;   ///< That its lanes used.
+  int64_t sectors = 0;  ///< Of 32 bytes, asked of the first cache.
+  int64_t bytes = 0;    ///< That its lanes used.
 
   int64_t executions() const { return cycles[static_cast<size_t>(Stall::Issued)]; }
 };
@@ -24,7 +24,7 @@ struct alignas(64) UnitCounts {
   std::vector<OperationCounts> operations;
   std::array<int64_t, gpu::kPipeKinds> flops{};
   int64_t instructions = 0;
-  int64_t l1_hits = 0;  ///< In pieces.
+  int64_t l1_hits = 0;  ///< In sectors.
 
   UnitCounts& operator+=(const UnitCounts& other);
 };
@@ -36,16 +36,18 @@ struct UnitLoad {
   double crossbar = 0;
   double texture = 0;
   double barrier = 0;
-  double active = 0;  ///< With any block resident.
+  double copy_engine = 0;
+  double network = 0;  ///< Between units.
+  double active = 0;   ///< With any block resident.
 };
 
 /// What the memory system has counted. Busy times are in cycles, as means over slices or channels.
 struct MemoryCounts {
-  double l2_pieces = 0;
+  double l2_sectors = 0;
   double l2_hits = 0;
-  double cluster_pieces = 0;
+  double cluster_sectors = 0;
   double cluster_hits = 0;
-  double l3_pieces = 0;
+  double l3_sectors = 0;
   double l3_hits = 0;
   double dram_read_bytes = 0;
   double dram_write_bytes = 0;
@@ -60,6 +62,9 @@ struct MemoryCounts {
 /// Everything measured of one launch. For a sampled one, `scale` turns `counts` into the whole's.
 struct Measurement {
   double cycles = 0;  ///< Without the launch's fixed cost.
+  Nanoseconds time;   ///< With it.
+  Megahertz clock;    ///< Below the description's if the load lowered it.
+  Joules energy;
   UnitCounts counts;
   UnitLoad load;
   MemoryCounts memory;
@@ -67,6 +72,15 @@ struct Measurement {
   double timed_fraction = 1;
   double sampling_error = 0;
   std::vector<TimelineRun> timeline;
+
+  /// The sum of `term(operation, counts)` over the whole launch.
+  template <class Term>
+  double sum(const machine::Program& program, Term&& term) const {
+    double total = 0;
+    for (size_t index = 0; index < program.operations.size(); ++index)
+      total += static_cast<double>(term(program.operations[index], counts.operations[index]));
+    return total * scale;
+  }
 };
 
 }  // namespace warpglass::timing

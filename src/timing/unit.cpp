@@ -7,12 +7,10 @@ namespace {
 
 /// How soon a wave asks again when its warp could not be advanced.
 constexpr Cycle kRetryCycles = 16;
-/// No wave has this token, so an answer that bears it is the coprocessor's.
-constexpr uint8_t kCoprocessorToken = lower::kTokens;
 
 }  // namespace
 
-Unit::Unit(const FeedContext& context, uint32_t index, const gpu::Occupancy& occupancy,
+Unit::Unit(const LaunchContext& context, uint32_t index, const gpu::Occupancy& occupancy,
            Bytes shared_per_block)
     : context_(context),
       gpu_(context.gpu),
@@ -23,20 +21,23 @@ Unit::Unit(const FeedContext& context, uint32_t index, const gpu::Occupancy& occ
       schedulers_(gpu_.unit.schedulers),
       paths_(gpu_.shared.ports,
              MemoryPath(gpu_, index, shared_per_block * occupancy.blocks_per_unit)),
+      copy_engine_(gpu_, paths_.front(), answers_),
       residents_(occupancy.blocks_per_unit),
-      code_(gpu_, 2 * program_.regions.size()) {
+      code_(gpu_, 2 * program_.blocks.size()) {
+  nothing_->close();
   waves_.reserve(occupancy.waves_per_unit);
   for (size_t i = 0; i < schedulers_.size(); ++i) {
     schedulers_[i].path = &paths_[i * paths_.size() / schedulers_.size()];
     schedulers_[i].operand_lines.assign(
-        divide_rounding_up(gpu_.unit.operand_cache.count(), kOperandLineBytes), UINT64_MAX);
+        divide_rounding_up(gpu_.unit.operand_cache.count(), gpu_.unit.operand_line.count()),
+        UINT64_MAX);
     for (Queue& queue : schedulers_[i].queues) queue.leaving.resize(gpu_.unit.memory_queue);
   }
 }
 
-void Unit::assign(uint32_t slot, uint64_t block, Cycle moment) {
-  residents_[slot].block = block;
-  arrivals_.push_back({moment, slot});
+void Unit::assign(uint32_t residence, uint64_t block, Cycle moment) {
+  residents_[residence].block = block;
+  arrivals_.push_back({moment, residence});
 }
 
 void Unit::record_timeline(Cycle until, std::vector<TimelineRun>& runs) {
@@ -45,14 +46,15 @@ void Unit::record_timeline(Cycle until, std::vector<TimelineRun>& runs) {
 }
 
 Cycle Unit::next_event() const {
-  Cycle next = arrivals_.empty() ? kNever : arrivals_.front().moment;
+  Cycle next = copy_engine_.next_event();
+  if (!arrivals_.empty()) next = std::min(next, arrivals_.front().moment);
   for (const Scheduler& scheduler : schedulers_) next = std::min(next, scheduler.next);
   return coprocessor_ == nullptr ? next : std::min(next, coprocessor_->next_event());
 }
 
 void Unit::advance(Cycle answered_until, Cycle end, UnitCounts& counts) {
   counts_ = &counts;
-  quantum_start_ = answered_until;
+  now_ = quantum_start_ = answered_until;
   quantum_end_ = end;
   for (MemoryPath& path : paths_) {
     path.collect_answers(answered_until, [&](MemoryPath::Listener listener, Cycle answer) {
@@ -60,18 +62,21 @@ void Unit::advance(Cycle answered_until, Cycle end, UnitCounts& counts) {
     });
   }
   for (Cycle now = next_event(); now < end; now = next_event()) {
+    now_ = now;
+    if (copy_engine_.next_event() <= now) copy_engine_.step(now, end);
     if (coprocessor_ != nullptr) coprocessor_->step(*this, now);
     while (!arrivals_.empty() && arrivals_.front().moment <= now) {
-      start_block(arrivals_.front().slot, now);
+      start_block(arrivals_.front().residence, now);
       arrivals_.pop_front();
     }
     for (Scheduler& scheduler : schedulers_) {
       if (scheduler.next <= now) step(scheduler, now);
     }
   }
+  now_ = end;
 }
 
-Coprocessor::Access Unit::access_for_coprocessor(lower::Action action, uint64_t address,
+Coprocessor::Access Unit::access_for_coprocessor(machine::Action action, uint64_t address,
                                                  unsigned bytes, uint16_t asker, Cycle now) {
   constexpr unsigned kLaneBytes = 16;
   const unsigned lanes = bytes / kLaneBytes;
@@ -87,28 +92,31 @@ Coprocessor::Access Unit::access_for_coprocessor(lower::Action action, uint64_t 
   int64_t uncounted_hits = 0;
   const MemoryPath::Timing timing =
       path.access({.action = action}, {.l1_passes = 1}, coprocessor_lines_, now,
-                  {asker, kCoprocessorToken}, uncounted, uncounted_hits);
+                  {asker, MemoryPath::kCoprocessorScoreboard}, uncounted, uncounted_hits);
   return {true, timing.done, timing.unanswered};
 }
 
 void Unit::hear_answer(MemoryPath::Listener listener, Cycle answer) {
-  if (listener.token == kCoprocessorToken) return coprocessor_->on_answer(listener.wave, answer);
-  Wave& wave = waves_[listener.wave];
-  wave.tokens[listener.token].delay_until(answer);
-  if (--wave.tokens[listener.token].answers_due != 0) return;
-  wave.unanswered_tokens &= ~(lower::TokenSet{1} << listener.token);
+  if (listener.scoreboard == MemoryPath::kCoprocessorScoreboard)
+    return coprocessor_->on_answer(listener.id, answer);
+  if (listener.scoreboard == MemoryPath::kCompletionScoreboard)
+    return answers_.hear(listener, answer);
+  Wave& wave = waves_[listener.id];
+  wave.scoreboards[listener.scoreboard].delay_until(answer);
+  if (--wave.scoreboards[listener.scoreboard].answers_due != 0) return;
+  wave.unanswered_scoreboards &= ~machine::set_of(listener.scoreboard);
   if (wave.ready != kNever) return;
   if (wave.operation != nullptr) {
     prepare(wave);
   } else {
-    set_ready(wave, quantum_start_, lower::kNoPort);
+    set_ready(wave, quantum_start_, machine::kNoPort);
   }
 }
 
 /// In CU mode a block keeps to one half of the schedulers.
-unsigned Unit::emptiest_scheduler(uint32_t slot) {
+unsigned Unit::emptiest_scheduler(uint32_t residence) {
   const unsigned count = schedulers_.size() / gpu_.partitions_per_unit();
-  const unsigned first = slot % gpu_.partitions_per_unit() * count;
+  const unsigned first = residence % gpu_.partitions_per_unit() * count;
   unsigned best = first + next_scheduler_ % count;
   for (unsigned i = 1; i < count; ++i) {
     const unsigned other = first + (next_scheduler_ + i) % count;
@@ -118,32 +126,37 @@ unsigned Unit::emptiest_scheduler(uint32_t slot) {
   return best;
 }
 
-void Unit::start_block(uint32_t slot, Cycle now) {
-  Resident& resident = residents_[slot];
-  if (!resident.feed) resident.feed = std::make_unique<Feed>(context_, slot * gpu_.units + index_);
+void Unit::start_block(uint32_t residence, Cycle now) {
+  Resident& resident = residents_[residence];
+  if (!resident.feed) {
+    resident.feed = context_.make_feed(residence * gpu_.units + index_);
+    resident.feed->wake = [this, residence](uint32_t stream) { wake_suspended(residence, stream); };
+  }
   resident.feed->start(resident.block, index_);
   resident.live_waves = waves_per_block_;
   resident.instructions = 0;
   if (resident_blocks_++ == 0) active_since_ = now;
-  waves_.resize(std::max<size_t>(waves_.size(), (slot + 1) * waves_per_block_));
+  waves_.resize(std::max<size_t>(waves_.size(), (residence + 1) * waves_per_block_));
 
   const size_t streams_each = divide_rounding_up(gpu_.unit.wave_width, gpu::kWarpSize);
   for (unsigned i = 0; i < waves_per_block_; ++i) {
-    const unsigned id = slot * waves_per_block_ + i;
+    const unsigned id = residence * waves_per_block_ + i;
     const Cycle start = wave_launcher_.reserve(now, gpu_.launch.wave_interval);
-    // The moments of an earlier wave's tokens are all in the past, so they can stay.
+    // The moments of an earlier wave's scoreboards are all in the past, so they can stay.
     Wave& wave = waves_[id];
     wave.operation = nullptr;
-    wave.region = ptx::kNone;
-    wave.block = slot;
+    wave.block = machine::kNoBlock;
+    wave.residence = residence;
+    wave.groups = {};
+    wave.awaited = nullptr;
     wave.first_stream = i * streams_each;
-    wave.stream_count = std::min(streams_each, resident.feed->stream_count() - wave.first_stream);
+    wave.stream_count = std::min(streams_each, resident.feed->streams.size() - wave.first_stream);
     wave.last_issue = wave.arrival = start;
-    wave.scheduler = emptiest_scheduler(slot);
+    wave.scheduler = emptiest_scheduler(residence);
     Scheduler& scheduler = schedulers_[wave.scheduler];
     wave.position = scheduler.count++;
     scheduler.waves[wave.position] = id;
-    set_ready(wave, start, lower::kNoPort);
+    set_ready(wave, start, machine::kNoPort);
   }
 }
 
@@ -151,78 +164,91 @@ void Unit::start_block(uint32_t slot, Cycle now) {
 void Unit::fetch(Wave& wave, Cycle now) {
   if (wave.iterations_left > 0) {
     --wave.iterations_left;
-    wave.slot_offset += program_.regions[wave.region].slots;
-    return enter(wave, wave.region, false, now);
+    wave.access_offset += program_.blocks[wave.block].accesses;
+    return enter(wave, wave.block, false, now);
   }
   wave.operation = nullptr;
-  Feed& feed = *residents_[wave.block].feed;
+  Feed& feed = *residents_[wave.residence].feed;
   bool is_held = false;
-  bool is_later = false;
-  uint32_t lowest = ptx::kNone;
+  Cycle retry = kNever;
+  wave.is_suspended = false;
+  uint32_t lowest = machine::kNoBlock;
   wave.visiting = 0;
   for (unsigned i = 0; i < wave.stream_count; ++i) {
     const Feed::Supply supply =
         feed.supply(wave.first_stream + i, std::max(now, wave.arrival), *counts_);
     is_held |= supply == Feed::Supply::Held;
-    is_later |= supply == Feed::Supply::Later;
+    if (supply == Feed::Supply::Later) retry = now + kRetryCycles;
+    if (supply == Feed::Supply::Suspended) {
+      wave.is_suspended = true;
+      wave.entry_reason = Stall::Mbarrier;
+      retry = std::min(retry, feed.streams[wave.first_stream + i].wakes_at);
+    }
     if (supply != Feed::Supply::Visit) continue;
     // Two warps in one wave go through the code together, lowest address first.
-    const Stream& stream = feed.stream(wave.first_stream + i);
-    const uint32_t region = stream.visits[stream.next].region;
-    if (region < lowest) wave.visiting = 0;
-    lowest = std::min(lowest, region);
-    if (region == lowest) wave.visiting |= 1U << i;
+    const Stream& stream = feed.streams[wave.first_stream + i];
+    const uint32_t block = stream.visits[stream.next].block;
+    if (block < lowest) wave.visiting = 0;
+    lowest = std::min(lowest, block);
+    if (block == lowest) wave.visiting |= 1U << i;
   }
   // Its second stream may just have completed the barrier that held its first.
-  const bool has_missed_release = is_held && std::ranges::count(feed.released(), wave.first_stream);
-  const uint32_t slot = wave.block;
+  const bool has_missed_release = is_held && std::ranges::count(feed.released, wave.first_stream);
+  const uint32_t residence = wave.residence;
   if (has_missed_release) {
-    set_ready(wave, now, lower::kNoPort);
+    set_ready(wave, now, machine::kNoPort);
   } else if (wave.visiting != 0) {
     begin_visit(wave, now);
-  } else if (is_later) {
-    set_ready(wave, now + kRetryCycles, lower::kNoPort);
-  } else if (is_held || wave.unanswered_tokens != 0) {
-    set_ready(wave, kNever, lower::kNoPort);
+  } else if (retry != kNever) {
+    set_ready(wave, retry, machine::kNoPort);
+  } else if (is_held || wave.unanswered_scoreboards != 0 || !may_retire(wave)) {
+    set_ready(wave, kNever, machine::kNoPort);
   } else {
     retire(wave, now);
   }
-  if (!feed.released().empty()) wake_released(slot);
+  if (!feed.released.empty()) wake_released(residence);
 }
 
-void Unit::wake_released(uint32_t slot) {
-  Feed& feed = *residents_[slot].feed;
+void Unit::wake_released(uint32_t residence) {
+  Feed& feed = *residents_[residence].feed;
   const unsigned streams_each = divide_rounding_up(gpu_.unit.wave_width, gpu::kWarpSize);
-  for (const uint32_t stream : feed.released()) {
-    Wave& wave = waves_[slot * waves_per_block_ + stream / streams_each];
+  for (const uint32_t stream : feed.released) {
+    Wave& wave = waves_[residence * waves_per_block_ + stream / streams_each];
     if (wave.operation != nullptr || wave.ready != kNever) continue;
-    set_ready(wave, feed.stream(stream).released_at, lower::kNoPort);
+    set_ready(wave, feed.streams[stream].released_at, machine::kNoPort);
   }
-  feed.released().clear();
+  feed.released.clear();
+}
+
+void Unit::wake_suspended(uint32_t residence, uint32_t stream) {
+  const unsigned streams_each = divide_rounding_up(gpu_.unit.wave_width, gpu::kWarpSize);
+  Wave& wave = waves_[residence * waves_per_block_ + stream / streams_each];
+  if (wave.is_suspended && wave.operation == nullptr)
+    set_ready(wave, std::min(wave.ready, now_), machine::kNoPort);
 }
 
 void Unit::begin_visit(Wave& wave, Cycle now) {
-  Feed& feed = *residents_[wave.block].feed;
+  Feed& feed = *residents_[wave.residence].feed;
   uint32_t id = 0;
   Cycle released = 0;
   unsigned copies = 0;
   bool gains_lanes = false;
   for (unsigned i = 0; i < wave.stream_count; ++i) {
     if ((wave.visiting >> i & 1) == 0) continue;
-    Stream& stream = feed.stream(wave.first_stream + i);
+    Stream& stream = feed.streams[wave.first_stream + i];
     const Visit& visit = stream.visits[stream.next++];
-    id = visit.region;
+    id = visit.block;
     gains_lanes |= visit.gains_lanes;
     wave.first_footprint[i] = visit.first_footprint;
     wave.streams[i] = &stream;
-    wave.footprints[i] = visit.copies * program_.regions[id].slots;
+    wave.footprints[i] = visit.copies * program_.blocks[id].accesses;
     copies = std::max<unsigned>(copies, visit.copies);
     released = std::max(released, stream.released_at);
   }
-  const lower::Region& region = program_.regions[id];
-  const bool is_unrolled = copies > 1 && copies == region.copies;
+  const machine::Block& block = program_.blocks[id];
+  const bool is_unrolled = copies > 1 && copies == block.copies;
   wave.iterations_left = is_unrolled ? 0 : copies - 1;
-  wave.slot_offset = 0;
+  wave.access_offset = 0;
   if (released > wave.entry) {
     wave.entry = released;
     wave.entry_reason = Stall::Barrier;
@@ -238,33 +264,33 @@ void Unit::begin_visit(Wave& wave, Cycle now) {
   enter(wave, id, is_unrolled, now);
 }
 
-void Unit::enter(Wave& wave, uint32_t region, bool is_unrolled, Cycle now) {
-  const lower::Schedule schedule =
-      is_unrolled ? program_.regions[region].unrolled : program_.regions[region].once;
+void Unit::enter(Wave& wave, machine::BlockId id, bool is_unrolled, Cycle now) {
+  const machine::Block& block = program_.blocks[id];
+  const machine::Schedule schedule = is_unrolled ? block.unrolled : block.once;
   const auto delay_until = [&](Cycle moment, Stall reason) {
     if (moment <= wave.entry) return;
     wave.entry = moment;
     wave.entry_reason = reason;
   };
   const Cycle branch = gpu_.unit.branch_latency.count();
-  if (wave.region != ptx::kNone && region != wave.region + 1) {
+  if (wave.block != machine::kNoBlock && id != program_.blocks[wave.block].next) {
     delay_until(wave.last_issue + branch, Stall::Branch);
   } else if (wave.ended_on_branch) {
-    delay_until(wave.last_issue + branch / 2, Stall::Branch);
+    const double cycles = static_cast<double>(branch) * gpu_.unit.untaken_branch_share;
+    delay_until(wave.last_issue + static_cast<Cycle>(cycles), Stall::Branch);
   }
   delay_until(wave.fetched, Stall::Fetch);
   delay_until(now, wave.entry_reason);
-  // Code streams in while it runs, so a wave feels the fetch only as it leaves the region.
-  wave.fetched =
-      code_.fetch(2 * region + (is_unrolled ? 1 : 0), schedule.end - schedule.begin, wave.entry);
-  wave.region = region;
+  // Code streams in while it runs, so a wave feels the fetch only as it leaves the block.
+  wave.fetched = code_.fetch(2 * id + (is_unrolled ? 1 : 0), schedule.size(), wave.entry);
+  wave.block = id;
   wave.ended_on_branch = false;
   if (schedule.begin == schedule.end) {
     wave.operation = nullptr;
-    return set_ready(wave, std::max(now, wave.entry), lower::kNoPort);
+    return set_ready(wave, std::max(now, wave.entry), machine::kNoPort);
   }
   wave.operation = &program_.operations[schedule.begin];
-  wave.end = wave.operation + (schedule.end - schedule.begin);
+  wave.end = wave.operation + schedule.size();
   prepare(wave);
 }
 
@@ -281,21 +307,22 @@ void Unit::retire(Wave& wave, Cycle now) {
   if (scheduler.last > wave.position) --scheduler.last;
   wave.ready = now;
 
-  Resident& resident = residents_[wave.block];
+  Resident& resident = residents_[wave.residence];
   resident.finished_at = std::max({resident.finished_at, now + 1, wave.fetched, wave.stores_done});
   if (--resident.live_waves != 0) return;
   if (coprocessor_ != nullptr) {
-    coprocessor_->on_vacancy(wave.block, resident.finished_at);
+    coprocessor_->on_vacancy(wave.residence, resident.finished_at);
     coprocessor_finished_at_ = std::max(coprocessor_finished_at_, resident.finished_at);
   } else {
     vacancies_.push_back(
-        {resident.finished_at, wave.block, index_, resident.block, resident.instructions});
+        {resident.finished_at, wave.residence, index_, resident.block, resident.instructions});
   }
   if (--resident_blocks_ == 0) active_cycles_ += now + 1 - active_since_;
 }
 
 void Unit::add_load(UnitLoad& load) const {
   for (const MemoryPath& path : paths_) path.add_load(load);
+  load.copy_engine += copy_engine_.busy();
   load.barrier += barrier_unit_.busy();
   load.active += static_cast<double>(active_cycles_);
 }

@@ -7,6 +7,7 @@
 #include "gpu/occupancy.h"
 #include "timing/code_cache.h"
 #include "timing/coprocessor.h"
+#include "timing/copy_engine.h"
 #include "timing/memory_path.h"
 #include "timing/policies.h"
 #include "timing/wave.h"
@@ -17,27 +18,29 @@ namespace warpglass::timing {
 /// Units share nothing within a quantum, so each may advance on a thread of its own.
 class Unit {
  public:
-  /// A block's slot that has become free.
+  /// A residence, which is the room for one block, that has become free.
   struct Vacancy {
     Cycle since = 0;
-    uint32_t slot = 0;
+    uint32_t residence = 0;
     uint32_t unit = 0;
     uint64_t block = 0;  ///< The one that left it.
     int64_t instructions = 0;
   };
 
-  Unit(const FeedContext& context, uint32_t index, const gpu::Occupancy& occupancy,
+  Unit(const LaunchContext& context, uint32_t index, const gpu::Occupancy& occupancy,
        Bytes shared_per_block);
+  Unit(const Unit&) = delete;
+  Unit& operator=(const Unit&) = delete;
 
-  /// Has a block start in a free slot. Moments must not decrease from call to call.
-  void assign(uint32_t slot, uint64_t block, Cycle moment);
+  /// Has a block start in a free residence. Moments must not decrease from call to call.
+  void assign(uint32_t residence, uint64_t block, Cycle moment);
   /// Runs until just before `end`. Requests that left before `answered_until` have their answers.
   void advance(Cycle answered_until, Cycle end, UnitCounts& counts);
 
   void attach(Coprocessor& coprocessor) { coprocessor_ = &coprocessor; }
   /// Loads or stores up to 128 bytes at a physical address. Both are multiples of 16.
-  Coprocessor::Access access_for_coprocessor(lower::Action action, uint64_t address, unsigned bytes,
-                                             uint16_t asker, Cycle now);
+  Coprocessor::Access access_for_coprocessor(machine::Action action, uint64_t address,
+                                             unsigned bytes, uint16_t asker, Cycle now);
   /// When the last of its coprocessor's blocks ended.
   Cycle coprocessor_finished_at() const { return coprocessor_finished_at_; }
 
@@ -51,7 +54,6 @@ class Unit {
 
  private:
   static constexpr size_t kMostWaves = 32;
-  static constexpr unsigned kOperandLineBytes = 64;
 
   /// The last few memory instructions of a scheduler, by when each leaves its queue.
   struct Queue {
@@ -64,12 +66,13 @@ class Unit {
     Cycle free_at = 0;
     unsigned count = 0;
     unsigned last = 0;
-    std::array<Cycle, lower::kPorts> port_free{};
+    std::array<Cycle, machine::kPorts> port_free{};
     // For each of its waves, oldest first.
     std::array<Cycle, kMostWaves> ready{};
-    std::array<lower::Port, kMostWaves> ports{};
+    std::array<machine::Port, kMostWaves> ports{};
     std::array<uint16_t, kMostWaves> waves{};
     std::array<Queue, 2> queues;  ///< For global and for shared memory.
+    Resource tensor_core;         ///< For asynchronous products.
     MemoryPath* path = nullptr;
     std::vector<uint64_t> operand_lines;  ///< Its cache of constants, mapped directly.
   };
@@ -84,16 +87,17 @@ class Unit {
 
   struct Arrival {
     Cycle moment;
-    uint32_t slot;
+    uint32_t residence;
   };
 
   // Blocks and the visits of their waves: unit.cpp
-  void start_block(uint32_t slot, Cycle now);
-  unsigned emptiest_scheduler(uint32_t slot);
+  void start_block(uint32_t residence, Cycle now);
+  unsigned emptiest_scheduler(uint32_t residence);
   void fetch(Wave& wave, Cycle now);
   void begin_visit(Wave& wave, Cycle now);
-  void enter(Wave& wave, uint32_t region, bool is_unrolled, Cycle now);
-  void wake_released(uint32_t slot);
+  void enter(Wave& wave, machine::BlockId id, bool is_unrolled, Cycle now);
+  void wake_released(uint32_t residence);
+  void wake_suspended(uint32_t residence, uint32_t stream);
   void retire(Wave& wave, Cycle now);
   void hear_answer(MemoryPath::Listener listener, Cycle answer);
 
@@ -105,18 +109,32 @@ class Unit {
   void read_operand(Scheduler& scheduler, const LineAccess& line, Cycle now);
   void compute(Scheduler& scheduler, Wave& wave, Cycle now);
   void account(const Wave& wave, OperationCounts& counts, Cycle port_free, Cycle now);
-  void note_run(const Wave& wave, Stall stall, Cycle from, Cycle until);
+  TimelineRun run_of(const Wave& wave, Stall stall, Cycle from) const;
   void prepare(Wave& wave);
-  void set_ready(Wave& wave, Cycle moment, lower::Port port);
+  void set_ready(Wave& wave, Cycle moment, machine::Port port);
 
-  const FeedContext& context_;
+  // Copies, products and phases: asynchronous.cpp
+  template <class Visit>
+  void for_each_signal(const Wave& wave, const Visit& visit) const;
+  Completion::Ref awaited_by(Wave& wave) const;
+  bool knows_awaited(Wave& wave);
+  bool may_retire(Wave& wave);
+  void signal_phases(Wave& wave, Cycle moment);
+  void start_bulk_copy(Wave& wave, OperationCounts& counts, Cycle now);
+  void start_product(Scheduler& scheduler, Wave& wave, OperationCounts& counts, Cycle now);
+  void note_flight(TimelineRun run, Cycle until);
+
+  const LaunchContext& context_;
   const gpu::Description& gpu_;
-  const lower::Program& program_;
+  const machine::Program& program_;
   const SchedulerPolicy& policy_;
   uint32_t index_;
   unsigned waves_per_block_;
   std::vector<Scheduler> schedulers_;
   std::vector<MemoryPath> paths_;
+  Answers answers_;
+  CopyEngine copy_engine_;
+  const Completion::Ref nothing_ = std::make_shared<Completion>();  ///< Known from the start.
   std::vector<Resident> residents_;
   std::vector<Wave> waves_;
   std::deque<Arrival> arrivals_;
@@ -135,6 +153,7 @@ class Unit {
   std::vector<LineAccess> coprocessor_lines_;
 
   UnitCounts* counts_ = nullptr;
+  Cycle now_ = 0;
   Cycle quantum_start_ = 0;
   Cycle quantum_end_ = 0;
   std::vector<TimelineRun>* timeline_ = nullptr;

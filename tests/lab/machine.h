@@ -8,12 +8,12 @@
 
 namespace warpglass {
 
-inline gpu::Description machine(const std::string& name,
-                                const std::vector<std::string>& settings = {}) {
+inline gpu::Description described(const std::string& name,
+                                  const std::vector<std::string>& settings = {}) {
   return gpu::load(name, settings);
 }
 
-inline double stalled(const timing::LaunchProfile& profile, timing::Stall stall) {
+inline double stalled(const analysis::LaunchProfile& profile, timing::Stall stall) {
   return profile.stalls[static_cast<size_t>(stall)];
 }
 

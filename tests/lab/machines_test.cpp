@@ -20,7 +20,7 @@ double latency_ns(const gpu::Description& gpu, Path path) {
 }
 
 TEST(Hd6950, RatesFollowItsSlots) {
-  const gpu::Description gpu = machine("hd6950");
+  const gpu::Description gpu = described("hd6950");
   EXPECT_WITHIN(per_clock(gpu, Fp32Add), 64, 0.08);
   EXPECT_WITHIN(per_clock(gpu, Int32Add), 64, 0.08);
   EXPECT_WITHIN(per_clock(gpu, Fp64Fma), 16, 0.05);
@@ -29,7 +29,7 @@ TEST(Hd6950, RatesFollowItsSlots) {
 }
 
 TEST(Hd6950, VectorWidthGivesClpeaksFigures) {
-  const gpu::Description gpu = machine("hd6950", {"units=24", "clock.mhz=880"});
+  const gpu::Description gpu = described("hd6950", {"units=24", "clock.mhz=880"});
   EXPECT_WITHIN(measure_teraflops(gpu, Fp32Fma, 1), 0.674, 0.1);
   EXPECT_WITHIN(measure_teraflops(gpu, Fp32Fma, 2), 1.346, 0.1);
   EXPECT_WITHIN(measure_teraflops(gpu, Fp32Fma, 4), 2.601, 0.1);
@@ -38,8 +38,8 @@ TEST(Hd6950, VectorWidthGivesClpeaksFigures) {
 }
 
 TEST(Rx6900Xt, CuModeHalvesAllButSpecialFunctions) {
-  const gpu::Description wgp = machine("rx6900xt");
-  const gpu::Description cu = machine("rx6900xt", {"mode=cu"});
+  const gpu::Description wgp = described("rx6900xt");
+  const gpu::Description cu = described("rx6900xt", {"mode=cu"});
   EXPECT_WITHIN(per_clock(wgp, Fp32Fma), 128, 0.05);
   EXPECT_WITHIN(per_clock(cu, Fp32Fma), 64, 0.05);
   EXPECT_WITHIN(per_clock(wgp, Int16Add), 256, 0.05);
@@ -47,14 +47,14 @@ TEST(Rx6900Xt, CuModeHalvesAllButSpecialFunctions) {
 }
 
 TEST(Rx6900Xt, ScalarIsQuickerThanTextureThanVector) {
-  const gpu::Description gpu = machine("rx6900xt");
+  const gpu::Description gpu = described("rx6900xt");
   EXPECT_LT(measure_latency(gpu, Path::Scalar), measure_latency(gpu, Path::Texture));
   EXPECT_LT(measure_latency(gpu, Path::Texture), measure_latency(gpu, Path::Vector));
 }
 
 TEST(Rx6900Xt, OutrunsTheHd6950ByThePublishedFactors) {
-  const gpu::Description recent = machine("rx6900xt");
-  const gpu::Description old = machine("hd6950");
+  const gpu::Description recent = described("rx6900xt");
+  const gpu::Description old = described("hd6950");
   const double l2 = measure_cache_bandwidth(recent, kMiB * 3, 4 * recent.units).per_second /
                     measure_cache_bandwidth(old, kKiB * 384, 4 * old.units).per_second;
   EXPECT_WITHIN(l2, 10, 0.25);
@@ -66,7 +66,7 @@ TEST(Rx6900Xt, OutrunsTheHd6950ByThePublishedFactors) {
 TEST(Rx6900Xt, CuModeRampsLaterToTheSameInfinityCachePeak) {
   const auto rate = [](const std::string& mode, unsigned blocks) {
     // A smaller L2 lets a small footprint, which is quick to simulate, miss it all the time.
-    const gpu::Description gpu = machine("rx6900xt", {"mode=" + mode, "l2.size=256KiB"});
+    const gpu::Description gpu = described("rx6900xt", {"mode=" + mode, "l2.size=256KiB"});
     return measure_cache_bandwidth(gpu, kMiB * 8, blocks, 1024).per_clock;
   };
   EXPECT_LT(rate("cu", 8), 0.85 * rate("wgp", 8));
@@ -74,8 +74,8 @@ TEST(Rx6900Xt, CuModeRampsLaterToTheSameInfinityCachePeak) {
 }
 
 TEST(Hd530, LocalMemoryIsAsSlowAsTheHd6950sAndNarrower) {
-  const gpu::Description intel = machine("hd530");
-  const gpu::Description amd = machine("hd6950");
+  const gpu::Description intel = described("hd530");
+  const gpu::Description amd = described("hd6950");
   EXPECT_WITHIN(latency_ns(intel, Path::Shared), latency_ns(amd, Path::Shared), 0.15);
   EXPECT_LT(measure_shared_bandwidth(intel, 1).per_second,
             measure_shared_bandwidth(amd, 1).per_second);
@@ -83,7 +83,7 @@ TEST(Hd530, LocalMemoryIsAsSlowAsTheHd6950sAndNarrower) {
 
 TEST(Power, OnlyTheRx7900XtxBendsItsFirstLevelBandwidth) {
   const auto scaling = [](const std::string& name) {
-    const gpu::Description gpu = machine(name);
+    const gpu::Description gpu = described(name);
     const Rate one = measure_cache_bandwidth(gpu, kKiB * 4, 1, 1024);
     const Rate all = measure_cache_bandwidth(gpu, kKiB * 4, gpu.units, 1024);
     EXPECT_EQ(one.profile.clock, gpu.clock);
@@ -97,46 +97,46 @@ TEST(Power, OnlyTheRx7900XtxBendsItsFirstLevelBandwidth) {
 TEST(Xe, ThreadsPerEngineAreTheCompilers) {
   for (const auto& [registers, threads] :
        {std::pair{32U, 10U}, {64, 10}, {96, 10}, {128, 8}, {160, 6}, {192, 5}, {256, 4}}) {
-    EXPECT_EQ(gpu::waves_that_fit(machine("xe3"), registers), threads);
+    EXPECT_EQ(gpu::waves_that_fit(described("xe3"), registers), threads);
     for (const char* earlier : {"b580", "a770"}) {
-      EXPECT_EQ(gpu::waves_that_fit(machine(earlier), registers), registers <= 128 ? 8U : 4U);
+      EXPECT_EQ(gpu::waves_that_fit(described(earlier), registers), registers <= 128 ? 8U : 4U);
     }
   }
 }
 
 TEST(Xe, MoreTokensKeepMoreLoadsInFlight) {
-  const timing::LaunchProfile many = run_independent_loads(machine("xe3"), 32, 128);
-  const timing::LaunchProfile few =
-      run_independent_loads(machine("xe3", {"unit.tokens=16"}), 32, 128);
+  const analysis::LaunchProfile many = run_independent_loads(described("xe3"), 32, 128);
+  const analysis::LaunchProfile few =
+      run_independent_loads(described("xe3", {"unit.tokens=16"}), 32, 128);
   EXPECT_LT(many.counter("kernel_cycles"), 0.75 * few.counter("kernel_cycles"));
   EXPECT_EQ(stalled(many, timing::Stall::Tokens), 0);
   EXPECT_GT(stalled(few, timing::Stall::Tokens), 0.3);
   // Xe2's threads share 128 tokens, so half as many threads have twice as many.
-  EXPECT_GT(stalled(run_independent_loads(machine("b580"), 32, 128), timing::Stall::Tokens), 0.3);
-  EXPECT_EQ(stalled(run_independent_loads(machine("b580"), 32, 256), timing::Stall::Tokens), 0);
+  EXPECT_GT(stalled(run_independent_loads(described("b580"), 32, 128), timing::Stall::Tokens), 0.3);
+  EXPECT_EQ(stalled(run_independent_loads(described("b580"), 32, 256), timing::Stall::Tokens), 0);
 }
 
 TEST(Xe, OnlyXe3RunsSparseProductsTwiceAsFast) {
   const auto gain = [](const gpu::Description& gpu) {
     return per_clock(gpu, SparseMatrix) / per_clock(gpu, DenseMatrix);
   };
-  EXPECT_WITHIN(gain(machine("xe3")), 2, 0.05);
-  EXPECT_WITHIN(gain(machine("b580")), 1, 0.05);
+  EXPECT_WITHIN(gain(described("xe3")), 2, 0.05);
+  EXPECT_WITHIN(gain(described("b580")), 1, 0.05);
 }
 
 TEST(Xe, Sr0NamesEachThreadAndBoundsTheTopology) {
-  EXPECT_EQ(gpu::thread_id(machine("a770"), 31, 15, 7), 0b111'11'11'0'11'0'111U);
-  EXPECT_EQ(gpu::thread_id(machine("b580"), 19, 7, 7), 0b100'0'11'0'111'0'111U);
-  const gpu::Description largest = machine("xe3", {"units_per_cluster=16", "units=256"});
+  EXPECT_EQ(gpu::thread_id(described("a770"), 31, 15, 7), 0b111'11'11'0'11'0'111U);
+  EXPECT_EQ(gpu::thread_id(described("b580"), 19, 7, 7), 0b100'0'11'0'111'0'111U);
+  const gpu::Description largest = described("xe3", {"units_per_cluster=16", "units=256"});
   EXPECT_EQ(gpu::thread_id(largest, 255, 7, 9), 0b1111'00'1111'0'111'1001U);
   EXPECT_EQ(Rig(largest, kKiB).run({"", 512, 64}).counter("sass_warp_instructions"), 512 * 4);
-  EXPECT_THROW(machine("xe3", {"units_per_cluster=16", "units=257"}), Error);
-  EXPECT_THROW(machine("a770", {"units=33"}), Error);
-  EXPECT_THROW(machine("b580", {"units_per_cluster=5"}), Error);
+  EXPECT_THROW(described("xe3", {"units_per_cluster=16", "units=257"}), Error);
+  EXPECT_THROW(described("a770", {"units=33"}), Error);
+  EXPECT_THROW(described("b580", {"units_per_cluster=5"}), Error);
 }
 
 TEST(Rtx4090, SaxpyComesNearTheDerivedBandwidth) {
-  const gpu::Description gpu = machine("rtx4090");
+  const gpu::Description gpu = described("rtx4090");
   EXPECT_DOUBLE_EQ(gpu.dram.bandwidth.count(), 1008);
   EXPECT_NEAR(gpu.host.bandwidth.count(), 31.508, 0.001);
   constexpr uint32_t kFloats = 1 << 26;
@@ -146,7 +146,7 @@ TEST(Rtx4090, SaxpyComesNearTheDerivedBandwidth) {
 }
 
 TEST(Geforce8800Gtx, HasSixteenBanksAndFiltersSixtyFourSamples) {
-  const gpu::Description gpu = machine("8800gtx");
+  const gpu::Description gpu = described("8800gtx");
   const double peak = measure_shared_bandwidth(gpu, gpu.units).per_second;
   EXPECT_WITHIN(peak, 691e9, 0.04);
   EXPECT_WITHIN(measure_shared_bandwidth(gpu, gpu.units, 16).per_second, 691e9 / 16, 0.01);

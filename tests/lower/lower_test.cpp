@@ -5,20 +5,25 @@
 #include <gtest/gtest.h>
 
 #include "exec/loaded_module.h"
+#include "gpu/recipes.h"
+#include "machine/print.h"
 #include "ptx/parse.h"
 #include "tests/lab/machine.h"
 
 namespace warpglass::lower {
 namespace {
 
+using machine::Action;
+using machine::Program;
+
 Program lowered(const std::string& body, const std::string& gpu = "h100") {
   exec::Memory memory(kMiB);
   const exec::LoadedModule module(ptx::parse(lab::Rig::text_of({body})), memory);
-  return lower(*module.find_kernel("experiment"), machine(gpu), 32);
+  return lower(*module.find_kernel("experiment"), described(gpu), 32);
 }
 
 /// The memory accesses of a schedule in order, as L for a load and S for a store.
-std::string accesses(const Program& program, Schedule schedule) {
+std::string accesses(const Program& program, machine::Schedule schedule) {
   std::string order;
   for (uint32_t index = schedule.begin; index < schedule.end; ++index) {
     const Action action = program.operations[index].action;
@@ -87,19 +92,19 @@ TEST(Lower, UnrollsACountedLoopUnlessForbidden) {
         setp.lt.u32 %p1, %r1, %size; @%p1 bra AGAIN; st.global.u32 [%data], %r3;)");
   };
   const Program unrolled = loop("");
-  EXPECT_EQ(accesses(unrolled, unrolled.regions[1].unrolled), "LLLL");
-  EXPECT_EQ(loop(".pragma \"nounroll\";").regions[1].copies, 1);
+  EXPECT_EQ(accesses(unrolled, unrolled.blocks[1].unrolled), "LLLL");
+  EXPECT_EQ(loop(".pragma \"nounroll\";").blocks[1].copies, 1);
 }
 
 TEST(Lower, PredicatesOnlyShortArms) {
-  const auto regions = [](unsigned stores) {
+  const auto blocks = [](unsigned stores) {
     return lowered("setp.eq.u32 %p1, %lane, 0; @%p1 bra SKIP;" +
                    lab::repeat(stores, "st.global.u32 [%data+$00], %lane;") +
                    "SKIP: st.global.u32 [%data], %lane;")
-        .regions.size();
+        .blocks.size();
   };
-  EXPECT_EQ(regions(7), 1U);
-  EXPECT_EQ(regions(8), 3U);
+  EXPECT_EQ(blocks(7), 1U);
+  EXPECT_EQ(blocks(8), 3U);
 }
 
 TEST(Lower, KnowsWhenTheOrderOfBlocksMatters) {
@@ -107,6 +112,39 @@ TEST(Lower, KnowsWhenTheOrderOfBlocksMatters) {
   EXPECT_TRUE(lowered("atom.global.add.f32 %f1, [%data], 0f3f800000;").depends_on_order);
   EXPECT_TRUE(lowered("atom.global.add.u32 %r1, [%data], 1; st.global.u32 [%data+4], %r1;")
                   .depends_on_order);
+}
+
+constexpr std::string_view kSaxpyLoop = R"(mad.wide.u32 %rd1, %lane, 4, %data; mov.u32 %r1, 0;
+    AGAIN: .pragma "nounroll"; ld.global.f32 %f1, [%rd1]; ld.global.f32 %f2, [%rd1+512];
+    fma.rn.f32 %f3, %f1, 0f40000000, %f2; st.global.f32 [%rd1+512], %f3;
+    add.u64 %rd1, %rd1, 1024; add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, %size; @%p1 bra AGAIN;)";
+
+TEST(Lower, EncodesFixedLatenciesAsDelaysAndOthersAsScoreboards) {
+  EXPECT_EQ(machine::to_text(lowered(std::string(kSaxpyLoop))), R"(@@H100)");
+}
+
+TEST(Lower, PacksBundlesAndClausesForAVliwMachine) {
+  EXPECT_EQ(machine::to_text(lowered(std::string(kSaxpyLoop), "hd6950")), R"(@@VLIW)");
+}
+
+TEST(Lower, TakesAMatrixLoadToDifferAmongLanes) {
+  // An atomic on a uniform address would be made once for the warp.
+  const Program program = lowered(R"(ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r1}, [tile];
+      mad.wide.u32 %rd1, %r1, 4, %data; red.global.add.u32 [%rd1], 1;)");
+  EXPECT_TRUE(std::ranges::none_of(program.operations,
+                                   [](const auto& each) { return each.traits.aggregated; }));
+  EXPECT_TRUE(std::ranges::any_of(lowered("red.global.add.u32 [%data], 1;").operations,
+                                  [](const auto& each) { return each.traits.aggregated; }));
+}
+
+TEST(Lower, EachCompilerHasItsOwnNamesForTheSameRecipes) {
+  const gpu::RecipeBook& ptxas = gpu::RecipeBook::of("ptxas");
+  for (const std::string& name : gpu::compiler_names()) {
+    const gpu::RecipeBook& book = gpu::RecipeBook::of(name);
+    EXPECT_EQ(book.recipes().size(), ptxas.recipes().size()) << name << " has one that nobody uses";
+  }
+  EXPECT_EQ(gpu::RecipeBook::of("amdgcn")["f32.fma"].front().name, "v_fma_f32");
+  EXPECT_ANY_THROW(ptxas["f32.cube_root"]);
 }
 
 }  // namespace

@@ -62,11 +62,11 @@ TEST_F(Coalescing, RandomAccessesAgreeWithCountingByHand) {
     const unsigned bytes = 1U << random() % 5;
     const unsigned elements = 1U << random() % 12;
     const exec::LaneMask mask = random() | 1;
-    std::set<uint64_t> pieces;
+    std::set<uint64_t> sectors;
     std::map<uint64_t, std::set<uint64_t>> words_by_bank;
     for (const unsigned lane : exec::each_lane(mask)) {
       const uint64_t address = addresses_[lane] = random() % elements * bytes;
-      pieces.insert(address / kPieceBytes);
+      sectors.insert(address / kSectorBytes);
       words_by_bank[address / 4 % 32].insert(address / 4);
     }
     const Lanes lanes{addresses_, mask, bytes};
@@ -74,10 +74,10 @@ TEST_F(Coalescing, RandomAccessesAgreeWithCountingByHand) {
     coalescer_.coalesce(lanes, lines);
     std::multiset<uint64_t> found;
     for (const LineAccess& line : lines) {
-      for (const unsigned piece : exec::each_lane(line.pieces))
-        found.insert(line.address / kPieceBytes + piece);
+      for (const unsigned sector : exec::each_lane(line.sectors))
+        found.insert(line.address / kSectorBytes + sector);
     }
-    ASSERT_TRUE(std::ranges::equal(found, pieces));
+    ASSERT_TRUE(std::ranges::equal(found, sectors));
     size_t busiest = 0;
     for (const auto& [bank, words] : words_by_bank) busiest = std::max(busiest, words.size());
     if (bytes <= 4) {

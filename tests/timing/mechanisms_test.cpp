@@ -13,12 +13,12 @@ using lab::Path;
 
 double rate(const std::string& gpu, const std::vector<std::string>& settings,
             lab::Arithmetic arithmetic, unsigned chains = 8) {
-  return lab::measure_rate(machine(gpu, settings), arithmetic, 1, chains).per_clock;
+  return lab::measure_rate(described(gpu, settings), arithmetic, 1, chains).per_clock;
 }
 
-LaunchProfile run(const std::string& gpu, const std::vector<std::string>& settings,
-                  const lab::Kernel& kernel) {
-  return lab::Rig(machine(gpu, settings), kMiB * 8).run(kernel);
+analysis::LaunchProfile run(const std::string& gpu, const std::vector<std::string>& settings,
+                            const lab::Kernel& kernel) {
+  return lab::Rig(described(gpu, settings), kMiB * 8).run(kernel);
 }
 
 /// Copies a word from `offset` bytes after each thread's own.
@@ -51,8 +51,8 @@ TEST(Mechanism, AWaveCannotIssueBackToBack) {
 TEST(Mechanism, ClausesCostASwitchEachWay) {
   EXPECT_GT(stalled(run("hd6950", {}, copy(0)), Stall::Clause), 0);
   EXPECT_EQ(stalled(run("hd6950", {"unit.clause_switch=0"}, copy(0)), Stall::Clause), 0);
-  EXPECT_NEAR(lab::measure_latency(machine("hd6950"), Path::Vector) -
-                  lab::measure_latency(machine("hd6950", {"unit.clause_switch=0"}), Path::Vector),
+  EXPECT_NEAR(lab::measure_latency(described("hd6950"), Path::Vector) -
+                  lab::measure_latency(described("hd6950", {"unit.clause_switch=0"}), Path::Vector),
               80, 4);
 }
 
@@ -82,15 +82,15 @@ TEST(Mechanism, DualIssueDoublesIndependentFp32) {
 }
 
 TEST(Mechanism, UniformLoadsTakeTheScalarPath) {
-  const gpu::Description without = machine("rx6900xt", {"compiler.scalar_loads=false"});
+  const gpu::Description without = described("rx6900xt", {"compiler.scalar_loads=false"});
   const double vector = lab::measure_latency(without, Path::Vector);
-  EXPECT_LT(lab::measure_latency(machine("rx6900xt"), Path::Scalar), 0.7 * vector);
+  EXPECT_LT(lab::measure_latency(described("rx6900xt"), Path::Scalar), 0.7 * vector);
   EXPECT_WITHIN(lab::measure_latency(without, Path::Scalar), vector, 0.02);
 }
 
 TEST(Mechanism, EachLevelOfCacheHasItsPlateau) {
   const auto latency = [](const std::vector<std::string>& settings, Bytes footprint) {
-    return lab::measure_latency(machine("rx6900xt", settings), Path::Vector, footprint);
+    return lab::measure_latency(described("rx6900xt", settings), Path::Vector, footprint);
   };
   const double l2 = latency({}, kMiB);
   EXPECT_LT(latency({}, kKiB * 64), 0.6 * l2);
@@ -109,8 +109,8 @@ TEST(Mechanism, StrictCoalescingPunishesAMisalignedRun) {
 }
 
 TEST(Mechanism, WithoutADataCacheEveryLoadReachesDram) {
-  const gpu::Description cached = machine("8800gtx", {"path.caches_loads=true"});
-  EXPECT_GT(lab::measure_latency(machine("8800gtx"), Path::Vector), 400);
+  const gpu::Description cached = described("8800gtx", {"path.caches_loads=true"});
+  EXPECT_GT(lab::measure_latency(described("8800gtx"), Path::Vector), 400);
   EXPECT_LT(lab::measure_latency(cached, Path::Vector), 150);
 }
 
@@ -140,7 +140,7 @@ TEST(Mechanism, OneDataPortServesLocalAndGlobalMemory) {
 
 TEST(Mechanism, ThePowerLimitLowersTheClockUnlessItIsHeld) {
   const auto clock = [](const std::vector<std::string>& settings) {
-    return lab::measure_rate(machine("rx7900xtx", settings), Fp32Fma, 48).profile.clock.count();
+    return lab::measure_rate(described("rx7900xtx", settings), Fp32Fma, 48).profile.clock.count();
   };
   EXPECT_LT(clock({}), 2600);
   EXPECT_EQ(clock({"power.limit_watts=0"}), 3000);
@@ -164,7 +164,7 @@ TEST(Mechanism, ThreeFreshOperandsOutrunTheRegisterFile) {
 
 TEST(Mechanism, TheFarPartitionAddsToAMiss) {
   const auto latency = [](const std::vector<std::string>& settings) {
-    return lab::measure_latency(machine("h100", settings), Path::Vector, lab::kUncached);
+    return lab::measure_latency(described("h100", settings), Path::Vector, lab::kUncached);
   };
   EXPECT_NEAR(latency({}) - latency({"l2.partitions=1"}), 100, 15);
 }
@@ -176,8 +176,8 @@ TEST(Mechanism, TooFewRegistersSpill) {
                              lab::repeat(80, "st.volatile.global.u32 [%rd1], %r$;");
     return run("h100", {fmt::format("limits.registers_per_thread={}", registers)}, {body, 1, 256});
   };
-  const LaunchProfile roomy = profile(255);
-  const LaunchProfile cramped = profile(32);
+  const analysis::LaunchProfile roomy = profile(255);
+  const analysis::LaunchProfile cramped = profile(32);
   EXPECT_EQ(roomy.counter("local_store_sectors"), 0);
   // Some 50 of the 80 values go out and come back, 32 sectors of each.
   EXPECT_WITHIN(cramped.counter("local_store_sectors"), 52 * 32, 0.1);
@@ -187,7 +187,7 @@ TEST(Mechanism, TooFewRegistersSpill) {
 
 TEST(Mechanism, PagesBeyondTheTlbsReachAddToALoad) {
   const auto latency = [](const std::string& entries) {
-    const gpu::Description gpu = machine("h100", {"tlb.page=4KiB", "tlb.entries=" + entries});
+    const gpu::Description gpu = described("h100", {"tlb.page=4KiB", "tlb.entries=" + entries});
     return lab::measure_latency(gpu, Path::Vector, kMiB);
   };
   const double free = latency("0");
@@ -209,21 +209,21 @@ TEST(Mechanism, ALoopThatOutgrowsTheInstructionCacheWaitsForCode) {
 }
 
 TEST(Mechanism, AMissingPipeIsTimedOnAnotherAndNoted) {
-  const lab::Rate emulated = lab::measure_rate(machine("a770"), Fp64Fma);
+  const lab::Rate emulated = lab::measure_rate(described("a770"), Fp64Fma);
   ASSERT_EQ(emulated.profile.notes.size(), 1U);
   EXPECT_NE(emulated.profile.notes[0].find("no fp64 pipe"), std::string::npos);
-  EXPECT_TRUE(lab::measure_rate(machine("b580"), Fp64Fma).profile.notes.empty());
+  EXPECT_TRUE(lab::measure_rate(described("b580"), Fp64Fma).profile.notes.empty());
 }
 
 TEST(Mechanism, PoliciesAreChosenByName) {
   // A loop over a little more than a cache holds always misses under LRU, but not by chance.
   const auto latency = [](const std::string& policy) {
-    return lab::measure_latency(machine("h100", {"l1.replacement=" + policy}), Path::Vector,
+    return lab::measure_latency(described("h100", {"l1.replacement=" + policy}), Path::Vector,
                                 kKiB * 300);
   };
   EXPECT_LT(latency("random"), 0.8 * latency("lru"));
   const auto cycles = [](const std::string& policy) {
-    return lab::measure_rate(machine("h100", {"unit.scheduler_policy=" + policy}), Fp32Fma, 1, 1)
+    return lab::measure_rate(described("h100", {"unit.scheduler_policy=" + policy}), Fp32Fma, 1, 1)
         .profile.cycles;
   };
   EXPECT_NE(cycles("round-robin"), cycles("greedy-oldest"));

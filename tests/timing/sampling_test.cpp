@@ -9,13 +9,14 @@ namespace {
 
 /// A few units of an H100, with their share of its memory system.
 gpu::Description small_gpu() {
-  return machine("h100", {"units=4", "l2.size=1MiB", "l2.slices=4", "l2.bytes_per_clock=200",
-                          "l2.far_bytes_per_clock=100", "dram.pins=256", "launch.overhead=100ns"});
+  return described("h100",
+                   {"units=4", "l2.size=1MiB", "l2.slices=4", "l2.bytes_per_clock=200",
+                    "l2.far_bytes_per_clock=100", "dram.pins=256", "launch.overhead=100ns"});
 }
 
 constexpr int64_t kLongLaunch = 400'000;
 
-LaunchProfile time_of(const UnevenLaunch& launch, const Options& options) {
+analysis::LaunchProfile time_of(const UnevenLaunch& launch, const Options& options) {
   lab::Rig rig(small_gpu(), UnevenLaunch::kBuffer, options);
   launch.fill(rig);
   return rig.run(launch.kernel);
@@ -33,7 +34,7 @@ TEST(Sampling, HoldsOnSeededUnevenLaunches) {
   unsigned uncovered = 0;
   for (uint32_t seed = first; seed < first + count; ++seed) {
     const UnevenLaunch launch(seed);
-    const LaunchProfile quick = time_of(launch, {.long_launch = kLongLaunch});
+    const analysis::LaunchProfile quick = time_of(launch, {.long_launch = kLongLaunch});
     const double error =
         quick.sampled ? quick.time / time_of(launch, {.sample = false}).time - 1 : 0;
     fmt::print("seed {:4}: {:4.0f}% timed, {:+5.1f}% off, {:4.1f}% stated: {}\n", seed,
@@ -48,8 +49,9 @@ TEST(Sampling, HoldsOnSeededUnevenLaunches) {
 
 TEST(Sampling, DoesNotDependOnTheHostsThreads) {
   const UnevenLaunch launch(1);
-  const LaunchProfile alone = time_of(launch, {.long_launch = kLongLaunch});
-  const LaunchProfile together = time_of(launch, {.long_launch = kLongLaunch, .threads = 3});
+  const analysis::LaunchProfile alone = time_of(launch, {.long_launch = kLongLaunch});
+  const analysis::LaunchProfile together =
+      time_of(launch, {.long_launch = kLongLaunch, .threads = 3});
   EXPECT_TRUE(alone.sampled);
   EXPECT_EQ(together.cycles, alone.cycles);
   EXPECT_EQ(together.sampling_error, alone.sampling_error);
@@ -64,7 +66,7 @@ TEST(Sampling, FindsALongBlockThatNoDataPointsTo) {
           "st.global.f32 [%rd1+4000000], %f1;",
       20'000, 32};
   lab::Rig sampling(small_gpu(), kMiB * 8, {.long_launch = kLongLaunch});
-  const LaunchProfile sampled = sampling.run(kernel);
+  const analysis::LaunchProfile sampled = sampling.run(kernel);
   EXPECT_LT(sampled.timed_fraction, 0.5);
   EXPECT_WITHIN(sampled.time.count(), lab::Rig(small_gpu(), kMiB * 8).run(kernel).time.count(),
                 0.02);
@@ -78,7 +80,7 @@ TEST(Sampling, FindsBlocksThatStrideDifferently) {
                                lab::repeat(20, "fma.rn.f32 %f1, %f1, %f1, %f1;") +
                                "st.global.f32 [%rd1], %f1;",
                            20'000, 32};
-  const LaunchProfile sampled =
+  const analysis::LaunchProfile sampled =
       lab::Rig(small_gpu(), kMiB * 80, {.long_launch = kLongLaunch}).run(kernel);
   EXPECT_TRUE(sampled.sampled);
   EXPECT_WITHIN(sampled.time.count(), lab::Rig(small_gpu(), kMiB * 80).run(kernel).time.count(),
@@ -105,10 +107,10 @@ TEST(Sampling, StaysNearTheFullTimeWhenBlocksAreUneven) {
       sub.u32 %r1, %r1, 1; setp.ge.s32 %p1, %r1, 0; @%p1 bra MORE;
       mad.wide.u32 %rd1, %block, 4, %data; st.global.u32 [%rd1], %block; st.global.f32 [%data+65536], %f1;)",
                          12000, 64};
-  const gpu::Description gpu = machine("h100", {"units=2"});
+  const gpu::Description gpu = described("h100", {"units=2"});
   lab::Rig sampling(gpu, kMiB, {.long_launch = 2'000'000});
-  const LaunchProfile sampled = sampling.run(ramp);
-  const LaunchProfile full = lab::Rig(gpu, kMiB, {.sample = false}).run(ramp);
+  const analysis::LaunchProfile sampled = sampling.run(ramp);
+  const analysis::LaunchProfile full = lab::Rig(gpu, kMiB, {.sample = false}).run(ramp);
   EXPECT_TRUE(sampled.sampled);
   EXPECT_LT(sampled.timed_fraction, 0.5);
   EXPECT_WITHIN(sampled.time.count(), full.time.count(), 0.03);
@@ -128,9 +130,10 @@ TEST(Sampling, StaysNearTheFullTimeWhenBlocksDriftOutOfStep) {
                         step, 4 * step);
   }
   const lab::Kernel tree{.body = body, .blocks = 6400, .threads = 256, .shared = kKiB};
-  const gpu::Description gpu = machine("h100", {"units=8"});
-  const LaunchProfile sampled = lab::Rig(gpu, kMiB * 8, {.long_launch = 2'400'000}).run(tree);
-  const LaunchProfile full = lab::Rig(gpu, kMiB * 8, {.sample = false}).run(tree);
+  const gpu::Description gpu = described("h100", {"units=8"});
+  const analysis::LaunchProfile sampled =
+      lab::Rig(gpu, kMiB * 8, {.long_launch = 2'400'000}).run(tree);
+  const analysis::LaunchProfile full = lab::Rig(gpu, kMiB * 8, {.sample = false}).run(tree);
   EXPECT_LT(sampled.timed_fraction, 0.5);
   EXPECT_WITHIN(sampled.time.count(), full.time.count(), 0.03);
 }
@@ -159,7 +162,7 @@ TEST_P(Reuse, EndsAsSoonAsDataChangesTheWork) {
         rig->buffer<uint32_t>()[thread] = thread % keys;
     }
     for (unsigned launch = 0; launch < 12; ++launch) {
-      const LaunchProfile profile = reusing.run(kernel);
+      const analysis::LaunchProfile profile = reusing.run(kernel);
       EXPECT_WITHIN(profile.time.count(), exact.run(kernel).time.count(), 0.01);
       if (launch == 0 && keys != 1) {
         EXPECT_EQ(profile.reused, !GetParam().steers);

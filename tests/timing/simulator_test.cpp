@@ -21,8 +21,8 @@ constexpr std::string_view kMixed = R"(
 TEST(Simulator, ComputesTheSameAndAccountsForAllTimeAtEveryWaveWidth) {
   for (const unsigned width : {1, 8, 16, 32, 64}) {
     const unsigned threads = width == 1 ? 64 : 192;
-    lab::Rig rig(machine("h100", {fmt::format("unit.wave_width={}", width)}), kMiB);
-    const LaunchProfile profile = rig.run({std::string(kMixed), 5, threads, 0, kKiB});
+    lab::Rig rig(described("h100", {fmt::format("unit.wave_width={}", width)}), kMiB);
+    const analysis::LaunchProfile profile = rig.run({std::string(kMixed), 5, threads, 0, kKiB});
     for (uint32_t thread = 0; thread < 5 * threads; ++thread) {
       const uint32_t partner = thread - thread % threads + (thread % threads ^ 37);
       ASSERT_EQ(rig.buffer<uint32_t>()[thread], partner * (partner % 7 + 1)) << width;
@@ -40,12 +40,12 @@ TEST(Simulator, CyclesDoNotDependOnTheHostsThreads) {
       "st.global.u32 [%rd1], %r8;";
   for (const std::string& body : {std::string(kMixed), std::string(kMixed) + tickets}) {
     const auto run = [&](unsigned threads) {
-      return lab::Rig(machine("h100"), kMiB * 4, {.threads = threads})
+      return lab::Rig(described("h100"), kMiB * 4, {.threads = threads})
           .run({body, 1500, 128, 0, kKiB});
     };
-    const LaunchProfile alone = run(1);
+    const analysis::LaunchProfile alone = run(1);
     for (const unsigned threads : {2, 5}) {
-      const LaunchProfile together = run(threads);
+      const analysis::LaunchProfile together = run(threads);
       EXPECT_EQ(together.cycles, alone.cycles);
       EXPECT_EQ(together.stalls, alone.stalls);
     }
@@ -53,7 +53,7 @@ TEST(Simulator, CyclesDoNotDependOnTheHostsThreads) {
 }
 
 TEST(Simulator, TheClockShowsALoadsLatency) {
-  const gpu::Description gpu = machine("h100");
+  const gpu::Description gpu = described("h100");
   lab::Rig rig(gpu, kKiB);
   rig.run({R"(ld.global.u32 %r1, [%data]; cvt.u64.u32 %rd1, %r1; add.s64 %rd1, %rd1, %data;
       st.global.u32 [%rd1+512], %r1;
@@ -64,23 +64,33 @@ TEST(Simulator, TheClockShowsALoadsLatency) {
 
 TEST(Simulator, BlocksThatWaitForEachOtherFinish) {
   // Each block spins until the one before it has raised its flag.
-  lab::Rig rig(machine("h100"), kMiB);
-  const LaunchProfile profile = rig.run({R"(mad.wide.u32 %rd1, %block, 4, %data;
+  lab::Rig rig(described("h100"), kMiB);
+  const analysis::LaunchProfile profile = rig.run({R"(mad.wide.u32 %rd1, %block, 4, %data;
       SPIN: ld.volatile.global.u32 %r1, [%rd1]; setp.ne.u32 %p1, %r1, %block; @%p1 bra SPIN;
       add.u32 %r1, %r1, 1; st.volatile.global.u32 [%rd1+4], %r1;)",
-                                         200, 32});
+                                                   200, 32});
   EXPECT_EQ(rig.buffer<uint32_t>()[200], 200U);
-  EXPECT_EQ(profile.limiter, Limiter::Latency);
+  EXPECT_EQ(profile.limiter, analysis::Limiter::Latency);
 }
 
 TEST(Simulator, NamedBarriersLetAProducerRunOn) {
+  // The consumer comes late to the barrier, and each side then reads the clock.
+  const auto lead_of_producer = [](const char* gpu, const std::string& arrival) {
+    const std::string body = "setp.lt.u32 %p1, %lane, 64; @%p1 bra PRODUCE;" + lab::loop(100, "") +
+                             R"(bar.sync 1, 128;
+        ld.shared.u32 %r1, [tile]; mov.u32 %r2, %clock; st.global.v2.u32 [%data], {%r1, %r2}; ret;
+        PRODUCE: st.shared.u32 [tile], 42;)" +
+                             arrival + R"( 1, 128;
+        mov.u32 %r2, %clock; st.global.u32 [%data+8], %r2;)";
+    lab::Rig rig(described(gpu), kKiB);
+    rig.run({body, 1, 128, 0, kKiB});
+    const std::span<int32_t> words = rig.buffer<int32_t>();
+    EXPECT_EQ(words[0], 42);
+    return words[1] - words[2];
+  };
   for (const char* gpu : {"h100", "hd7950", "a770"}) {
-    lab::Rig rig(machine(gpu), kKiB);
-    rig.run({R"(setp.lt.u32 %p1, %lane, 32; @%p1 bra PRODUCE;
-        bar.sync 1, 64; ld.shared.u32 %r1, [tile]; st.global.u32 [%data], %r1; ret;
-        PRODUCE: st.shared.u32 [tile], 42; bar.arrive 1, 64;)",
-             1, 64, 0, kKiB});
-    EXPECT_EQ(rig.buffer<uint32_t>()[0], 42U);
+    EXPECT_GT(lead_of_producer(gpu, "bar.arrive"), 500) << gpu;
+    EXPECT_LT(lead_of_producer(gpu, "bar.sync"), 250) << gpu;
   }
 }
 
@@ -90,25 +100,10 @@ TEST(Simulator, CachesStayWarmOnlyWhenAsked) {
       "st.global.u32 [%rd1], %r1;",
       256, 256};
   for (const bool is_cold : {true, false}) {
-    lab::Rig rig(machine("h100"), kMiB, {.cold_caches = is_cold});
+    lab::Rig rig(described("h100"), kMiB, {.cold_caches = is_cold});
     rig.run(copy);
     EXPECT_EQ(rig.run(copy).counter("dram_read_bytes"), is_cold ? 256 * 256 * 4 : 0);
   }
-}
-
-TEST(Simulator, NamesABankConflictWithItsLineAndDegree) {
-  const LaunchProfile profile = lab::measure_shared_bandwidth(machine("h100"), 132, 8).profile;
-  EXPECT_EQ(profile.limiter, Limiter::Shared);
-  const std::string round =
-      "and.b32 %r1, %lane, 31; mov.u32 %r2, tile; mad.lo.u32 %r2, %r1, 32, %r2;\n" +
-      lab::loop(400, "ld.volatile.shared.u32 %r3, [%r2];");
-  const lab::Kernel kernel{round, 132, 256, 0, kKiB};
-  const LaunchProfile advised = lab::Rig(machine("h100"), kKiB).run(kernel);
-  ASSERT_FALSE(advised.advice.empty());
-  EXPECT_NE(advised.advice[0].text.find("8-way"), std::string::npos);
-  const std::string text = lab::Rig::text_of(kernel);
-  EXPECT_EQ(advised.advice[0].line,
-            1 + std::count(text.begin(), text.begin() + text.find("ld.vol"), '\n'));
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ constexpr Cycles kTimeline{200};
 struct Run {
   gpu::Description gpu;
   lab::Kernel kernel;
-  timing::LaunchProfile profile;
+  analysis::LaunchProfile profile;
   std::vector<float> vectors;  ///< A, B and C, one after another.
 
   double passes() const { return profile.counter("global_store_instructions") / gpu.units; }
@@ -95,7 +95,7 @@ std::string teach(Json& document) {
       {"Machine", "Clock", "Passes", "Cycles", "Time", "Power", "Energy"}};
   for (const char* name : {"anatomy-1core", "anatomy-2core", "anatomy-1sm", "anatomy-16sm"}) {
     const Run& run = runs.emplace_back(add_vectors(name));
-    const timing::LaunchProfile& profile = run.profile;
+    const analysis::LaunchProfile& profile = run.profile;
     rows.push_back({name, fmt::format("{} MHz", profile.clock.count()),
                     fmt::format("{}", run.passes()), std::to_string(profile.cycles.count()),
                     report::format_time(profile.time), fmt::format("{:.2f} W", run.watts()),

@@ -20,7 +20,7 @@ std::string teach(Json& document) {
   Nanoseconds kernel_time;
   Bytes vector;
   for (const uint32_t count : {1U << 12, 1U << 16, 1U << 20, 1U << 26}) {
-    const timing::LaunchProfile profile = lab::run_saxpy(gpu, count);
+    const analysis::LaunchProfile profile = lab::run_saxpy(gpu, count);
     kernel_time = profile.time;
     vector = Bytes(count * sizeof(float));
     const double effective = static_cast<double>((vector * 3).count()) / kernel_time.count();
@@ -31,10 +31,9 @@ std::string teach(Json& document) {
     document["saxpy"].push_back(
         {{"floats", count}, {"time_ns", kernel_time.count()}, {"bandwidth", effective}});
   }
-  const timing::Simulator simulator(gpu, {});
   const Nanoseconds copies =
-      simulator.time_transfer(timing::Direction::HostToDevice, vector, true) * 2 +
-      simulator.time_transfer(timing::Direction::DeviceToHost, vector, true);
+      timing::time_transfer(gpu, timing::Direction::HostToDevice, vector, true) * 2 +
+      timing::time_transfer(gpu, timing::Direction::DeviceToHost, vector, true);
   document["dram_bandwidth"] = peak;
   document["host_bandwidth"] = gpu.host.bandwidth.count();
   document["copy_time_ns"] = copies.count();

@@ -18,7 +18,7 @@ constexpr unsigned kBlocks = 256;
 constexpr unsigned kOutput = kMiB.count() / 2;
 
 /// Each thread sums three neighbouring elements, straight from DRAM or by way of shared memory.
-timing::LaunchProfile sum_neighbours(const gpu::Description& gpu, bool shares) {
+analysis::LaunchProfile sum_neighbours(const gpu::Description& gpu, bool shares) {
   const std::string loads = shares ? R"(
       mov.u32 %r1, tile; mad.lo.u32 %r1, %lane, 4, %r1;
       ld.global.f32 %f1, [%rd1]; st.shared.f32 [%r1], %f1;
@@ -39,7 +39,7 @@ std::string teach(Json& document) {
   const gpu::Description gpu = gpu::load("8800gtx");
   std::vector<report::Row> reuse{{"Neighbours come from", "Read from DRAM", "Time"}};
   for (const bool shares : {false, true}) {
-    const timing::LaunchProfile profile = sum_neighbours(gpu, shares);
+    const analysis::LaunchProfile profile = sum_neighbours(gpu, shares);
     const double bytes = profile.counter("dram_read_bytes");
     reuse.push_back({shares ? "shared memory" : "DRAM",
                      format_bytes(Bytes(static_cast<uint64_t>(bytes))),

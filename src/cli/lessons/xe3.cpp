@@ -30,7 +30,7 @@ std::string teach(Json& document) {
   std::vector<report::Row> tokens{{"Tokens", "Cycles", "Out of tokens"}};
   for (const unsigned count : {16, 32}) {
     const std::vector<std::string> setting{fmt::format("unit.tokens={}", count)};
-    const timing::LaunchProfile profile =
+    const analysis::LaunchProfile profile =
         lab::run_independent_loads(gpu::load("xe3", setting), kLoads, kRegisters);
     const double stalled = profile.stalls[static_cast<size_t>(timing::Stall::Tokens)];
     tokens.push_back({std::to_string(count), fmt::format("{}", profile.counter("kernel_cycles")),

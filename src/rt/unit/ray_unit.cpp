@@ -146,7 +146,7 @@ void RayUnit::test(Flight& flight, Cycle now) {
 }
 
 void RayUnit::call_shader(timing::Unit& core, Flight& flight, Cycle now) {
-  const Access write = core.access_for_coprocessor(lower::Action::Store,
+  const Access write = core.access_for_coprocessor(machine::Action::Store,
                                                    stack_address(flight) + offsetof(RayStack, hit),
                                                    sizeof(Hit), flight.payload.stack, now);
   if (!write.is_accepted) return schedule(flight, Phase::CallShader, write.done);
@@ -172,7 +172,7 @@ void RayUnit::call_shader(timing::Unit& core, Flight& flight, Cycle now) {
 void RayUnit::load(timing::Unit& core, Flight& flight, uint64_t address, unsigned bytes, Phase then,
                    Cycle now) {
   const Access read =
-      core.access_for_coprocessor(lower::Action::Load, address, bytes, flight.payload.stack, now);
+      core.access_for_coprocessor(machine::Action::Load, address, bytes, flight.payload.stack, now);
   if (read.is_accepted) flight.phase = then;
   flight.due = read.done;
   flight.unanswered = read.unanswered;

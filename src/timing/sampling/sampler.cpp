@@ -34,12 +34,13 @@ double cache_fillings(const MemoryCounts& memory, const gpu::Description& gpu) {
 
 }  // namespace
 
-Sampler::Sampler(const FeedContext& context, const Options& options)
+Sampler::Sampler(const LaunchContext& context, const exec::Launch& launch, const Options& options)
     : context_(context),
+      launch_(launch),
       options_(options),
       window_instructions_(options.long_launch / kWindowsInLongLaunch),
-      slices_{context.launch.grid.count()},
-      is_decided_(!options.sample || context.launch.cooperative) {}
+      slices_{launch.grid.count()},
+      is_decided_(!options.sample || launch.cooperative) {}
 
 std::optional<uint64_t> Sampler::next(const Chip& chip, Cycle moment) {
   const uint64_t total = slices_.total_blocks;
@@ -78,10 +79,10 @@ bool Sampler::is_warm(const Chip& chip, Cycle moment) const {
 
 std::optional<std::vector<Effort>> Sampler::find_efforts() {
   // A survey makes no atomics, so it cannot tell how long the loops are that follow them.
-  const Steering& steering = steering_of(*context_.launch.kernel);
+  const Steering& steering = steering_of(*launch_.kernel);
   const bool polls = context_.program.polls;
   if (steering.retries_atomics || (steering.loops_follow_atomics && !polls)) return std::nullopt;
-  auto efforts = survey(context_.launch, context_.gpu, slices_, options_.threads);
+  auto efforts = survey(launch_, context_.gpu, slices_, options_.threads);
   if (!polls) return efforts;
   // Blocks that wait for each other do so in a survey for ever, and are taken to be alike.
   doubt_ = kBlindError;
@@ -98,7 +99,7 @@ void Sampler::review(const Chip& chip, Cycle moment) {
   const bool seems_long = each * total >= long_launch;
   const bool may_be_long = 2 * next_block_ < slices_.total_blocks &&
                            chip.instructions() * kPartWorthASurvey >= options_.long_launch &&
-                           steering_of(*context_.launch.kernel).has_uneven_loops;
+                           steering_of(*launch_.kernel).has_uneven_loops;
   if (!seems_long && !may_be_long) return;  // Later blocks may yet show that it is.
 
   is_decided_ = true;
@@ -205,7 +206,7 @@ void Sampler::run_gaps() const {
     const exec::RunOptions run{.first_block = slices_.start_of(gap.slices.begin),
                                .end_block = slices_.start_of(gap.slices.end),
                                .in_order = context_.program.depends_on_order};
-    native::run_grid(context_.launch, run);
+    native::run_grid(launch_, run);
     done += run.end_block - run.first_block;
     if (options_.on_progress)
       options_.on_progress(static_cast<double>(done) / static_cast<double>(slices_.total_blocks));

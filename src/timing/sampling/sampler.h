@@ -16,7 +16,7 @@ namespace warpglass::timing {
 /// windows on either side of a gap give the time of its blocks, which then run untimed.
 class Sampler final : public BlockSource {
  public:
-  Sampler(const FeedContext& context, const Options& options);
+  Sampler(const LaunchContext& context, const exec::Launch& launch, const Options& options);
 
   std::optional<uint64_t> next(const Chip& chip, Cycle moment) override;
   void on_finish(uint64_t block, int64_t instructions) override;
@@ -47,7 +47,8 @@ class Sampler final : public BlockSource {
   Rate rate_of(const SliceRange& window) const;
   void run_gaps() const;
 
-  const FeedContext& context_;
+  const LaunchContext& context_;
+  const exec::Launch& launch_;
   const Options& options_;
   int64_t window_instructions_;
   Slices slices_;

@@ -24,8 +24,6 @@ struct Steering {
   bool retries_atomics = false;       ///< A loop holds a global compare-and-swap.
 };
 
-/// Whether it reads or writes memory other than parameters.
-bool accesses_memory(const ptx::Instruction& instruction);
 /// Whether it is arithmetic that takes many times as long as the usual.
 bool is_slow(const ptx::Instruction& instruction);
 

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "exec/block.h"
+#include "lower/uniformity.h"
 #include "support/workers.h"
 #include "timing/coalescer.h"
 
@@ -49,7 +50,7 @@ void add_cost(Cost& cost, const ptx::Instruction& instruction, bool is_watched,
   cost.instructions += kInstructionCycles;
   cost.span += is_slow(instruction) ? kSlowSpan : kInstructionSpan;
   double weight = is_slow(instruction) ? kSlowCycles : 0;
-  if (accesses_memory(instruction)) {
+  if (lower::accesses_memory(instruction)) {
     const Space space = instruction.mnemonic->space;
     const bool is_near = space == Space::Shared || space == Space::Const;
     const double bytes =
@@ -57,7 +58,7 @@ void add_cost(Cost& cost, const ptx::Instruction& instruction, bool is_watched,
     // Even a store holds its warp up once the queues are full.
     cost.span += is_near ? kSharedSpan : kGlobalSpan;
     if (!is_watched) cost.passes += 1;
-    if (!is_watched && !is_near) cost.sectors += kSectorCycles * bytes / kPieceBytes;
+    if (!is_watched && !is_near) cost.sectors += kSectorCycles * bytes / kSectorBytes;
     weight = is_near ? 1 : kSectorCycles;
   }
   for (double& mix : cost.mixes) mix += 2 * weight * chance() / std::minstd_rand::max();
@@ -186,6 +187,17 @@ class Surveyor final : private exec::Observer {
     return role.is_needed && !changes_global ? access.lanes : 0;
   }
 
+  bool on_range_access(exec::Warp& /*warp*/, const exec::Op& op,
+                       const exec::RangeAccess& access) override {
+    const bool is_global = access.space == Space::Global;
+    for (const exec::Range& range : is_global ? access.ranges : access.ranges.first(0)) {
+      effort_[Effort::Sectors] += kSectorCycles * static_cast<double>(range.bytes) / kSectorBytes;
+      effort_.digest = scramble(effort_.digest) + range.address + range.bytes;
+    }
+    return steering_.roles[op.routine][op.position].is_needed &&
+           (!is_global || access.kind == exec::AccessKind::Load);
+  }
+
   void watch(const exec::Op& op, const exec::Access& access) {
     for (const unsigned lane : exec::each_lane(access.lanes))
       effort_.digest = scramble(effort_.digest) + access.addresses[lane] + lane;
@@ -208,7 +220,7 @@ class Surveyor final : private exec::Observer {
       // Only physical addresses are the same on every run.
       if (allocation != nullptr)
         touch(op, access.kind,
-              (address - allocation->address + allocation->physical) / kPieceBytes);
+              (address - allocation->address + allocation->physical) / kSectorBytes);
     }
   }
 
@@ -221,7 +233,7 @@ class Surveyor final : private exec::Observer {
     if (before.sector == sector && (kind == exec::AccessKind::Load || before.access == accesses_))
       return;
     const int bits =
-        std::bit_width((std::max(last, sector) - std::min(last, sector)) * kPieceBytes);
+        std::bit_width((std::max(last, sector) - std::min(last, sector)) * kSectorBytes);
     effort_[Effort::Sectors] += kSectorCycles;
     effort_[Effort::Spread] += kSectorCycles * kSpreadPerBit * std::max(bits - kNearBits, 0);
   }

@@ -5,8 +5,13 @@
 #include "gpu/description.h"
 #include "lower/facts.h"
 #include "lower/pressure.h"
+#include "machine/program.h"
 
 namespace warpglass::lower {
+
+using machine::Action;
+using machine::Operation;
+using machine::Program;
 
 /// A routine, and what is known about it.
 struct Context {
@@ -18,7 +23,7 @@ struct Context {
   const ptx::Instruction& at(uint32_t position) const { return routine.code.body[position]; }
 };
 
-/// The instructions of one region. Only the last may be a branch that is really made.
+/// The instructions of one machine block. Only the last may be a branch that is really made.
 struct Span {
   uint32_t begin = 0;
   uint32_t end = 0;
@@ -28,10 +33,12 @@ struct Span {
   bool keeps_branch = true;  ///< False if its last instruction only leaves a predicated arm.
 };
 
-/// Cuts a routine into regions, predicating short arms and choosing loops to unroll.
-std::vector<Span> find_regions(const Context& context);
+/// Cuts a routine into spans, predicating short arms and choosing loops to unroll.
+std::vector<Span> find_spans(const Context& context);
 
-bool is_block_barrier(const ptx::Instruction& instruction);
-bool reads_clock(const ptx::Instruction& instruction);
+/// Whether a wave sleeps at it until the phase of an mbarrier or of its cluster's barrier is over.
+inline bool may_suspend(const ptx::Instruction& instruction) {
+  return instruction.effects().signal == ptx::Signal::Wait;
+}
 
 }  // namespace warpglass::lower

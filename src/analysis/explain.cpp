@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "timing/findings.h"
+#include "analysis/timed_launch.h"
 
-namespace warpglass::timing {
+namespace warpglass::analysis {
 namespace {
 
 using gpu::PipeKind;
-using lower::Operation;
+using machine::Operation;
 
 /// A resource that is busy for less of the time than this is not what the launch waits for.
 constexpr double kSaturated = 0.6;
@@ -33,15 +33,15 @@ Limiter limiter_of(PipeKind pipe) {
 }
 
 /// Each port's load goes to the kind of work that takes most of it.
-void add_pipes(const Findings& findings, double unit_cycles, LaunchProfile& profile) {
-  const gpu::Description& gpu = findings.gpu;
+void add_pipes(const TimedLaunch& timed, double unit_cycles, LaunchProfile& profile) {
+  const gpu::Description& gpu = timed.gpu;
   std::array<std::array<double, kLimiterKinds>, gpu::kPipeKinds> busy{};
-  for (size_t index = 0; index < findings.program.operations.size(); ++index) {
-    const Operation& operation = findings.program.operations[index];
-    if (operation.port >= lower::kGlobalPort) continue;
-    const int64_t executions = findings.measurement.counts.operations[index].executions();
+  for (size_t index = 0; index < timed.program.operations.size(); ++index) {
+    const Operation& operation = timed.program.operations[index];
+    if (!machine::is_pipe(operation.port)) continue;
+    const int64_t executions = timed.measurement.counts.operations[index].executions();
     busy[operation.port][at(limiter_of(operation.pipe))] +=
-        static_cast<double>(executions * operation.occupancy) * findings.measurement.scale;
+        static_cast<double>(executions * operation.occupancy) * timed.measurement.scale;
   }
   for (size_t port = 0; port < gpu::kPipeKinds; ++port) {
     double total = 0;
@@ -52,11 +52,11 @@ void add_pipes(const Findings& findings, double unit_cycles, LaunchProfile& prof
   }
 }
 
-void add_utilisation(const Findings& findings, LaunchProfile& profile) {
-  const gpu::Description& gpu = findings.gpu;
-  const Measurement& measured = findings.measurement;
+void add_utilisation(const TimedLaunch& timed, LaunchProfile& profile) {
+  const gpu::Description& gpu = timed.gpu;
+  const Measurement& measured = timed.measurement;
   const double cycles = std::max(measured.cycles, 1.0);
-  const double blocks = static_cast<double>(findings.launch.grid.count());
+  const double blocks = static_cast<double>(timed.launch.grid.count());
   const double unit_cycles = cycles * std::min<double>(gpu.units, blocks);
   const auto of_units = [&](double busy) { return busy * measured.scale / unit_cycles; };
   auto& use = profile.utilisation;
@@ -73,11 +73,11 @@ void add_utilisation(const Findings& findings, LaunchProfile& profile) {
   use[at(Limiter::Texture)] = of_units(measured.load.texture);
   use[at(Limiter::Barrier)] = of_units(measured.load.barrier);
   use[at(Limiter::Launch)] = blocks / gpu.launch.blocks_per_clock / cycles;
-  use[at(Limiter::Issue)] = findings.sum([](const Operation& operation,
-                                            const OperationCounts& counts) {
+  use[at(Limiter::Issue)] = timed.sum([](const Operation& operation,
+                                         const OperationCounts& counts) {
     return counts.executions() * operation.issue;
   }) / gpu.unit.schedulers / unit_cycles;
-  add_pipes(findings, unit_cycles, profile);
+  add_pipes(timed, unit_cycles, profile);
   for (double& share : use) share = std::min(share, 1.0);
 }
 
@@ -86,23 +86,23 @@ double stalled(const LaunchProfile& profile, Stall stall) {
 }
 
 /// The kind of arithmetic that takes nearly all the issue slots, if one does.
-Limiter cause_of_issue(const Findings& findings) {
+Limiter cause_of_issue(const TimedLaunch& timed) {
   std::array<double, kLimiterKinds> slots{};
   double total = 0;
-  for (size_t index = 0; index < findings.program.operations.size(); ++index) {
-    const Operation& operation = findings.program.operations[index];
-    const auto taken = static_cast<double>(
-        findings.measurement.counts.operations[index].executions() * operation.issue);
+  for (size_t index = 0; index < timed.program.operations.size(); ++index) {
+    const Operation& operation = timed.program.operations[index];
+    const auto taken = static_cast<double>(timed.measurement.counts.operations[index].executions() *
+                                           operation.issue);
     total += taken;
-    if (operation.port < lower::kGlobalPort) slots[at(limiter_of(operation.pipe))] += taken;
+    if (machine::is_pipe(operation.port)) slots[at(limiter_of(operation.pipe))] += taken;
   }
   const auto* most = std::ranges::max_element(slots);
   return *most >= total * kPipeShareOfIssue ? static_cast<Limiter>(most - slots.begin())
                                             : Limiter::Issue;
 }
 
-Limiter choose_limiter(const Findings& findings, const LaunchProfile& profile) {
-  if (findings.gpu.launch.overhead * 2 > profile.time) return Limiter::Launch;
+Limiter choose_limiter(const TimedLaunch& timed, const LaunchProfile& profile) {
+  if (timed.gpu.launch.overhead * 2 > profile.time) return Limiter::Launch;
   const auto& use = profile.utilisation;
   const auto busiest = static_cast<Limiter>(std::ranges::max_element(use) - use.begin());
   // Waves that mostly queue for something are not short of work to hide latency with.
@@ -114,31 +114,43 @@ Limiter choose_limiter(const Findings& findings, const LaunchProfile& profile) {
   }
   // While DRAM is saturated, its fills and write-backs are what keeps the L2 busy.
   if (busiest == Limiter::L2 && use[at(Limiter::Dram)] >= kSaturated) return Limiter::Dram;
-  return busiest == Limiter::Issue ? cause_of_issue(findings) : busiest;
+  return busiest == Limiter::Issue ? cause_of_issue(timed) : busiest;
+}
+
+/// Empty for time in which a wave is not waiting for anything to end.
+std::string_view cause_of(Stall stall) {
+  switch (stall) {
+    case Stall::Issued:
+    case Stall::NotSelected: break;
+    case Stall::Dependence: return "waiting for earlier arithmetic";
+    case Stall::Memory: return "waiting for memory";
+    case Stall::Shared: return "waiting for shared memory";
+    case Stall::PipeBusy: return "waiting for a pipe";
+    case Stall::MemoryQueue: return "queueing for memory";
+    case Stall::Barrier: return "at barriers";
+    case Stall::Branch: return "on branches";
+    case Stall::Fetch: return "waiting for instructions";
+    case Stall::Clause: return "switching between ALU and fetch clauses";
+    case Stall::Tokens: return "out of scoreboard tokens";
+    case Stall::BulkCopy: return "waiting for bulk copies";
+    case Stall::Product: return "waiting for matrix products";
+    case Stall::Mbarrier: return "waiting for other waves at mbarriers";
+  }
+  return {};
 }
 
 std::string latency_sentence(const LaunchProfile& profile) {
-  const size_t main =
-      std::max_element(profile.stalls.begin() + 2, profile.stalls.end()) - profile.stalls.begin();
-  constexpr std::array<std::string_view, kStallKinds> kCauses = {
-      "",
-      "",
-      "waiting for earlier arithmetic",
-      "waiting for memory",
-      "waiting for shared memory",
-      "waiting for a pipe",
-      "queueing for memory",
-      "at barriers",
-      "on branches",
-      "waiting for instructions",
-      "switching between ALU and fetch clauses",
-      "out of scoreboard tokens"};
+  Stall main = Stall::Dependence;
+  for (size_t index = 0; index < kStallKinds; ++index) {
+    const auto stall = static_cast<Stall>(index);
+    if (!cause_of(stall).empty() && stalled(profile, stall) > stalled(profile, main)) main = stall;
+  }
   return fmt::format(
       "Too little work is in flight to hide latency: waves spend {:.0f}% of their time {}.",
-      100 * profile.stalls[main], kCauses[main]);
+      100 * stalled(profile, main), cause_of(main));
 }
 
-std::string sentence_for(const Findings& findings, const LaunchProfile& profile) {
+std::string sentence_for(const TimedLaunch& timed, const LaunchProfile& profile) {
   const double busy = 100 * profile.utilisation[at(profile.limiter)];
   const auto is_busy = [&](std::string_view what) {
     return fmt::format("{} busy {:.0f}% of the time.", what, busy);
@@ -166,41 +178,46 @@ std::string sentence_for(const Findings& findings, const LaunchProfile& profile)
                          100 * stalled(profile, Stall::Barrier));
     case Limiter::Launch: break;
   }
-  const double fixed = findings.gpu.launch.overhead / profile.time;
+  const double fixed = timed.gpu.launch.overhead / profile.time;
   if (fixed < 0.5) return is_busy("Blocks are too short: the unit that starts them is");
   return fmt::format("The launch is too small: its fixed cost is {:.0f}% of its time.",
                      100 * fixed);
 }
 
-double share_of_gpu(const Findings& findings, const LaunchProfile& profile) {
+double share_of_gpu(const TimedLaunch& timed, const LaunchProfile& profile) {
   const auto& use = profile.utilisation;
-  const double blocks_per_unit =
-      static_cast<double>(findings.launch.grid.count()) / findings.gpu.units;
+  const double blocks_per_unit = static_cast<double>(timed.launch.grid.count()) / timed.gpu.units;
   return std::min(
       1.0, std::max({blocks_per_unit / profile.occupancy.blocks_per_unit,
                      std::ranges::max(use) * std::min(blocks_per_unit, 1.0), use[at(Limiter::Dram)],
-                     use[at(Limiter::Atomics)], findings.gpu.launch.overhead / profile.time}));
+                     use[at(Limiter::Atomics)], timed.gpu.launch.overhead / profile.time}));
 }
 
 }  // namespace
 
-void explain(const Findings& findings, LaunchProfile& profile) {
-  add_utilisation(findings, profile);
-  profile.limiter = choose_limiter(findings, profile);
-  profile.gpu_share = share_of_gpu(findings, profile);
-  profile.explanation = sentence_for(findings, profile);
-  const gpu::Description& gpu = findings.gpu;
+void explain(const TimedLaunch& timed, LaunchProfile& profile) {
+  add_utilisation(timed, profile);
+  profile.limiter = choose_limiter(timed, profile);
+  profile.gpu_share = share_of_gpu(timed, profile);
+  profile.explanation = sentence_for(timed, profile);
+  const gpu::Description& gpu = timed.gpu;
   // VLIW packs all arithmetic, but dual issue pairs only simple operations.
-  const Limiter last_packed = gpu.unit.slot_banks ? Limiter::Latency : Limiter::Fp32;
-  if (gpu.unit.slots > 1 && profile.limiter >= Limiter::Fp32 && profile.limiter <= last_packed) {
+  using enum Limiter;
+  const bool is_packed =
+      profile.limiter == Fp32 || (gpu.unit.slot_banks && is_among(profile.limiter, Fp64, Integer,
+                                                                  Special, Matrix, Issue, Latency));
+  if (gpu.unit.slots > 1 && is_packed) {
     profile.explanation +=
         fmt::format(" {} slots {:.0f}% full.", gpu.unit.slot_banks ? "VLIW" : "Dual-issue",
                     profile.counter("slots_filled_pct"));
   }
-  if (profile.clock < gpu.clock) {
+  if (timed.program.has_products && profile.clock == gpu.warpgroup.clock) {
+    profile.explanation += fmt::format(" The tensor cores' load lowers the clock to {:.0f} MHz.",
+                                       profile.clock.count());
+  } else if (profile.clock < gpu.clock) {
     profile.explanation += fmt::format(" The {:.0f} W power limit lowers the clock to {:.0f} MHz.",
                                        gpu.power.limit_watts, profile.clock.count());
   }
 }
 
-}  // namespace warpglass::timing
+}  // namespace warpglass::analysis

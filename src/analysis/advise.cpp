@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/timed_launch.h"
 #include "timing/cache.h"
-#include "timing/findings.h"
 
-namespace warpglass::timing {
+namespace warpglass::analysis {
 namespace {
 
-using lower::Action;
+using machine::Action;
 
 constexpr double kLeastSpeedup = 1.05;
 constexpr size_t kMostAdvice = 4;
@@ -28,8 +28,8 @@ struct LineCounts {
 
 class Adviser {
  public:
-  Adviser(const Findings& findings, LaunchProfile& profile)
-      : findings_(findings), gpu_(findings.gpu), profile_(profile) {}
+  Adviser(const TimedLaunch& timed, LaunchProfile& profile)
+      : timed_(timed), gpu_(timed.gpu), profile_(profile) {}
 
   void advise() {
     count_by_line();
@@ -44,12 +44,12 @@ class Adviser {
   using Place = std::pair<std::string, unsigned>;
 
   void count_by_line() {
-    for (size_t index = 0; index < findings_.program.operations.size(); ++index) {
-      const lower::Operation& operation = findings_.program.operations[index];
-      const OperationCounts& counts = findings_.measurement.counts.operations[index];
-      if (counts.shared_passes == 0 && counts.pieces == 0) continue;
-      const double moved = static_cast<double>(counts.pieces) * kPieceBytes;
-      for (LineCounts* sum : {&all_, &lines_[findings_.place_of(operation)]}) {
+    for (size_t index = 0; index < timed_.program.operations.size(); ++index) {
+      const machine::Operation& operation = timed_.program.operations[index];
+      const OperationCounts& counts = timed_.measurement.counts.operations[index];
+      if (counts.shared_passes == 0 && counts.sectors == 0) continue;
+      const double moved = static_cast<double>(counts.sectors) * timing::kSectorBytes;
+      for (LineCounts* sum : {&all_, &lines_[timed_.place_of(index)]}) {
         sum->shared_passes += static_cast<double>(counts.shared_passes);
         sum->conflicts += static_cast<double>(counts.bank_conflicts);
         sum->moved_bytes += moved;
@@ -124,12 +124,12 @@ class Adviser {
     add({}, speedup({Limiter::L1, Limiter::L2, Limiter::Dram}, share),
         fmt::format("About {} registers spill to local memory: loosen __launch_bounds__, or keep "
                     "fewer values alive.",
-                    findings_.program.spilled_registers));
+                    timed_.program.spilled_registers));
   }
 
   void advise_on_parallelism() {
     const double busiest = std::ranges::max(profile_.utilisation);
-    const double blocks = static_cast<double>(findings_.launch.grid.count());
+    const double blocks = static_cast<double>(timed_.launch.grid.count());
     const gpu::Occupancy& occupancy = profile_.occupancy;
     if (profile_.limiter == Limiter::Launch) {
       const double fixed = gpu_.launch.overhead / profile_.time;
@@ -158,7 +158,7 @@ class Adviser {
         fmt::format("Occupancy is held at {:.0f}% by {}.", 100 * fraction, cure));
   }
 
-  const Findings& findings_;
+  const TimedLaunch& timed_;
   const gpu::Description& gpu_;
   LaunchProfile& profile_;
   std::map<Place, LineCounts> lines_;
@@ -167,8 +167,6 @@ class Adviser {
 
 }  // namespace
 
-void advise(const Findings& findings, LaunchProfile& profile) {
-  Adviser(findings, profile).advise();
-}
+void advise(const TimedLaunch& timed, LaunchProfile& profile) { Adviser(timed, profile).advise(); }
 
-}  // namespace warpglass::timing
+}  // namespace warpglass::analysis

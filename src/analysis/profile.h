@@ -6,29 +6,12 @@
 #include <vector>
 
 #include "gpu/occupancy.h"
-#include "support/units.h"
+#include "timing/stall.h"
 
-namespace warpglass::timing {
+namespace warpglass::analysis {
 
-/// What a resident wave did with one cycle.
-enum class Stall : uint8_t {
-  Issued,
-  NotSelected,
-  Dependence,
-  Memory,
-  Shared,
-  PipeBusy,
-  MemoryQueue,
-  Barrier,
-  Branch,
-  Fetch,
-  Clause,  ///< Only on machines with clauses.
-  Tokens,  ///< Only on machines with scoreboard tokens.
-};
-inline constexpr size_t kStallKinds = 12;
-inline constexpr std::array<std::string_view, kStallKinds> kStallNames = {
-    "issued",       "not_selected", "dependence", "memory", "shared", "pipe_busy",
-    "memory_queue", "barrier",      "branch",     "fetch",  "clause", "tokens"};
+using timing::kStallKinds;
+using timing::Stall;
 
 enum class Limiter : uint8_t {
   Dram,
@@ -52,7 +35,6 @@ inline constexpr std::array<std::string_view, kLimiterKinds> kLimiterNames = {
     "dram",    "l2",      "l1",     "shared", "texture", "atomics", "fp32",  "fp64",
     "integer", "special", "matrix", "issue",  "latency", "barrier", "launch"};
 
-constexpr std::string_view name_of(Stall stall) { return kStallNames[static_cast<size_t>(stall)]; }
 constexpr std::string_view name_of(Limiter limiter) {
   return kLimiterNames[static_cast<size_t>(limiter)];
 }
@@ -68,15 +50,6 @@ struct PtxLineProfile {
   unsigned ptx_line = 0;
   double share = 0;
   Stall main_stall = Stall::Issued;
-};
-
-/// Consecutive cycles that one wave spent in one way, on or before one instruction.
-struct TimelineRun {
-  unsigned wave = 0;  ///< Its slot in the unit.
-  Cycles start;
-  Cycles length;
-  Stall stall = Stall::Issued;
-  unsigned ptx_line = 0;
 };
 
 /// Something to try, in a sentence.
@@ -97,7 +70,7 @@ struct Counter {
 struct LaunchProfile {
   Nanoseconds time;  ///< With the launch's fixed cost.
   Cycles cycles;
-  Megahertz clock;  ///< Below the description's if the power limit lowered it.
+  Megahertz clock;  ///< Below the description's if the load lowered it.
   Joules energy;
 
   bool sampled = false;
@@ -111,9 +84,9 @@ struct LaunchProfile {
   std::array<double, kLimiterKinds> utilisation{};  ///< How busy each resource was, from 0 to 1.
   std::vector<LineProfile> lines;                   ///< Costliest first.
   std::vector<PtxLineProfile> ptx_lines;            ///< In the order of the text.
-  std::vector<TimelineRun> timeline;  ///< Of the first unit, if `Options::timeline` asks.
-  std::vector<Advice> advice;         ///< Most promising first.
-  std::vector<std::string> notes;     ///< How operations that the GPU lacks were timed.
+  std::vector<timing::TimelineRun> timeline;  ///< Of the first unit, if `Options::timeline` asks.
+  std::vector<Advice> advice;                 ///< Most promising first.
+  std::vector<std::string> notes;             ///< How operations that the GPU lacks were timed.
 
   gpu::Occupancy occupancy;  ///< What the launch's resources allow.
   double achieved_occupancy = 0;
@@ -130,4 +103,4 @@ struct LaunchProfile {
   double counter(std::string_view name) const;
 };
 
-}  // namespace warpglass::timing
+}  // namespace warpglass::analysis

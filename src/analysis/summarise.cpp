@@ -5,17 +5,14 @@
 #include <map>
 #include <numeric>
 
-#include "exec/kernel.h"
+#include "analysis/timed_launch.h"
 #include "support/error.h"
-#include "timing/cache.h"
-#include "timing/findings.h"
-#include "timing/power.h"
 
-namespace warpglass::timing {
+namespace warpglass::analysis {
 namespace {
 
-using lower::Action;
-using lower::Operation;
+using machine::Action;
+using machine::Operation;
 using StallCycles = std::array<int64_t, kStallKinds>;
 
 double total_of(const StallCycles& cycles) {
@@ -29,17 +26,15 @@ Stall main_of(const StallCycles& cycles) {
 double percent(double part, double whole) { return whole == 0 ? 0 : 100 * part / whole; }
 
 /// Returns the cycles of all timed waves together.
-double add_stalls_and_lines(const Findings& findings, LaunchProfile& profile) {
+double add_stalls_and_lines(const TimedLaunch& timed, LaunchProfile& profile) {
   StallCycles all{};
   std::map<std::pair<std::string, unsigned>, StallCycles> by_line;
   std::map<unsigned, StallCycles> by_ptx_line;
-  for (size_t index = 0; index < findings.program.operations.size(); ++index) {
-    const Operation& operation = findings.program.operations[index];
-    const OperationCounts& counts = findings.measurement.counts.operations[index];
+  for (size_t index = 0; index < timed.program.operations.size(); ++index) {
+    const OperationCounts& counts = timed.measurement.counts.operations[index];
     if (counts.executions() == 0) continue;
-    const unsigned ptx_line = findings.program.sites[operation.origin].instruction->ptx_line;
-    for (StallCycles* sum :
-         {&all, &by_line[findings.place_of(operation)], &by_ptx_line[ptx_line]}) {
+    const unsigned ptx_line = timed.program.origins[index].ptx_line;
+    for (StallCycles* sum : {&all, &by_line[timed.place_of(index)], &by_ptx_line[ptx_line]}) {
       for (size_t stall = 0; stall < kStallKinds; ++stall) (*sum)[stall] += counts.cycles[stall];
     }
   }
@@ -57,36 +52,36 @@ double add_stalls_and_lines(const Findings& findings, LaunchProfile& profile) {
   return total;
 }
 
-void add_counters(const Findings& findings, LaunchProfile& profile) {
-  const Measurement& measured = findings.measurement;
-  const MemoryCounts& memory = measured.memory;
+void add_counters(const TimedLaunch& timed, LaunchProfile& profile) {
+  const Measurement& measured = timed.measurement;
+  const timing::MemoryCounts& memory = measured.memory;
   const auto total = [&](int64_t OperationCounts::* field) {
-    return findings.sum(
+    return timed.sum(
         [&](const Operation&, const OperationCounts& counts) { return counts.*field; });
   };
   const auto sectors = [&](Action action, bool is_local) {
-    return findings.sum([&](const Operation& operation, const OperationCounts& counts) {
-      return operation.action == action && operation.traits.local == is_local ? counts.pieces : 0;
+    return timed.sum([&](const Operation& operation, const OperationCounts& counts) {
+      return operation.action == action && operation.traits.local == is_local ? counts.sectors : 0;
     });
   };
   const auto instructions = [&](Action action) {
-    return findings.sum([&](const Operation& operation, const OperationCounts& counts) {
-      const bool is_global = operation.port == lower::kGlobalPort && !operation.traits.local;
+    return timed.sum([&](const Operation& operation, const OperationCounts& counts) {
+      const bool is_global = operation.port == machine::kGlobalPort && !operation.traits.local;
       return operation.action == action && is_global ? counts.executions() : 0;
     });
   };
   const auto scaled = [&](int64_t count) { return static_cast<double>(count) * measured.scale; };
   // clang-format off
   profile.counters = {
-      {"registers", "launch__registers_per_thread", static_cast<double>(findings.needs.registers_per_thread)},
+      {"registers", "launch__registers_per_thread", static_cast<double>(timed.needs.registers_per_thread)},
       {"sass_warp_instructions", "smsp__inst_executed.sum", scaled(measured.counts.instructions)},
       {"achieved_occupancy_pct", "sm__warps_active.avg.pct_of_peak_sustained_active", 100 * profile.achieved_occupancy},
       {"global_load_sectors", "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum", sectors(Action::Load, false) + sectors(Action::AsyncCopy, false)},
       {"global_store_sectors", "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum", sectors(Action::Store, false)},
       {"shared_wavefronts", "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum", total(&OperationCounts::shared_passes)},
       {"shared_bank_conflicts", "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", total(&OperationCounts::bank_conflicts)},
-      {"l1_hit_pct", "l1tex__t_sector_hit_rate.pct", percent(scaled(measured.counts.l1_hits), total(&OperationCounts::pieces))},
-      {"l2_hit_pct", "lts__t_sector_hit_rate.pct", percent(memory.l2_hits, memory.l2_pieces)},
+      {"l1_hit_pct", "l1tex__t_sector_hit_rate.pct", percent(scaled(measured.counts.l1_hits), total(&OperationCounts::sectors))},
+      {"l2_hit_pct", "lts__t_sector_hit_rate.pct", percent(memory.l2_hits, memory.l2_sectors)},
       {"dram_read_bytes", "dram__bytes_read.sum", memory.dram_read_bytes},
       {"dram_write_bytes", "dram__bytes_write.sum", memory.dram_write_bytes},
       {"global_load_instructions", "smsp__inst_executed_op_global_ld.sum", instructions(Action::Load)},
@@ -95,75 +90,45 @@ void add_counters(const Findings& findings, LaunchProfile& profile) {
       {"local_store_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum", sectors(Action::Store, true)},
       {"global_atomic_sectors", "", sectors(Action::Atomic, false)},
       {"texture_sectors", "l1tex__t_sectors_pipe_tex_mem_texture.sum", sectors(Action::Texture, false)},
-      {"l2_sectors", "lts__t_sectors.sum", memory.l2_pieces},
-      {"cluster_cache_hit_pct", "", percent(memory.cluster_hits, memory.cluster_pieces)},
-      {"l3_hit_pct", "", percent(memory.l3_hits, memory.l3_pieces)},
+      {"l2_sectors", "lts__t_sectors.sum", memory.l2_sectors},
+      {"cluster_cache_hit_pct", "", percent(memory.cluster_hits, memory.cluster_sectors)},
+      {"l3_hit_pct", "", percent(memory.l3_hits, memory.l3_sectors)},
       {"dram_rows_opened", "", memory.rows_opened},
       {"active_cycles", "sm__cycles_active.sum", measured.load.active * measured.scale},
       {"kernel_cycles", "", measured.cycles}};
   // clang-format on
   for (size_t pipe = 0; pipe < gpu::kPipeKinds; ++pipe) {
-    const double count =
-        findings.sum([&](const Operation& operation, const OperationCounts& counts) {
-          const bool is_on_pipe =
-              operation.port < lower::kGlobalPort && static_cast<size_t>(operation.pipe) == pipe;
-          return is_on_pipe ? counts.executions() : 0;
-        });
+    const double count = timed.sum([&](const Operation& operation, const OperationCounts& counts) {
+      const bool is_on_pipe =
+          machine::is_pipe(operation.port) && static_cast<size_t>(operation.pipe) == pipe;
+      return is_on_pipe ? counts.executions() : 0;
+    });
     profile.counters.push_back({fmt::format("{}_instructions", gpu::kPipeNames[pipe]), "", count});
   }
-  const double filled = findings.sum([](const Operation& operation, const OperationCounts& counts) {
+  const double filled = timed.sum([](const Operation& operation, const OperationCounts& counts) {
     return operation.filled * counts.executions();
   });
-  const double bundles =
-      findings.sum([](const Operation& operation, const OperationCounts& counts) {
-        return operation.filled != 0 ? counts.executions() : 0;
-      });
+  const double bundles = timed.sum([](const Operation& operation, const OperationCounts& counts) {
+    return operation.filled != 0 ? counts.executions() : 0;
+  });
   profile.counters.push_back(
-      {"slots_filled_pct", "", percent(filled, bundles * findings.gpu.unit.slots)});
+      {"slots_filled_pct", "", percent(filled, bundles * timed.gpu.unit.slots)});
   for (Counter& counter : profile.counters) {
     if (!counter.name.ends_with("_pct")) counter.value = std::round(counter.value);
   }
   profile.requested_bytes = Bytes(static_cast<uint64_t>(
-      findings.sum([](const Operation& operation, const OperationCounts& counts) {
+      timed.sum([](const Operation& operation, const OperationCounts& counts) {
         return operation.traits.local || operation.action == Action::ConstantLoad ? 0
                                                                                   : counts.bytes;
       })));
 }
 
-void add_time_and_energy(const Findings& findings, LaunchProfile& profile) {
-  const gpu::Description& gpu = findings.gpu;
-  const Measurement& measured = findings.measurement;
-  const double lane_operations = findings.sum([&](const Operation& operation, const auto& counts) {
-    const bool is_vector =
-        operation.port != lower::kNoPort && operation.pipe != gpu::PipeKind::Scalar;
-    return counts.executions() *
-           (is_vector ? gpu.unit.wave_width * std::max<int>(operation.filled, 1) : 1);
-  });
-  const double l1_bytes = findings.sum([&](const Operation&, const OperationCounts& counts) {
-    return counts.pieces * kPieceBytes + counts.shared_passes * gpu.shared.banks * sizeof(uint32_t);
-  });
-  const OperatingPoint point = settle_clock(
-      gpu,
-      {.cycles = measured.cycles,
-       .unit_cycles = measured.load.active * measured.scale,
-       .lane_operations = lane_operations,
-       .l1_bytes = l1_bytes,
-       .l2_bytes = measured.memory.l2_pieces * kPieceBytes,
-       .dram_bytes = static_cast<double>(profile.dram_traffic.count()),
-       .dram_share = std::min(measured.memory.dram_busy / std::max(measured.cycles, 1.0), 1.0)});
-  profile.clock = point.clock;
-  profile.time = point.time + gpu.launch.overhead;
-  profile.cycles = Cycles(std::llround(profile.time.count() * point.clock.count() / 1e3));
-  profile.energy = point.energy + Joules(gpu.power.idle_watts * gpu.launch.overhead.count() * 1e-9);
-}
-
 }  // namespace
 
-std::pair<std::string, unsigned> Findings::place_of(const lower::Operation& operation) const {
-  const ptx::Instruction& instruction = *program.sites[operation.origin].instruction;
-  const std::vector<std::string>& files = launch.kernel->program().files;
-  if (instruction.source.file >= files.size()) return {"", instruction.ptx_line};
-  return {files[instruction.source.file], instruction.source.line};
+std::pair<std::string, unsigned> TimedLaunch::place_of(size_t operation) const {
+  const machine::Origin& origin = program.origins[operation];
+  if (origin.file == machine::Origin::kNoFile) return {"", origin.ptx_line};
+  return {program.files[origin.file], origin.line};
 }
 
 double LaunchProfile::counter(std::string_view name) const {
@@ -172,27 +137,30 @@ double LaunchProfile::counter(std::string_view name) const {
   return found->value;
 }
 
-LaunchProfile summarise(const Findings& findings) {
-  const Measurement& measured = findings.measurement;
+LaunchProfile summarise(const TimedLaunch& timed) {
+  const Measurement& measured = timed.measurement;
   LaunchProfile profile;
+  profile.time = measured.time;
+  profile.clock = measured.clock;
+  profile.cycles = Cycles(std::llround(profile.time.count() * profile.clock.count() / 1e3));
+  profile.energy = measured.energy;
   profile.sampled = measured.timed_fraction < 1;
   profile.timed_fraction = measured.timed_fraction;
   profile.sampling_error = measured.sampling_error;
   profile.timeline = measured.timeline;
-  profile.notes.assign(findings.program.notes.begin(), findings.program.notes.end());
+  profile.notes.assign(timed.program.notes.begin(), timed.program.notes.end());
   profile.dram_traffic = Bytes(
       static_cast<uint64_t>(measured.memory.dram_read_bytes + measured.memory.dram_write_bytes));
   const auto* most = std::ranges::max_element(measured.counts.flops);
   profile.main_pipe = static_cast<gpu::PipeKind>(most - measured.counts.flops.begin());
   profile.flops = static_cast<double>(*most) * measured.scale;
 
-  const double wave_cycles = add_stalls_and_lines(findings, profile);
-  profile.occupancy = gpu::occupancy(findings.gpu, findings.needs);
-  profile.achieved_occupancy = std::min(
-      wave_cycles / std::max(measured.load.active, 1.0) / findings.gpu.waves_per_unit(), 1.0);
-  add_counters(findings, profile);
-  add_time_and_energy(findings, profile);
+  const double wave_cycles = add_stalls_and_lines(timed, profile);
+  profile.occupancy = gpu::occupancy(timed.gpu, timed.needs);
+  profile.achieved_occupancy =
+      std::min(wave_cycles / std::max(measured.load.active, 1.0) / timed.gpu.waves_per_unit(), 1.0);
+  add_counters(timed, profile);
   return profile;
 }
 
-}  // namespace warpglass::timing
+}  // namespace warpglass::analysis

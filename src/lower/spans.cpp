@@ -1,4 +1,4 @@
-#include "lower/regions.h"
+#include "lower/spans.h"
 
 #include <algorithm>
 
@@ -10,14 +10,12 @@ namespace {
 using ptx::Opcode;
 using Kind = ptx::Operand::Kind;
 
-constexpr unsigned kMostCopies = 4;
-/// Keeps a region's memory slots within 16 bits, however long a basic block is.
-constexpr uint32_t kLongestRegion = 8192;
-constexpr ptx::BlockId kMostArmBlocks = 4;
+/// Keeps a span's footprints within 16 bits, however long a basic block is.
+constexpr uint32_t kLongestSpan = 8192;
 
-class RegionFinder {
+class SpanFinder {
  public:
-  explicit RegionFinder(const Context& context)
+  explicit SpanFinder(const Context& context)
       : context_(context), graph_(context.routine.graph), blocks_(graph_.blocks) {}
 
   std::vector<Span> find() {
@@ -42,9 +40,16 @@ class RegionFinder {
     return context_.at(blocks_[block].end - 1);
   }
 
-  bool ends_region(const ptx::Instruction& instruction) const {
-    return is_block_barrier(instruction) || instruction.opcode() == Opcode::Call ||
-           has_slow_path(instruction, context_.facts, context_.gpu);
+  bool ends_span(const ptx::Instruction& instruction) const {
+    // Nothing that uses a product may move above the wait for it.
+    const bool awaits_products = instruction.kind() == ptx::Class::AwaitGroup &&
+                                 instruction.effects().group == ptx::Group::Products;
+    return is_among(instruction.kind(), ptx::Class::BlockBarrier, ptx::Class::Call) ||
+           awaits_products || has_slow_path(instruction, context_.facts, context_.gpu);
+  }
+
+  static bool starts_span(const ptx::Instruction& instruction) {
+    return instruction.reads_clock() || may_suspend(instruction);
   }
 
   bool only_exits(ptx::BlockId block) const {
@@ -63,13 +68,13 @@ class RegionFinder {
     for (uint32_t position = begin; position < end; ++position) {
       const ptx::Instruction& instruction = context_.at(position);
       const Opcode opcode = instruction.opcode();
-      if (opcode == Opcode::Bra || opcode == Opcode::Shl || instruction.has("wide")) continue;
-      if (address_operand(instruction) != nullptr || opcode == Opcode::Add) {
+      const bool is_wide = instruction.effects().arithmetic.part == ptx::Arithmetic::Part::Wide;
+      if (opcode == Opcode::Bra || opcode == Opcode::Shl || is_wide) continue;
+      if (instruction.address() != nullptr || opcode == Opcode::Add) {
         ++cost;
         continue;
       }
-      const Recipe recipe = recipe_of(instruction, context_.facts, context_.gpu);
-      cost += recipe.size() - std::ranges::count(recipe, ' ');
+      cost += recipe_of(instruction, context_.facts, context_.gpu).size();
     }
     return cost;
   }
@@ -78,7 +83,7 @@ class RegionFinder {
     for (uint32_t position = blocks_[block].begin; position < blocks_[block].end; ++position) {
       const ptx::Instruction& instruction = context_.at(position);
       const bool leaves = instruction.ends_block() && instruction.opcode() != Opcode::Bra;
-      if (leaves || ends_region(instruction) || reads_clock(instruction)) return false;
+      if (leaves || ends_span(instruction) || starts_span(instruction)) return false;
     }
     return cost_of(blocks_[block].begin, blocks_[block].end) <=
            context_.gpu.compiler.predicated_instructions;
@@ -95,7 +100,8 @@ class RegionFinder {
         return ptx::kNone;
       }
       for (const ptx::BlockId next : blocks_[block].successors) {
-        if (next <= block || next > head + kMostArmBlocks + 1) return ptx::kNone;
+        if (next <= block || next > head + context_.gpu.compiler.predicated_blocks + 1)
+          return ptx::kNone;
         join = std::max(join, next);
       }
     }
@@ -114,7 +120,7 @@ class RegionFinder {
       const uint32_t target = branch.operands[0].index;
       const bool skips = target == blocks_[block].begin && from + 1 != block;
       const bool leaves_loop = target < blocks_[from].end;
-      return (skips || leaves_loop) && context_.facts.scope(branch) == Scope::Thread;
+      return (skips || leaves_loop) && context_.facts.uniformity(branch) == Uniform::Nowhere;
     });
   }
 
@@ -123,9 +129,8 @@ class RegionFinder {
     previous_ = first;
     const uint32_t end = blocks_[last].end;
     for (uint32_t position = span.begin + 1; position < end; ++position) {
-      const bool too_long = position - span.begin >= kLongestRegion;
-      if (ends_region(context_.at(position - 1)) || reads_clock(context_.at(position)) ||
-          too_long) {
+      const bool too_long = position - span.begin >= kLongestSpan;
+      if (ends_span(context_.at(position - 1)) || starts_span(context_.at(position)) || too_long) {
         span.end = position;
         spans_.push_back(span);
         span = {.begin = position};
@@ -143,11 +148,11 @@ class RegionFinder {
   unsigned copies_of(const Span& span) const {
     for (uint32_t position = span.begin; position < span.end; ++position) {
       const ptx::Instruction& instruction = context_.at(position);
-      if (instruction.forbids_unrolling || reads_clock(instruction)) return 1;
+      if (instruction.forbids_unrolling || starts_span(instruction)) return 1;
     }
     if (!is_counted(span)) return 1;
     const unsigned cost = cost_of(span.begin, span.end);
-    unsigned copies = kMostCopies;
+    unsigned copies = context_.gpu.compiler.unrolled_copies;
     while (copies > 1 && copies * cost > context_.gpu.compiler.unrolled_instructions) copies /= 2;
     return copies;
   }
@@ -183,19 +188,6 @@ class RegionFinder {
 
 }  // namespace
 
-std::vector<Span> find_regions(const Context& context) { return RegionFinder(context).find(); }
-
-bool is_block_barrier(const ptx::Instruction& instruction) {
-  const Opcode opcode = instruction.opcode();
-  return (opcode == Opcode::Bar || opcode == Opcode::Barrier) && !instruction.has("warp");
-}
-
-bool reads_clock(const ptx::Instruction& instruction) {
-  if (instruction.opcode() != Opcode::Mov || !instruction.operands[1].is(Kind::Special)) {
-    return false;
-  }
-  const auto special = static_cast<ptx::Special>(instruction.operands[1].index);
-  return ptx::is_clock(special);
-}
+std::vector<Span> find_spans(const Context& context) { return SpanFinder(context).find(); }
 
 }  // namespace warpglass::lower

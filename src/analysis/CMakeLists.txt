@@ -1,0 +1,1 @@
+warpglass_layer(analysis DEPENDS warpglass_timing)

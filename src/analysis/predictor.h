@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "analysis/profile.h"
+#include "timing/simulator.h"
+
+namespace warpglass::exec {
+class Kernel;
+}
+
+namespace warpglass::analysis {
+
+/// Lowers, times and explains the launches of one device, and reuses times that repeat.
+class Predictor {
+ public:
+  Predictor(gpu::Description gpu, timing::Options options);
+
+  /// Executes the whole launch, exactly as an untimed run would, and times it.
+  /// `registers` is per thread; 0 leaves it to the GPU's compiler.
+  LaunchProfile time_launch(const exec::Launch& launch, unsigned registers = 0);
+
+  const gpu::Description& gpu() const { return simulator_.gpu(); }
+
+ private:
+  /// Of the launches of one kernel with the same sizes and arguments.
+  struct History {
+    LaunchProfile profile;
+    unsigned repeats = 0;
+    unsigned reuses = 0;
+    std::optional<uint64_t> steering;  ///< The digest of the launch of `profile`.
+  };
+
+  const machine::Program& program_of(const exec::Kernel& kernel, unsigned registers) const;
+  LaunchProfile simulate(const exec::Launch& launch, unsigned registers, History& history);
+  bool may_reuse(const exec::Launch& launch, History& history) const;
+
+  timing::Simulator simulator_;
+  uint64_t serial_;
+  Cycles elapsed_;
+  std::map<std::string, History> histories_;
+};
+
+}  // namespace warpglass::analysis

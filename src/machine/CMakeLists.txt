@@ -1,0 +1,1 @@
+warpglass_layer(machine DEPENDS warpglass_gpu)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "exec/block.h"
+#include "timing/feed.h"
+
+namespace warpglass::timing {
+
+/// Turns the addresses of one resident block's accesses into footprints.
+class FootprintRecorder {
+ public:
+  /// `number` tells the block from the others on the chip, and places its stacks.
+  FootprintRecorder(const LaunchContext& context, exec::Block& block, uint32_t number)
+      : gpu_(context.gpu), coalescer_(context.coalescer), block_(block), number_(number) {}
+
+  /// Adds the stream's own lanes of the access to its footprint at `index`.
+  void record(const machine::Site& site, const exec::Access& access, unsigned warp, Stream& stream,
+              uint32_t index);
+  void record(const exec::RangeAccess& access, Stream& stream, uint32_t index);
+  /// The warp has stopped, so its footprints must be complete and allocations may be freed.
+  void finish();
+
+ private:
+  void record_shared(const machine::Site& site, const Lanes& lanes, exec::AccessKind kind,
+                     Footprint& footprint);
+  void record_remote(const Lanes& lanes, exec::AccessKind kind, Footprint& footprint) const;
+  void record_contended_words(const Lanes& lanes, Stream& stream, Footprint& footprint) const;
+  void record_global(const Lanes& lanes, exec::AccessKind kind, const machine::Site& site,
+                     Stream& stream, Footprint& footprint);
+  void record_local(const Lanes& lanes, unsigned warp, Stream& stream, Footprint& footprint) const;
+  void make_physical(std::span<LineAccess> lines);
+  void finish_gathering();
+
+  const gpu::Description& gpu_;
+  const Coalescer& coalescer_;
+  exec::Block& block_;
+  uint32_t number_;
+  std::vector<uint32_t> gathered_words_;
+  std::pair<Stream*, uint32_t> gathering_{};  ///< Where they belong.
+  const exec::Allocation* allocation_ = nullptr;
+};
+
+}  // namespace warpglass::timing

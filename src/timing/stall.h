@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "support/units.h"
+
+namespace warpglass::timing {
+
+/// What a resident wave did with one cycle.
+enum class Stall : uint8_t {
+  Issued,
+  NotSelected,
+  Dependence,
+  Memory,
+  Shared,
+  PipeBusy,
+  MemoryQueue,
+  Barrier,
+  Branch,
+  Fetch,
+  Clause,
+  Tokens,
+  BulkCopy,  ///< For the copy engine, through a group or an mbarrier.
+  Product,   ///< For asynchronous matrix products.
+  Mbarrier,  ///< For other waves to arrive at one.
+};
+inline constexpr auto kStallNames = std::to_array<std::string_view>(
+    {"issued", "not_selected", "dependence", "memory", "shared", "pipe_busy", "memory_queue",
+     "barrier", "branch", "fetch", "clause", "tokens", "bulk_copy", "product", "mbarrier"});
+inline constexpr size_t kStallKinds = kStallNames.size();
+
+constexpr std::string_view name_of(Stall stall) { return kStallNames[static_cast<size_t>(stall)]; }
+
+/// Consecutive cycles that one wave spent in one way, on or before one instruction. Or else, the
+/// time for which a copy or a product of that wave was in flight.
+struct TimelineRun {
+  unsigned wave = 0;  ///< Its number in the unit.
+  Cycles start;
+  Cycles length;
+  Stall stall = Stall::Issued;
+  unsigned ptx_line = 0;
+  bool is_in_flight = false;
+};
+
+}  // namespace warpglass::timing

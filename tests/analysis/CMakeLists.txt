@@ -1,0 +1,1 @@
+warpglass_unit_tests(analysis DEPENDS warpglass_lab)

@@ -1,0 +1,1 @@
+warpglass_unit_tests(machine DEPENDS GTest::gmock)
