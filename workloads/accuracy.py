@@ -47,6 +47,8 @@ class Launch:
 
 
 def build(source: Path, arch: str) -> Path:
+    if "hopper.h" in source.read_text():
+        arch = "sm_90a"
     program = BUILD / "accuracy" / arch / source.stem
     if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
         program.parent.mkdir(parents=True, exist_ok=True)
@@ -64,10 +66,16 @@ def profile_suite(suite: str, options: argparse.Namespace) -> list[Launch]:
     for name in dict.fromkeys(row["program"] for row in rows):
         if options.only and name not in options.only:
             continue
-        program = build(HERE / suite / f"{name}.cu", options.arch)
+        if name.endswith(".py") and not options.python:
+            continue
+        program = (
+            ["--profile-from-start", "off", options.python, str(HERE / suite / name)]
+            if name.endswith(".py")
+            else [str(build(HERE / suite / f"{name}.cu", options.arch))]
+        )
         command = [str(BUILD / "bin/warpglass"), "profile", "--gpu", options.gpu, "--json", "-"]
         run = subprocess.run(
-            [*command, *options.passed, program], capture_output=True, text=True, check=False
+            [*command, *options.passed, *program], capture_output=True, text=True, check=False
         )
         if run.returncode != 0:
             sys.exit(f"{name} failed with status {run.returncode}:\n{run.stderr}")
@@ -176,6 +184,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="PROGRAM")
     parser.add_argument("--gpu", default="h100")
     parser.add_argument("--arch", default="sm_90", help="for nvcc, or 'default'")
+    parser.add_argument("--python", help="one with PyTorch and Triton, for the programs in Python")
     parser.add_argument("--against", choices=["cold", "warm"], default="cold")
     parser.add_argument("--plot", type=Path, default=BUILD / "accuracy.svg")
     options, passed = parser.parse_known_args()

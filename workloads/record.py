@@ -54,6 +54,8 @@ def build(source: Path, scratch: Path) -> Path | None:
     """The program as a shared library, if it compiles."""
     library = scratch / f"{source.parent.name}-{source.stem}.so"
     command = [*NVCC, "-shared", "-Xcompiler", "-fPIC", str(source), "-o", str(library)]
+    if "hopper.h" in source.read_text():
+        command[command.index("-arch=sm_90")] = "-arch=sm_90a"
     return library if subprocess.run(command, check=False).returncode == 0 else None
 
 
@@ -72,10 +74,10 @@ def passes(driver: Path, library: Path | None) -> bool:
     return subprocess.run([driver], env=environment, check=False).returncode == 0
 
 
-def profile(binary: Path, cache_control: str, metrics: list[str]) -> list[Launch]:
+def profile(program: list[str], cache_control: str, metrics: list[str]) -> list[Launch]:
     command = ["ncu", "--clock-control", "none", "--cache-control", cache_control]
     command += ["--csv", "--page", "raw", "--print-units", "base", "--metrics", ",".join(metrics)]
-    output = subprocess.run([*command, binary], capture_output=True, text=True, check=True).stdout
+    output = subprocess.run([*command, *program], capture_output=True, text=True, check=True).stdout
     # The first row holds the units.
     return list(csv.DictReader(line for line in output.splitlines() if line.startswith('"')))[1:]
 
@@ -100,12 +102,13 @@ def row_of(counters: Launch, cold: list[Launch], warm: Launch) -> dict[str, obje
 
 def record(binary: Path, sources: list[Path]) -> dict[str, list[dict[str, object]]]:
     """Rows by the name of their program's folder."""
-    cold = [profile(binary, "all", [TIME, CYCLES]) for _ in range(RUNS)]
-    warm = profile(binary, "none", [TIME])
+    program = [str(binary)]
+    cold = [profile(program, "all", [TIME, CYCLES]) for _ in range(RUNS)]
+    warm = profile(program, "none", [TIME])
     tables: dict[str, list[dict[str, object]]] = {}
     remaining = iter(sources)
     source, first = sources[0], 0
-    for index, counters in enumerate(profile(binary, "all", list(COUNTERS.values()))):
+    for index, counters in enumerate(profile(program, "all", list(COUNTERS.values()))):
         if counters["Kernel Name"].startswith("next_program"):
             source, first = next(remaining), index + 1
             continue
@@ -113,6 +116,15 @@ def record(binary: Path, sources: list[Path]) -> dict[str, list[dict[str, object
         place = {"program": source.stem, "launch": index - first}
         tables.setdefault(source.parent.name, []).append({**place, **row})
     return tables
+
+
+def record_script(script: Path) -> list[dict[str, object]]:
+    """Python starts slowly under Nsight Compute, so a script is run only once, with cold caches."""
+    program = ["--profile-from-start", "off", sys.executable, str(script)]
+    return [
+        {"program": script.name, "launch": index, **row_of(launch, [launch], launch)}
+        for index, launch in enumerate(profile(program, "all", [TIME, CYCLES, *COUNTERS.values()]))
+    ]
 
 
 def main(out: Path, folders: list[Path]) -> int:
@@ -123,6 +135,10 @@ def main(out: Path, folders: list[Path]) -> int:
         passed = list(pool.map(lambda library: passes(driver.result(), library), built))
         os.environ["PROGRAMS"] = ":".join(str(library) for library in compress(built, passed))
         tables = record(driver.result(), list(compress(sources, passed)))
+    for script in (
+        script for folder in folders for script in sorted(folder.resolve().glob("*.py"))
+    ):
+        tables.setdefault(script.parent.name, []).extend(record_script(script))
     for folder, rows in tables.items():
         with (out / f"{folder}.csv").open("w", newline="") as file:
             writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")

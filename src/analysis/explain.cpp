@@ -70,6 +70,8 @@ void add_utilisation(const TimedLaunch& timed, LaunchProfile& profile) {
     const auto [less, more] = std::minmax(use[at(Limiter::L1)], use[at(Limiter::Shared)]);
     use[at(&more == &use[at(Limiter::L1)] ? Limiter::L1 : Limiter::Shared)] += less;
   }
+  use[at(Limiter::Shared)] = std::max(use[at(Limiter::Shared)], of_units(measured.load.network));
+  use[at(Limiter::L2)] = std::max(use[at(Limiter::L2)], of_units(measured.load.copy_engine));
   use[at(Limiter::Texture)] = of_units(measured.load.texture);
   use[at(Limiter::Barrier)] = of_units(measured.load.barrier);
   use[at(Limiter::Launch)] = blocks / gpu.launch.blocks_per_clock / cycles;
@@ -139,15 +141,36 @@ std::string_view cause_of(Stall stall) {
   return {};
 }
 
-std::string latency_sentence(const LaunchProfile& profile) {
-  Stall main = Stall::Dependence;
-  for (size_t index = 0; index < kStallKinds; ++index) {
-    const auto stall = static_cast<Stall>(index);
-    if (!cause_of(stall).empty() && stalled(profile, stall) > stalled(profile, main)) main = stall;
+/// "40% of their time waiting for memory"
+std::string longest_wait(const std::array<double, kStallKinds>& shares) {
+  auto main = static_cast<size_t>(Stall::Dependence);
+  for (size_t stall = 0; stall < kStallKinds; ++stall) {
+    if (!cause_of(static_cast<Stall>(stall)).empty() && shares[stall] > shares[main]) main = stall;
   }
-  return fmt::format(
-      "Too little work is in flight to hide latency: waves spend {:.0f}% of their time {}.",
-      100 * stalled(profile, main), cause_of(main));
+  return fmt::format("{:.0f}% of their time {}", 100 * shares[main],
+                     cause_of(static_cast<Stall>(main)));
+}
+
+std::string latency_sentence(const LaunchProfile& profile) {
+  return fmt::format("Too little work is in flight to hide latency: waves spend {}.",
+                     longest_wait(profile.stalls));
+}
+
+std::string pipeline_sentences(const TimedLaunch& timed, const LaunchProfile& profile) {
+  std::string text;
+  if (timed.program.has_products && profile.limiter != Limiter::Matrix) {
+    text += fmt::format(" The tensor cores are busy {:.0f}% of the time.",
+                        100 * profile.utilisation[at(Limiter::Matrix)]);
+  }
+  if (profile.role_stalls.size() < 2) return text;
+  const auto& consumers = profile.role_stalls.at(timing::Role::Consumer);
+  return text + fmt::format(
+                    " Producers spend {}. Consumers spend {:.0f}% waiting for data, and {:.0f}% "
+                    "for their products.",
+                    longest_wait(profile.role_stalls.at(timing::Role::Producer)),
+                    100 * (consumers[static_cast<size_t>(Stall::BulkCopy)] +
+                           consumers[static_cast<size_t>(Stall::Mbarrier)]),
+                    100 * consumers[static_cast<size_t>(Stall::Product)]);
 }
 
 std::string sentence_for(const TimedLaunch& timed, const LaunchProfile& profile) {
@@ -160,7 +183,10 @@ std::string sentence_for(const TimedLaunch& timed, const LaunchProfile& profile)
     case Limiter::L2:
       return is_busy("Traffic to the L2 is the limit: its slices or the crossbar are");
     case Limiter::L1: return is_busy("The first cache's throughput is the limit: it is");
-    case Limiter::Shared: return is_busy("Shared memory's throughput is the limit: its banks are");
+    case Limiter::Shared:
+      if (timed.measurement.load.network > timed.measurement.load.shared)
+        return is_busy("Other blocks' shared memory is the limit: the network between units is");
+      return is_busy("Shared memory's throughput is the limit: its banks are");
     case Limiter::Texture: return is_busy("Texture filtering is the limit: its units are");
     case Limiter::Atomics: return is_busy("Atomics queue at the L2: the hottest slice is");
     case Limiter::Fp32: return is_busy("FP32 or FP16 arithmetic is the limit: its pipe is");
@@ -199,7 +225,7 @@ void explain(const TimedLaunch& timed, LaunchProfile& profile) {
   add_utilisation(timed, profile);
   profile.limiter = choose_limiter(timed, profile);
   profile.gpu_share = share_of_gpu(timed, profile);
-  profile.explanation = sentence_for(timed, profile);
+  profile.explanation = sentence_for(timed, profile) + pipeline_sentences(timed, profile);
   const gpu::Description& gpu = timed.gpu;
   // VLIW packs all arithmetic, but dual issue pairs only simple operations.
   using enum Limiter;
@@ -211,7 +237,8 @@ void explain(const TimedLaunch& timed, LaunchProfile& profile) {
         fmt::format(" {} slots {:.0f}% full.", gpu.unit.slot_banks ? "VLIW" : "Dual-issue",
                     profile.counter("slots_filled_pct"));
   }
-  if (timed.program.has_products && profile.clock == gpu.warpgroup.clock) {
+  if (timed.program.has_products && profile.clock < gpu.clock &&
+      profile.clock >= gpu.warpgroup.clock && gpu.warpgroup.clock > Megahertz(0)) {
     profile.explanation += fmt::format(" The tensor cores' load lowers the clock to {:.0f} MHz.",
                                        profile.clock.count());
   } else if (profile.clock < gpu.clock) {

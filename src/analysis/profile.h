@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -79,8 +80,10 @@ struct LaunchProfile {
   bool reused = false;        ///< Copied from an identical earlier launch.
 
   Limiter limiter = Limiter::Latency;
-  std::string explanation;                          ///< The limiter in a plain sentence.
-  std::array<double, kStallKinds> stalls{};         ///< Shares of warp time; they sum to 1.
+  std::string explanation;                   ///< The limiter in a plain sentence.
+  std::array<double, kStallKinds> stalls{};  ///< Shares of warp time; they sum to 1.
+  /// The same for the producers and the consumers of a pipeline, if the kernel has them.
+  std::map<timing::Role, std::array<double, kStallKinds>> role_stalls;
   std::array<double, kLimiterKinds> utilisation{};  ///< How busy each resource was, from 0 to 1.
   std::vector<LineProfile> lines;                   ///< Costliest first.
   std::vector<PtxLineProfile> ptx_lines;            ///< In the order of the text.

@@ -42,6 +42,11 @@ double add_stalls_and_lines(const TimedLaunch& timed, LaunchProfile& profile) {
   for (size_t stall = 0; stall < kStallKinds; ++stall) {
     profile.stalls[stall] = static_cast<double>(all[stall]) / total;
   }
+  for (const timing::Role role : {timing::Role::Producer, timing::Role::Consumer}) {
+    const StallCycles& cycles = timed.measurement.counts.role_cycles[static_cast<size_t>(role)];
+    for (size_t stall = 0; stall < kStallKinds && total_of(cycles) > 0; ++stall)
+      profile.role_stalls[role][stall] = static_cast<double>(cycles[stall]) / total_of(cycles);
+  }
   for (const auto& [place, cycles] : by_line) {
     profile.lines.push_back({place.first, place.second, total_of(cycles) / total, main_of(cycles)});
   }

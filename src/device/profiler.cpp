@@ -18,7 +18,7 @@
 namespace warpglass::device {
 namespace {
 
-constexpr Cycles kWatchedCycles{4000};
+constexpr Cycles kWatchedCycles{6000};
 constexpr size_t kMostDetailedKernels = 32;
 /// A launch that may wait, and that ends no block over this many reports, lets other work run.
 constexpr unsigned kIdleReportsBeforeYield = 4;
@@ -27,16 +27,24 @@ records::Placement placement_of(const Occasion& occasion) {
   return {.process = ::getpid(), .stream = occasion.stream, .start = occasion.start};
 }
 
+/// Those that only some machines or kernels have are left out if they are zero.
+records::Named<double> stalls_by_name(const std::array<double, timing::kStallKinds>& shares) {
+  records::Named<double> named;
+  for (size_t index = 0; index < timing::kStallKinds; ++index) {
+    using enum timing::Stall;
+    const auto stall = static_cast<timing::Stall>(index);
+    if (shares[index] != 0 || !is_among(stall, Clause, Tokens, BulkCopy, Product, Mbarrier))
+      named.add(name_of(stall), shares[index]);
+  }
+  return named;
+}
+
 void add_findings(records::Launch& record, const analysis::LaunchProfile& profile) {
   record.limiter = name_of(profile.limiter);
   record.explanation = profile.explanation;
-  for (size_t index = 0; index < timing::kStallKinds; ++index) {
-    const auto stall = static_cast<timing::Stall>(index);
-    using enum timing::Stall;
-    const bool is_usual = !is_among(stall, Clause, Tokens, BulkCopy, Product, Mbarrier);
-    if (is_usual || profile.stalls[index] != 0)
-      record.stalls.add(name_of(stall), profile.stalls[index]);
-  }
+  record.stalls = stalls_by_name(profile.stalls);
+  for (const auto& [role, shares] : profile.role_stalls)
+    record.roles.add(timing::kRoleNames[static_cast<size_t>(role)], stalls_by_name(shares));
   for (size_t index = 0; index < analysis::kLimiterKinds; ++index)
     record.utilisation.add(analysis::kLimiterNames[index], profile.utilisation[index]);
   for (const analysis::LineProfile& line : profile.lines)
@@ -68,6 +76,7 @@ records::Launch launch_record(const exec::Launch& launch, const Occasion& occasi
       .symbol = symbol,
       .grid = {launch.grid.x, launch.grid.y, launch.grid.z},
       .block = {launch.block.x, launch.block.y, launch.block.z},
+      .cluster = {launch.cluster.x, launch.cluster.y, launch.cluster.z},
       .registers = static_cast<unsigned>(profile.counter("registers")),
       .shared = launch.kernel->static_shared() + launch.dynamic_shared,
       .time = profile.time,

@@ -48,6 +48,7 @@ struct Limits {
   bool cooperative_launch = true;
   unsigned cluster_blocks = 0;
   unsigned cluster_blocks_optin = 0;
+  unsigned clustered_blocks_per_unit = 0;
 };
 
 /// One building block of the chip: an SM, a SIMD engine, a WGP or an Xe core.
@@ -266,6 +267,8 @@ struct Power {
 struct CopyEngine {
   Cycles latency;
   Cycles interval;
+  Cycles issue;
+  Cycles map_latency;
   double bytes_per_clock = 0;
 };
 
@@ -275,6 +278,9 @@ struct UnitNetwork {
   Cycles latency;
   double bytes_per_clock = 0;
   Cycles barrier_latency;
+  Cycles fence_interval;
+  double atomic_cost = 0;
+  double launch_interval = 0;
 };
 
 /// Asynchronous matrix products of four warps: `wgmma`.

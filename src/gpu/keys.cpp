@@ -43,6 +43,7 @@ void add_limits(Keys& keys, Limits& limits) {
       {"shared_per_block_optin", &limits.shared_per_block_optin, "the same, on request"},
       {"constant", &limits.constant, "constant memory"},
       {"cluster_blocks", &limits.cluster_blocks, "largest cluster, from compute capability 9.0"},
+      {"clustered_blocks_per_unit", &limits.clustered_blocks_per_unit, "resident blocks of clusters"},
       {"cluster_blocks_optin", &limits.cluster_blocks_optin, "the same, on request"},
       {"cooperative_launch", &limits.cooperative_launch, "a whole grid can synchronise"}});
 }
@@ -183,17 +184,22 @@ void add_asynchronous(Keys& keys, CopyEngine& engine, UnitNetwork& network, Warp
   append(keys, "copy_engine", {
       {"latency", &engine.latency, "from a bulk copy's issue to its first request"},
       {"interval", &engine.interval, "between two bulk copies of a unit"},
+      {"issue", &engine.issue, "for which a bulk copy holds up its wave"},
+      {"map_latency", &engine.map_latency, "added to a unit's first tensor copy, which fetches its map"},
       {"bytes_per_clock", &engine.bytes_per_clock, "the most that it asks for"}});
   append(keys, "unit_network", {
       {"groups", &network.groups, "the units of each group that can hold a cluster, as in 16 18 16"},
       {"latency", &network.latency, "load to use, from another unit's shared memory"},
       {"bytes_per_clock", &network.bytes_per_clock, "between one unit and the rest of its group"},
+      {"fence_interval", &network.fence_interval, "between a unit's signals that release memory to its cluster"},
+      {"atomic_cost", &network.atomic_cost, "sectors that an atomic sends for each that it changes"},
+      {"launch_interval", &network.launch_interval, "cycles to start a cluster, besides those of its blocks"},
       {"barrier_latency", &network.barrier_latency, "from a cluster's last arrival to release"}});
   append(keys, "warpgroup", {
       {"rate", &products.rate, "FP16 multiply-adds per clock per unit; 0 for the matrix pipe's"},
       {"latency", &products.latency, "from the end of a product to the end of a wait for it"},
       {"queue", &products.queue, "products that a scheduler can have in flight"},
-      {"mhz", &products.clock, "the most that the clock is in a kernel that uses them; 0 for no limit"}});
+      {"mhz", &products.clock, "the clock while every unit makes them; 0 if it does not fall"}});
 }
 
 void add_reach(Keys& keys, Tlb& tlb, InstructionCache& code) {

@@ -61,8 +61,12 @@ std::vector<unsigned> unit_groups(const Description& gpu) {
   return groups;
 }
 
+unsigned clustered_blocks_per_unit(const Description& gpu, const BlockNeeds& block) {
+  return std::min(occupancy(gpu, block).blocks_per_unit, gpu.limits.clustered_blocks_per_unit);
+}
+
 unsigned clusters_that_fit(const Description& gpu, const BlockNeeds& block, unsigned cluster_size) {
-  const unsigned each = occupancy(gpu, block).blocks_per_unit;
+  const unsigned each = clustered_blocks_per_unit(gpu, block);
   unsigned clusters = 0;
   // The blocks of a cluster run on different units.
   for (const unsigned units : unit_groups(gpu))

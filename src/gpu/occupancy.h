@@ -35,6 +35,9 @@ Occupancy occupancy(const Description& gpu, const BlockNeeds& block);
 /// How many units each group has whose blocks can form a cluster. They add up to `gpu.units`.
 std::vector<unsigned> unit_groups(const Description& gpu);
 
+/// A unit holds fewer blocks that belong to clusters than blocks that stand alone.
+unsigned clustered_blocks_per_unit(const Description& gpu, const BlockNeeds& block);
+
 /// The clusters of this many blocks that the whole GPU holds at once.
 unsigned clusters_that_fit(const Description& gpu, const BlockNeeds& block, unsigned cluster_size);
 

@@ -234,6 +234,7 @@ void check_chip_memory(Checker& check, const Description& gpu) {
 
 void check_fitted_figures(Checker& check, const Description& gpu) {
   check.range("limits.cluster_blocks", gpu.limits.cluster_blocks, 0, 16);
+  check.range("limits.clustered_blocks_per_unit", gpu.limits.clustered_blocks_per_unit, 1, 1024);
   check.range("limits.cluster_blocks_optin", gpu.limits.cluster_blocks_optin, 0, 16);
   check.range("unit.untaken_branch_share", gpu.unit.untaken_branch_share, 0, 1);
   check.range("unit.operand_line", gpu.unit.operand_line, 4, 4096);
@@ -268,6 +269,11 @@ void check_fitted_figures(Checker& check, const Description& gpu) {
   check.range("unit_network.barrier_latency", gpu.unit_network.barrier_latency, 1, kLongestLatency);
   check.range("warpgroup.latency", gpu.warpgroup.latency, 0, kLongestLatency);
   check.range("warpgroup.queue", gpu.warpgroup.queue, 1, 64);
+  check.range("copy_engine.issue", gpu.copy_engine.issue, 0, kLongestLatency);
+  check.range("copy_engine.map_latency", gpu.copy_engine.map_latency, 0, kLongestLatency);
+  check.range("unit_network.fence_interval", gpu.unit_network.fence_interval, 0, kLongestLatency);
+  check.range("unit_network.atomic_cost", gpu.unit_network.atomic_cost, 0, 64);
+  check.range("unit_network.launch_interval", gpu.unit_network.launch_interval, 0, kLongestLatency);
   if (gpu.warpgroup.rate != 0) check.range("warpgroup.rate", gpu.warpgroup.rate, 1, kAny);
   if (gpu.warpgroup.clock != Megahertz(0))
     check.range("warpgroup.mhz", gpu.warpgroup.clock, 1, 100'000);

@@ -404,6 +404,10 @@ class Expander {
       node.latency = 1;
     }
     operation.traits = step.traits;
+    // A signal that releases memory beyond its block waits as a fence would.
+    const ptx::Effects& effects = instruction.effects();
+    if (step.traits.signals && effects.releases() && effects.scope != ptx::Scope::Block)
+      operation.latency = gpu_.path.fence_latency.count();
     const machine::Site& site = program_.map.sites[first_site_ + step.position];
     if (site.access != machine::kNoAccess)
       operation.access = step.copy * program_.blocks[site.block].accesses + site.access;

@@ -80,6 +80,7 @@ struct Launch {
   std::string symbol;
   Dim3 grid{};
   Dim3 block{};
+  Dim3 cluster{1, 1, 1};
   unsigned registers = 0;
   Bytes shared;
   Nanoseconds time;
@@ -98,6 +99,7 @@ struct Launch {
   std::string limiter;
   std::string explanation;
   Named<double> stalls;
+  Named<Named<double>> roles;
   Named<double> utilisation;
   std::vector<CostlyLine> lines;
   std::vector<Advice> advice;
@@ -139,6 +141,8 @@ struct Launch {
     visit("", self.counters, Spread);
     Placement::fields(self.placement, visit);
     visit("nvtx_ranges", self.nvtx_ranges, Always);
+    visit("cluster", self.cluster, Added);
+    visit("roles", self.roles, IfSet);
     visit("ptx_target", self.ptx_target, Added);
     visit("other_target", self.is_other_target, Added);
   }

@@ -64,6 +64,11 @@ bool Unit::may_retire(Wave& wave) {
 void Unit::signal_phases(Wave& wave, Cycle moment) {
   const bool is_cluster_barrier = wave.operation->action == Action::ClusterBarrier;
   const gpu::UnitNetwork& network = gpu_.unit_network;
+  if (const Cycle fence = wave.operation->latency; fence != 0) {
+    const auto interval = static_cast<double>(network.fence_interval.count());
+    wave.entry = moment = fence_unit_.reserve(moment, interval) + fence;
+    wave.entry_reason = Stall::Memory;
+  }
   for_each_signal(wave, [&](const Signal& signal) {
     if (signal.follows_copies) {
       wave.groups_of(machine::Group::Copies).everything()->end_part_of(signal.phase);
@@ -89,6 +94,9 @@ void Unit::start_bulk_copy(Wave& wave, OperationCounts& counts, Cycle now) {
     const std::span lines(stream.lines.data() + footprint.first_line, footprint.line_count);
     const Completion::Ref done = copy_engine_.start(footprint, lines, operation.traits, now);
     counts.bytes += footprint.bytes;
+    wave.entry = now + gpu_.copy_engine.issue.count();
+    wave.entry_reason = Stall::MemoryQueue;
+    if (!footprint.writes_global && wave.role == Role::Other) wave.role = Role::Producer;
     for (const Signal& signal : signals) done->end_part_of(signal.phase);
     if (signals.empty()) {
       const Completion::Ref& group = wave.groups_of(machine::Group::BulkCopies).open();
@@ -110,6 +118,7 @@ void Unit::start_product(Scheduler& scheduler, Wave& wave, OperationCounts& coun
   scheduler.tensor_core.hold_until(operands_read);
   const Cycle end = scheduler.tensor_core.free_at();
   counts.shared_passes += operation.shared_passes;
+  wave.role = Role::Consumer;
   scheduler.port_free[operation.port] =
       end - static_cast<Cycle>(gpu_.warpgroup.queue - 1) * operation.occupancy;
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 
 #include "exec/launch.h"
+#include "timing/cluster_placer.h"
 #include "timing/memory_system.h"
 #include "timing/options.h"
 #include "timing/unit.h"
@@ -34,14 +36,17 @@ class Chip {
 
   /// Issued so far.
   int64_t instructions() const { return instructions_; }
-  uint64_t resident_blocks() const { return uint64_t{gpu_.units} * occupancy_.blocks_per_unit; }
+  uint64_t resident_blocks() const { return resident_blocks_; }
   const MemorySystem& memory() const { return memory_; }
 
  private:
   void dispatch(BlockSource& source, Cycle start, Cycle end);
+  void dispatch_clusters(BlockSource& source, Cycle start, Cycle end);
+  void advance_team(size_t team, Cycle answered_until, Cycle end, UnitCounts& counts);
   void advance_units(Cycle answered_until, Cycle end, uint64_t blocks_dispatched);
   void serve_requests(Cycle start, Cycle end);
   void collect_vacancies(BlockSource& source);
+  void vacate_cluster(const Unit::Vacancy& vacancy);
   Cycle next_event();
 
   const uint64_t total_blocks_;
@@ -49,9 +54,15 @@ class Chip {
   MemorySystem& memory_;
   const Options& options_;
   gpu::Occupancy occupancy_;
+  const unsigned cluster_size_;
+  const uint64_t resident_blocks_;
   unsigned threads_;
   std::deque<Unit> units_;
-  std::vector<UnitCounts> counts_;       ///< For each thread.
+  /// The first unit of each run that one thread must advance, and then the end of the last.
+  std::vector<uint32_t> team_starts_{0};
+  std::optional<ClusterPlacer> placer_;  ///< Only for clusters of several blocks.
+  std::map<uint64_t, std::vector<ClusterPlacer::Place>> ending_clusters_;  ///< Their free places.
+  std::vector<UnitCounts> counts_;                                         ///< For each thread.
   std::deque<Unit::Vacancy> vacancies_;  ///< By when a block could start in them.
   Resource dispatcher_;
   bool has_more_blocks_ = true;

@@ -1,5 +1,7 @@
 #include "timing/copy_engine.h"
 
+#include <utility>
+
 namespace warpglass::timing {
 namespace {
 
@@ -11,6 +13,8 @@ constexpr size_t kLinesAtOnce = 8;
 Completion::Ref CopyEngine::start(const Footprint& footprint, std::span<const LineAccess> lines,
                                   machine::Traits traits, Cycle now) {
   const gpu::CopyEngine& figures = gpu_.copy_engine;
+  if (footprint.reads_map && !std::exchange(has_map_, true))
+    setup_.hold_until(now + figures.map_latency.count());
   const Cycle due =
       setup_.reserve(now, static_cast<double>(figures.interval.count())) + figures.latency.count();
   const RequestKind kind = !footprint.writes_global ? RequestKind::Read

@@ -40,6 +40,7 @@ class CopyEngine {
   Resource setup_;
   Resource port_;
   Cycle next_ = 0;
+  bool has_map_ = false;
 };
 
 }  // namespace warpglass::timing

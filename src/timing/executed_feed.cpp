@@ -85,7 +85,10 @@ void ExecutedFeed::start(uint64_t block, uint32_t unit) {
     stream.released_at = 0;
     stream.last_active = stream.lanes;
   }
-  block_.start(block, unit, number_ / gpu_.units);
+  const exec::Launch& launch = block_.launch();
+  const uint64_t size = launch.cluster.count();
+  block_.start(size == 1 ? block : launch.block_at(block / size, block % size), unit,
+               number_ / gpu_.units);
 }
 
 std::span<Stream> ExecutedFeed::streams_of(unsigned warp) {

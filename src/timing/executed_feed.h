@@ -16,6 +16,7 @@ class ExecutedFeed final : public Feed, private exec::Observer {
                uint32_t number);
 
   void start(uint64_t block, uint32_t unit) override;
+  void link(std::span<Feed* const> feeds) override;
   Supply supply(size_t index, Cycle now, UnitCounts& counts) override;
 
  private:
@@ -27,10 +28,16 @@ class ExecutedFeed final : public Feed, private exec::Observer {
     std::vector<uint32_t> waiting;
   };
 
-  /// Those of one mbarrier.
+  /// Those of one mbarrier, or of a cluster's barrier.
   struct Phases {
     Completion::Ref current = std::make_shared<Completion>();
     Completion::Ref last;
+  };
+
+  struct Cluster {
+    exec::Cluster blocks;
+    Phases phases;
+    uint64_t ended_phases = 0;
   };
 
   /// Where a warp's recording stands between two calls of the executor.
@@ -72,10 +79,14 @@ class ExecutedFeed final : public Feed, private exec::Observer {
   void on_barrier_release(exec::Block& block, unsigned barrier, uint32_t arrived,
                           uint32_t released) override;
   void on_mbarrier(exec::Warp& warp, const exec::Op& op, const exec::MbarrierEvent& event) override;
+  void on_cluster_arrival(exec::Warp& warp, const exec::Op& op) override;
+  void on_cluster_phase_end(exec::Block& block) override;
+  void on_cluster_wait_passed(exec::Warp& warp, const exec::Op& op) override;
   void arrive(uint32_t index, const Visit& visit);
   void release_if_complete(uint32_t meeting);
   void add_signal(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes, Signal signal);
-  void end_phase(Phases& phases);
+  static void end_phase(Phases& phases);
+  void wake_sleepers();
   bool suspends(unsigned warp);
 
   const gpu::Description& gpu_;
@@ -98,7 +109,9 @@ class ExecutedFeed final : public Feed, private exec::Observer {
   std::vector<Meeting> meetings_;
   std::vector<uint32_t> spare_meetings_;
   std::map<uint32_t, Phases> mbarriers_;  ///< By address.
-  std::vector<unsigned> sleepers_;        ///< Suspended warps.
+  std::shared_ptr<Cluster> cluster_;
+  uint64_t cluster_phases_seen_ = 0;
+  std::vector<unsigned> sleepers_;  ///< Suspended warps.
 };
 
 }  // namespace warpglass::timing

@@ -7,6 +7,24 @@
 #include "timing/executed_feed.h"
 
 namespace warpglass::timing {
+namespace {
+
+/// A cluster's barrier has no time limit, but only the executor can tell that it will never end.
+constexpr Cycle kLongestSleep = 10'000'000;
+
+}  // namespace
+
+void ExecutedFeed::link(std::span<Feed* const> feeds) {
+  const auto cluster = std::make_shared<Cluster>();
+  std::vector<exec::Block*> blocks;
+  for (Feed* const feed : feeds) {
+    auto& member = *static_cast<ExecutedFeed*>(feed);
+    member.cluster_ = cluster;
+    member.cluster_phases_seen_ = 0;
+    blocks.push_back(&member.block_);
+  }
+  cluster->blocks.link(blocks);
+}
 
 void ExecutedFeed::on_barrier_arrival(exec::Warp& warp, const exec::Op& op, unsigned barrier) {
   uint32_t& open = open_meetings_[barrier];
@@ -89,14 +107,38 @@ void ExecutedFeed::on_mbarrier(exec::Warp& warp, const exec::Op& op,
                {.phase = phases.current,
                 .is_remote = &owner != this,
                 .follows_copies = event.signal == ptx::Signal::ArriveAfterCopies});
-    if (event.is_phase_over) owner.end_phase(phases);
+    if (!event.is_phase_over) return;
+    end_phase(phases);
+    owner.wake_sleepers();
   }
 }
 
-/// Every sleeper looks again, and goes back to sleep if its own phase is not over.
+void ExecutedFeed::on_cluster_arrival(exec::Warp& warp, const exec::Op& op) {
+  if (!cluster_) cluster_ = std::make_shared<Cluster>();  // The block is a cluster of its own.
+  add_signal(warp, op, warp.live_lanes(), {cluster_->phases.current});
+}
+
+/// Every running block of the cluster is told, and the first ends the phase.
+void ExecutedFeed::on_cluster_phase_end(exec::Block& /*block*/) {
+  if (cluster_ && cluster_phases_seen_++ == cluster_->ended_phases) {
+    ++cluster_->ended_phases;
+    end_phase(cluster_->phases);
+  }
+  wake_sleepers();
+}
+
+void ExecutedFeed::on_cluster_wait_passed(exec::Warp& warp, const exec::Op& op) {
+  if (cluster_ && cluster_->phases.last)
+    add_signal(warp, op, warp.live_lanes(), {cluster_->phases.last});
+}
+
 void ExecutedFeed::end_phase(Phases& phases) {
   phases.last = std::exchange(phases.current, std::make_shared<Completion>());
   phases.last->close();
+}
+
+/// Each looks again, and goes back to sleep if its own phase is not over.
+void ExecutedFeed::wake_sleepers() {
   for (const unsigned warp : std::exchange(sleepers_, {})) {
     for (const Stream& stream : streams_of(warp)) wake(&stream - streams.data());
   }
@@ -110,7 +152,9 @@ bool ExecutedFeed::suspends(unsigned index) {
   if (is_late || std::ranges::count_if(warp.paths(), &exec::Path::can_run) > 1 ||
       !exec::movement::would_wait(warp, *progress.wait))
     return false;
-  if (progress.deadline == 0) progress.deadline = now_ + gpu_.unit.mbarrier_timeout.count();
+  const bool is_gate = progress.wait->flow == exec::Flow::Gate;
+  if (progress.deadline == 0)
+    progress.deadline = now_ + (is_gate ? kLongestSleep : gpu_.unit.mbarrier_timeout.count());
   if (std::ranges::count(sleepers_, index) == 0) sleepers_.push_back(index);
   return true;
 }

@@ -23,7 +23,8 @@ struct Footprint {
   uint16_t shared_passes = 0;
   uint16_t conflicts = 0;
   uint16_t remote_sectors = 0;  ///< Of other units' shared memory.
-  bool writes_global = false;   ///< Of a bulk copy.
+  bool reads_map = false;
+  bool writes_global = false;  ///< Of a bulk copy.
 };
 
 /// A phase that an instruction adds to or waits for.
@@ -81,7 +82,10 @@ class Feed {
 
   virtual ~Feed() = default;
 
+  /// Blocks are counted cluster by cluster.
   virtual void start(uint64_t block, uint32_t unit) = 0;
+  /// Joins feeds, of which this is the first, before they start the blocks of one cluster.
+  virtual void link(std::span<Feed* const> /*feeds*/) {}
   /// Makes the stream's next visit available if it can, taking any barrier on the way. Its earlier
   /// visits must be over, and it would reach a barrier at `now`.
   virtual Supply supply(size_t stream, Cycle now, UnitCounts& counts) = 0;

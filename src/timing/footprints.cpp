@@ -1,6 +1,7 @@
 #include "timing/footprints.h"
 
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "exec/kernel.h"
@@ -48,6 +49,10 @@ void FootprintRecorder::record(const machine::Site& site, const exec::Access& ac
 
 void FootprintRecorder::record(const exec::RangeAccess& access, Stream& stream, uint32_t index) {
   Footprint& footprint = stream.footprints[index];
+  if (access.is_tensor_map) {
+    footprint.reads_map = true;
+    return;
+  }
   uint64_t bytes = 0;
   for (const exec::Range& range : access.ranges) bytes += range.bytes;
   if (access.owner != nullptr) {
@@ -73,15 +78,14 @@ void FootprintRecorder::finish() {
   allocation_ = nullptr;
 }
 
-/// The network carries sectors, and for an atomic one for each word.
 void FootprintRecorder::record_remote(const Lanes& lanes, exec::AccessKind kind,
                                       Footprint& footprint) const {
   std::vector<LineAccess> lines;
   Coalescer::merge_lanes(lanes, kWindowBytes, lines);
-  for (const LineAccess& line : lines) {
-    footprint.remote_sectors += count_of(line.sectors);
-    if (kind == exec::AccessKind::Atomic) ++footprint.shared_passes;
-  }
+  double sectors = 0;
+  for (const LineAccess& line : lines) sectors += count_of(line.sectors);
+  if (kind == exec::AccessKind::Atomic) sectors *= gpu_.unit_network.atomic_cost;
+  footprint.remote_sectors = add_up_to_limit(footprint.remote_sectors, std::lround(sectors));
 }
 
 void FootprintRecorder::make_physical(std::span<LineAccess> lines) {

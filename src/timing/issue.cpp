@@ -246,6 +246,9 @@ void Unit::account(const Wave& wave, OperationCounts& counts, Cycle port_free, C
   const auto spend = [&](Stall stall, Cycle until) {
     if (until <= from) return;
     counts.cycles[static_cast<size_t>(stall)] += until - from;
+    if (wave.role != Role::Other)
+      counts_->role_cycles[static_cast<size_t>(wave.role)][static_cast<size_t>(stall)] +=
+          until - from;
     if (from < timeline_end_) {
       timeline_->push_back(run_of(wave, stall, from));
       timeline_->back().length = Cycles(std::min(until, timeline_end_) - from);

@@ -33,11 +33,12 @@ Activity activity_of(const gpu::Description& gpu, const machine::Program& progra
           .dram_share = std::min(memory.dram_busy / std::max(measured.cycles, 1.0), 1.0)};
 }
 
-/// Asynchronous products draw so much current that the units run slower while they use them.
-gpu::Description as_clocked_for(const machine::Program& program, gpu::Description gpu) {
-  if (!program.has_products || gpu.hold_clock || gpu.warpgroup.clock == Megahertz(0)) return gpu;
+/// Asynchronous products draw so much current that the clock falls, by how many units make them.
+gpu::Description under_tensor_load(gpu::Description gpu, uint64_t blocks) {
+  if (gpu.hold_clock || gpu.warpgroup.clock == Megahertz(0)) return gpu;
   if (gpu.power.full_clock == Megahertz(0)) gpu.power.full_clock = gpu.clock;
-  gpu.clock = std::min(gpu.clock, gpu.warpgroup.clock);
+  const double share = std::min(static_cast<double>(blocks) / gpu.units, 1.0);
+  gpu.clock -= (gpu.clock - std::min(gpu.clock, gpu.warpgroup.clock)) * share;
   return gpu;
 }
 
@@ -53,7 +54,7 @@ Simulator::~Simulator() = default;
 Measurement Simulator::time_launch(const exec::Launch& launch, const machine::Program& program,
                                    const gpu::BlockNeeds& needs, Cycles epoch) {
   std::optional<gpu::Description> slowed;
-  if (program.has_products) slowed = as_clocked_for(program, gpu_);
+  if (program.has_products) slowed = under_tensor_load(gpu_, launch.grid.count());
   const gpu::Description& gpu = slowed ? *slowed : gpu_;
   LaunchContext context{program, gpu, Coalescer(gpu)};
   context.make_feed = [&](uint32_t number) {

@@ -33,6 +33,11 @@ inline constexpr size_t kStallKinds = kStallNames.size();
 
 constexpr std::string_view name_of(Stall stall) { return kStallNames[static_cast<size_t>(stall)]; }
 
+/// What a wave has done in a pipeline: made asynchronous products, or else fetched by bulk copies.
+enum class Role : uint8_t { Other, Producer, Consumer };
+inline constexpr auto kRoleNames =
+    std::to_array<std::string_view>({"other", "producer", "consumer"});
+
 /// Consecutive cycles that one wave spent in one way, on or before one instruction. Or else, the
 /// time for which a copy or a product of that wave was in flight.
 struct TimelineRun {

@@ -14,6 +14,10 @@ UnitCounts& UnitCounts::operator+=(const UnitCounts& other) {
     sum.bytes += more.bytes;
   }
   for (size_t pipe = 0; pipe < gpu::kPipeKinds; ++pipe) flops[pipe] += other.flops[pipe];
+  for (size_t role = 0; role < role_cycles.size(); ++role) {
+    for (size_t stall = 0; stall < kStallKinds; ++stall)
+      role_cycles[role][stall] += other.role_cycles[role][stall];
+  }
   instructions += other.instructions;
   l1_hits += other.l1_hits;
   return *this;

@@ -22,6 +22,7 @@ struct alignas(64) OperationCounts {
 /// What the units that one host thread advanced have counted.
 struct alignas(64) UnitCounts {
   std::vector<OperationCounts> operations;
+  std::array<std::array<int64_t, kStallKinds>, kRoleNames.size()> role_cycles{};
   std::array<int64_t, gpu::kPipeKinds> flops{};
   int64_t instructions = 0;
   int64_t l1_hits = 0;  ///< In sectors.

@@ -37,7 +37,21 @@ Unit::Unit(const LaunchContext& context, uint32_t index, const gpu::Occupancy& o
 
 void Unit::assign(uint32_t residence, uint64_t block, Cycle moment) {
   residents_[residence].block = block;
-  arrivals_.push_back({moment, residence});
+  arrivals_.push_back({moment, residence, false});
+}
+
+void Unit::assign_started(uint32_t residence, uint64_t block, Cycle moment) {
+  assign(residence, block, moment);
+  arrivals_.back().is_started = true;
+}
+
+Feed& Unit::feed_of(uint32_t residence) {
+  std::unique_ptr<Feed>& feed = residents_[residence].feed;
+  if (!feed) {
+    feed = context_.make_feed(residence * gpu_.units + index_);
+    feed->wake = [this, residence](uint32_t stream) { wake_suspended(residence, stream); };
+  }
+  return *feed;
 }
 
 void Unit::record_timeline(Cycle until, std::vector<TimelineRun>& runs) {
@@ -52,7 +66,7 @@ Cycle Unit::next_event() const {
   return coprocessor_ == nullptr ? next : std::min(next, coprocessor_->next_event());
 }
 
-void Unit::advance(Cycle answered_until, Cycle end, UnitCounts& counts) {
+void Unit::begin_quantum(Cycle answered_until, Cycle end, UnitCounts& counts) {
   counts_ = &counts;
   now_ = quantum_start_ = answered_until;
   quantum_end_ = end;
@@ -61,12 +75,16 @@ void Unit::advance(Cycle answered_until, Cycle end, UnitCounts& counts) {
       hear_answer(listener, answer);
     });
   }
+}
+
+void Unit::run_quantum() {
+  const Cycle end = quantum_end_;
   for (Cycle now = next_event(); now < end; now = next_event()) {
     now_ = now;
     if (copy_engine_.next_event() <= now) copy_engine_.step(now, end);
     if (coprocessor_ != nullptr) coprocessor_->step(*this, now);
     while (!arrivals_.empty() && arrivals_.front().moment <= now) {
-      start_block(arrivals_.front().residence, now);
+      start_block(arrivals_.front(), now);
       arrivals_.pop_front();
     }
     for (Scheduler& scheduler : schedulers_) {
@@ -126,13 +144,10 @@ unsigned Unit::emptiest_scheduler(uint32_t residence) {
   return best;
 }
 
-void Unit::start_block(uint32_t residence, Cycle now) {
+void Unit::start_block(const Arrival& arrival, Cycle now) {
+  const uint32_t residence = arrival.residence;
   Resident& resident = residents_[residence];
-  if (!resident.feed) {
-    resident.feed = context_.make_feed(residence * gpu_.units + index_);
-    resident.feed->wake = [this, residence](uint32_t stream) { wake_suspended(residence, stream); };
-  }
-  resident.feed->start(resident.block, index_);
+  if (!arrival.is_started) feed_of(residence).start(resident.block, index_);
   resident.live_waves = waves_per_block_;
   resident.instructions = 0;
   if (resident_blocks_++ == 0) active_since_ = now;
@@ -147,6 +162,7 @@ void Unit::start_block(uint32_t residence, Cycle now) {
     wave.operation = nullptr;
     wave.block = machine::kNoBlock;
     wave.residence = residence;
+    wave.role = Role::Other;
     wave.groups = {};
     wave.awaited = nullptr;
     wave.first_stream = i * streams_each;

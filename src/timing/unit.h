@@ -15,7 +15,8 @@
 namespace warpglass::timing {
 
 /// One SM, WGP or Xe core: its resident blocks, schedulers, pipes and paths to memory.
-/// Units share nothing within a quantum, so each may advance on a thread of its own.
+/// Within a quantum only the units of a cluster share anything, so others may advance on threads of
+/// their own.
 class Unit {
  public:
   /// A residence, which is the room for one block, that has become free.
@@ -34,8 +35,15 @@ class Unit {
 
   /// Has a block start in a free residence. Moments must not decrease from call to call.
   void assign(uint32_t residence, uint64_t block, Cycle moment);
-  /// Runs until just before `end`. Requests that left before `answered_until` have their answers.
-  void advance(Cycle answered_until, Cycle end, UnitCounts& counts);
+  /// The same for a block of a cluster, whose feed the caller has linked and started.
+  void assign_started(uint32_t residence, uint64_t block, Cycle moment);
+  Feed& feed_of(uint32_t residence);
+
+  /// Takes in the answers to requests that left before `answered_until`. They may wake the waves of
+  /// the other units of a cluster, so each of those must have begun before any of them runs.
+  void begin_quantum(Cycle answered_until, Cycle end, UnitCounts& counts);
+  /// Runs until just before the quantum's end.
+  void run_quantum();
 
   void attach(Coprocessor& coprocessor) { coprocessor_ = &coprocessor; }
   /// Loads or stores up to 128 bytes at a physical address. Both are multiples of 16.
@@ -88,10 +96,11 @@ class Unit {
   struct Arrival {
     Cycle moment;
     uint32_t residence;
+    bool is_started;
   };
 
   // Blocks and the visits of their waves: unit.cpp
-  void start_block(uint32_t residence, Cycle now);
+  void start_block(const Arrival& arrival, Cycle now);
   unsigned emptiest_scheduler(uint32_t residence);
   void fetch(Wave& wave, Cycle now);
   void begin_visit(Wave& wave, Cycle now);
@@ -143,6 +152,7 @@ class Unit {
   std::vector<LineAccess> spill_lines_;
   Resource wave_launcher_;
   Resource barrier_unit_;
+  Resource fence_unit_;
   unsigned next_scheduler_ = 0;
   unsigned resident_blocks_ = 0;
   Cycle active_since_ = 0;

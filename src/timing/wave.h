@@ -24,6 +24,7 @@ struct Wave {
   uint8_t position = 0;  ///< Among its scheduler's waves.
   uint8_t stream_count = 0;
   uint8_t visiting = 0;  ///< A bit for each stream that is in the current visit.
+  Role role = Role::Other;
   bool is_suspended = false;
   bool ended_on_branch = false;
   uint16_t residence = 0;  ///< Its thread block's place in the unit.

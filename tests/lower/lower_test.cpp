@@ -120,11 +120,47 @@ constexpr std::string_view kSaxpyLoop = R"(mad.wide.u32 %rd1, %lane, 4, %data; m
     add.u64 %rd1, %rd1, 1024; add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, %size; @%p1 bra AGAIN;)";
 
 TEST(Lower, EncodesFixedLatenciesAsDelaysAndOthersAsScoreboards) {
-  EXPECT_EQ(machine::to_text(lowered(std::string(kSaxpyLoop))), R"(@@H100)");
+  EXPECT_EQ(machine::to_text(lowered(std::string(kSaxpyLoop))), R"(block 0 -> 1
+   +1 LDC sets=5
+   +1 S2R sets=6
+   +1 NOP
+   +1 NOP
+   +1 ULDC
+   +1 MOV
+   +1 IMAD.WIDE waits=5 waits=6
+block 1 -> 1 2
+   +1 ld.global.f32 [0] sets=0
+   +1 ld.global.f32 [1] sets=1
+   +1 VIADD
+   +1 IADD3
+   +4 ISETP
+   +1 IMAD.X
+   +1 FFMA waits=0 waits=1
+   +5 st.global.f32 [2]
+   +6 bra
+block 2
+   +1 ret
+)");
 }
 
 TEST(Lower, PacksBundlesAndClausesForAVliwMachine) {
-  EXPECT_EQ(machine::to_text(lowered(std::string(kSaxpyLoop), "hd6950")), R"(@@VLIW)");
+  EXPECT_EQ(machine::to_text(lowered(std::string(kSaxpyLoop), "hd6950")), R"(block 0 -> 1
+   +8 MOV | MOV
+   +8 LSHR
+block 1 -> 1 2
+   +8 IADD3 | IADD3 | ISETP
+   +8 ADD_INT
+   +8 IADD3
+   +8 SETGT_INT
+   +8 IADD3.X
+   +8 ld.global.f32 [0] sets=0 new-clause
+   +8 ld.global.f32 [1] sets=1
+   +8 MULADD_IEEE waits=0 waits=1 new-clause
+   +8 st.global.f32 [2] new-clause
+   +8 bra new-clause
+block 2
+   +8 ret
+)");
 }
 
 TEST(Lower, TakesAMatrixLoadToDifferAmongLanes) {

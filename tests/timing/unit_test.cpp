@@ -52,7 +52,8 @@ std::vector<Cycle> issues(const std::vector<Operation>& operations, const Stream
   unit.assign(0, 0, 0);
   UnitCounts counts{.operations = std::vector<OperationCounts>(operations.size())};
   for (Cycle start = 0; unit.vacancies().empty() && start < 100 * kQuantum; start += kQuantum) {
-    unit.advance(start, start + kQuantum, counts);
+    unit.begin_quantum(start, start + kQuantum, counts);
+    unit.run_quantum();
     for (Request& request : unit.paths().front().requests())
       request.answer = request.departure + kAnswerLatency;
   }
@@ -105,8 +106,8 @@ TEST(Unit, AWaitOnAnMbarrierEndsWhenItsBulkCopyHas) {
                .action = Action::Mbarrier,
                .port = machine::kSharedPort,
                .traits = {.awaits = true}}},
-             stream, {"tlb.entries=0", "copy_engine.latency=100"});
-  EXPECT_EQ(moments, (Moments{0, 1, 100 + kAnswerLatency}));
+             stream, {"tlb.entries=0", "copy_engine.latency=100", "copy_engine.issue=20"});
+  EXPECT_EQ(moments, (Moments{0, 20, 100 + kAnswerLatency}));
   EXPECT_EQ(phase->cause(), Stall::BulkCopy);
 }
 

@@ -97,8 +97,8 @@ std::optional<Dim3> required_cluster(const device::Function& function) {
 unsigned largest_cluster(const device::Function& function) {
   const bool opts_in = hint_of(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) != 0;
   const unsigned most = device_attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) == 0 ? 0
-                        : opts_in                                                 ? 16
-                                                                                  : 8;
+                        : opts_in ? the_gpu().limits.cluster_blocks_optin
+                                  : the_gpu().limits.cluster_blocks;
   return std::max(most, 1U);
 }
 

@@ -15,7 +15,11 @@ const STALLS = {
   fetch: ["#8c95a3", "waited for its instruction to be fetched"],
   clause: ["#d873c4", "waited for a clause switch"],
   tokens: ["#87992f", "waited for a scoreboard token"],
+  bulk_copy: ["#1d4fa8", "waited for a bulk copy"],
+  product: ["#c2338f", "waited for its matrix products"],
+  mbarrier: ["#f0a3a0", "waited for other warps at an mbarrier"],
 };
+const IN_FLIGHT = { bulk_copy: "a bulk copy", product: "a matrix product" };
 
 const sizeText = (axes) => axes.filter((size, axis) => axis === 0 || size > 1 || axes[axis + 1] > 1).join("×");
 const perSecond = (amount, launch) => (amount / launch.time_ns) * 1e9;
@@ -46,26 +50,43 @@ function summaryCard(launch, device, chooser) {
   );
 }
 
+/** Deals spans that may overlap to as few rows as will hold them. */
+function stackedRows(spans, label) {
+  const rows = [];
+  for (const span of spans.toSorted((a, b) => a.start - b.start)) {
+    const row = rows.find((row) => row.spans.at(-1).end <= span.start);
+    if (row) row.spans.push(span);
+    else rows.push({ label: rows.length ? "" : label, spans: [span] });
+  }
+  return rows;
+}
+
 function warpsCard(detail, device, showPtx) {
   const title = "One unit's warps, cycle by cycle";
   if (!detail?.waves.length) return card(title, "", note("Profile with --html or --details to record this, the source and the PTX."));
   const ptx = new Map(detail.ptx.map((line) => [line.ptx_line, line]));
-  const spans = detail.waves.map(([wave, start, length, stall, line]) => (
+  const spanOf = ([wave, start, length, stall, line]) => (
     { wave, start, end: start + length, stall, ptx: ptx.get(line), colour: STALLS[stall][0], isOnTop: stall === "issued" }
-  ));
+  );
+  const spans = detail.waves.map(spanOf);
+  const flights = (detail.in_flight ?? []).map((flight) => ({ ...spanOf(flight), isInFlight: true }));
   spans.sort((a, b) => a.wave - b.wave || a.start - b.start);
   const word = device.wave_width === 32 ? "warp" : "wave";
   const rows = [...groupBy(spans, (span) => span.wave)].map(([wave, spans]) => ({ label: `${word} ${wave}`, spans }));
+  rows.push(...stackedRows(flights.filter((span) => span.stall === "bulk_copy"), "copies"));
+  rows.push(...stackedRows(flights.filter((span) => span.stall === "product"), "products"));
+  const doing = ({ stall, isInFlight }) => (isInFlight ? `had ${IN_FLIGHT[stall]} in flight` : STALLS[stall][1]);
   const lanes = new Lanes({
     description: title,
     rows,
     rowHeight: Math.min(Math.max(Math.floor(330 / rows.length), 5), 18),
     format: (cycle) => `cycle ${cycle}`,
-    describe: ({ wave, start, end, stall, ptx }) =>
-      `Cycles ${start} to ${end - 1}: ${word} ${wave} ${STALLS[stall][1]}` + (ptx ? ` at ${placeText(ptx)}, ${ptx.text}` : ""),
+    describe: (span) =>
+      `Cycles ${span.start} to ${span.end - 1}: ${word} ${span.wave} ${doing(span)}` +
+      (span.ptx ? ` at ${placeText(span.ptx)}, ${span.ptx.text}` : ""),
     choose: (span) => span.ptx && showPtx(span.ptx),
   });
-  const seen = new Set(spans.map((span) => span.stall));
+  const seen = new Set([...spans, ...flights].map((span) => span.stall));
   const key = Object.entries(STALLS).filter(([name]) => seen.has(name));
   return card(title, "", lanes.node(), legend(key.map(([name, [colour]]) => [name, colour])));
 }
@@ -175,6 +196,8 @@ function launchCards(launch, others, profile, chooser) {
     warpsCard(detail, profile.device, listing.choose),
     ...listing.cards,
     sharesCard("Where warps spent their time", "State", launch.stalls, (name) => STALLS[name]?.[0]),
+    ...Object.entries(launch.roles ?? {}).map(([role, stalls]) =>
+      sharesCard(`Where ${role}s spent their time`, "State", stalls, (name) => STALLS[name]?.[0])),
     sharesCard("How busy each part was", "Part", launch.utilisation, (name) => name === launch.limiter && PALETTE[1]),
     memoryCard(launch),
     rooflineCard(launch, others, profile.device),

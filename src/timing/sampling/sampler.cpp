@@ -83,8 +83,10 @@ std::optional<std::vector<Effort>> Sampler::find_efforts() {
   const bool polls = context_.program.polls;
   if (steering.retries_atomics || (steering.loops_follow_atomics && !polls)) return std::nullopt;
   auto efforts = survey(launch_, context_.gpu, slices_, options_.threads);
-  if (!polls) return efforts;
-  // Blocks that wait for each other do so in a survey for ever, and are taken to be alike.
+  const bool has_even_clusters =
+      launch_.cluster.count() > 1 && !steering.follows_data && !steering.has_uneven_loops;
+  if (!polls && !has_even_clusters) return efforts;
+  // Blocks that wait for each other cannot be surveyed one by one, and are taken to be alike.
   doubt_ = kBlindError;
   Effort each;
   each[Effort::Instructions] = 1;

@@ -189,7 +189,7 @@ class Surveyor final : private exec::Observer {
 
   bool on_range_access(exec::Warp& /*warp*/, const exec::Op& op,
                        const exec::RangeAccess& access) override {
-    const bool is_global = access.space == Space::Global;
+    const bool is_global = access.space == Space::Global && !access.is_tensor_map;
     for (const exec::Range& range : is_global ? access.ranges : access.ranges.first(0)) {
       effort_[Effort::Sectors] += kSectorCycles * static_cast<double>(range.bytes) / kSectorBytes;
       effort_.digest = scramble(effort_.digest) + range.address + range.bytes;
@@ -266,6 +266,7 @@ const Steering& steering_of(const exec::Kernel& kernel) {
 
 std::optional<std::vector<Effort>> survey(const exec::Launch& launch, const gpu::Description& gpu,
                                           const Slices& slices, unsigned threads) {
+  if (launch.cluster.count() > 1) return std::nullopt;
   std::vector<Effort> efforts(slices.count());
   std::atomic<size_t> next = 0;
   std::atomic<bool> has_failed = false;

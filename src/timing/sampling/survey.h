@@ -29,7 +29,7 @@ const Steering& steering_of(const exec::Kernel& kernel);
 
 /// Finds the effort of each slice of a launch that is yet to run, and changes nothing. It executes
 /// only the instructions that steer, and drops stores to global memory, so a kernel that steers by
-/// its own stores may fault or never end; there is no answer then.
+/// its own stores may fault or never end; there is no answer then, nor for clusters.
 std::optional<std::vector<Effort>> survey(const exec::Launch& launch, const gpu::Description& gpu,
                                           const Slices& slices, unsigned threads);
 

@@ -101,7 +101,7 @@ unsigned resident_clusters(const device::KernelCall& call, unsigned size) {
   if (resident_blocks(function, threads, call.dynamic_shared.count()) == 0) return 0;
   const gpu::BlockNeeds needs{threads, function.registers_for_block(threads),
                               function.kernel().static_shared() + call.dynamic_shared};
-  return gpu::occupancy(the_gpu(), needs).blocks_per_unit * the_gpu().units / size;
+  return gpu::clusters_that_fit(the_gpu(), needs, size);
 }
 
 void get_resident_clusters(int* clusters, const void* function, const CUlaunchConfig* config) {
