@@ -126,12 +126,19 @@ device::Code code_in_fat_binary(const void* start) {
   refuse_target(CUDA_ERROR_NO_BINARY_FOR_GPU, "sm_" + nearest.name(), nearest.capability);
 }
 
+/// libcudadevrt only passes calls on to the driver, by an undocumented way. Warpglass takes them
+/// itself.
+bool is_device_runtime(const std::string& unit) {
+  return unit.find("__cuda_syscall_cnp") != std::string::npos;
+}
+
 /// Under -rdc the linked fat binary holds only cubins, and the PTX is in its inputs.
 device::Code code_in_wrapper(const Wrapper& wrapper) {
   device::Code code = code_in_fat_binary(wrapper.fat_binary);
   if (wrapper.version != Wrapper::kLinkedVersion || !code.ptx.empty()) return code;
   for (const void* const* input = wrapper.inputs; *input != nullptr; ++input) {
     device::Code part = code_in_fat_binary(*input);
+    if (std::ranges::any_of(part.ptx, is_device_runtime)) continue;
     std::ranges::move(part.ptx, std::back_inserter(code.ptx));
     code.is_other_target |= part.is_other_target && code.cubin;
     code.options.fuses &= part.options.fuses;

@@ -11,6 +11,7 @@
 #include "api/cuda/status.h"
 #include "api/system.h"
 #include "exec/block.h"
+#include "exec/function_address.h"
 #include "exec/invocation.h"
 #include "support/text.h"
 
@@ -61,12 +62,17 @@ class GridRuntime : public exec::DeviceRuntime {
   }
 
   device::Function& function_at(uint64_t address) const {
-    const std::vector<ptx::Function>& functions = parent_->kernel().program().functions;
-    const uint64_t index = (address - exec::kFunctionWindow) / exec::kFunctionSpacing;
-    device::Function* const function = index < functions.size() && functions[index].is_kernel
-                                           ? parent_->module().find_function(functions[index].name)
-                                           : nullptr;
-    require(function != nullptr, cudaErrorInvalidDeviceFunction);
+    const ptx::Module& program = parent_->kernel().program();
+    const ptx::FunctionId id = static_cast<uint32_t>(address) / exec::kFunctionSpacing;
+    const bool is_kernel = id < program.functions.size() && program.functions[id].is_kernel &&
+                           exec::function_address(program, id) == address;
+    device::Function* const function =
+        is_kernel ? parent_->module().find_function(program.functions[id].name) : nullptr;
+    if (function == nullptr) {
+      refuse(cudaErrorInvalidDeviceFunction,
+             fmt::format("kernel {} gave the runtime {:#x}, which is no kernel of its module",
+                         plain_function_name(parent_->kernel().name()), address));
+    }
     return *function;
   }
 
@@ -234,6 +240,11 @@ class GridRuntime : public exec::DeviceRuntime {
   void add_fill(const Invocation& call, const cudaPitchedPtr& base, size_t value,
                 const device::Extent& extent) {
     if (extent.bytes() == Bytes(0)) return;
+    if (call.argument<char>(value) != 0 && !std::exchange(has_warned_of_fill_, true)) {
+      the_session().warn(call.describe(
+          "this memset is given its value here, but on an H100 with CUDA 13.0 and driver 580 a "
+          "memset from a kernel writes zeros"));
+    }
     children_.add(block_of(call), stream_at(call, call.argument_count() - 1),
                   device::Fill{region(base, {}, extent), extent, {call.argument<char>(value)}});
   }
@@ -321,6 +332,7 @@ class GridRuntime : public exec::DeviceRuntime {
   const std::shared_ptr<const device::Function> parent_;
   const device::KernelLimits limits_;
   Children children_;
+  bool has_warned_of_fill_ = false;
   std::map<exec::DeviceAddress, Configuration> buffers_;
   std::map<std::string, exec::DeviceAddress> texts_;
   std::map<std::pair<uint64_t, unsigned>, int> last_errors_;  ///< By block and thread.

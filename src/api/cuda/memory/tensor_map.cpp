@@ -98,11 +98,12 @@ TensorMap describe(unsigned type, uint32_t rank, const void* address, const uint
   return map;
 }
 
-void check_box(const TensorMap& map, uint64_t rows) {
+void check_box(const TensorMap& map, uint64_t elements) {
   const uint32_t bits = map.box[0] * (map.is_padded() ? 8 : map.element_bits());
   require(map.box[0] >= 1 && map.box[0] <= kLongestSide);
   require(!map.is_padded() || map.box[0] == kPaddedRow);
-  require(bits % kChunkBits == 0 && rows * bits / 8 <= the_gpu().shared.size.count());
+  require(bits % kChunkBits == 0 &&
+          elements * map.element_bits() / 8 <= the_gpu().shared.size.count());
   require(map.swizzle == TensorMap::Swizzle::None || map.is_interleaved() ||
           bits <= 8 * map.swizzle_span());
 }
@@ -119,13 +120,13 @@ void encode_tiled(CUtensorMap* target, unsigned type, uint32_t rank, const void*
   TensorMap map =
       describe(type, rank, address, sizes, strides, steps, {interleave, swizzle, promotion, fill});
   require(box != nullptr);
-  uint64_t rows = 1;
+  uint64_t elements = 1;
   for (size_t dimension = 0; dimension < rank; ++dimension) {
     require(box[dimension] >= 1 && box[dimension] <= kLongestSide);
     map.box[dimension] = box[dimension];
-    if (dimension > 0) rows *= divide_rounding_up(box[dimension], steps[dimension]);
+    elements *= box[dimension] / steps[dimension];  // The driver rounds down.
   }
-  check_box(map, rows);
+  check_box(map, elements);
   deliver(target, map);
 }
 
@@ -147,7 +148,7 @@ void encode_im2col(CUtensorMap* target, unsigned type, uint32_t rank, const void
   }
   map.is_im2col = 1;
   map.box = {channels, pixels};
-  check_box(map, pixels);
+  check_box(map, uint64_t{channels} * pixels);
   deliver(target, map);
 }
 

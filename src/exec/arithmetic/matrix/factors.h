@@ -1,16 +1,14 @@
 #pragma once
 
-#include <cstring>
-
 #include "exec/arithmetic/float_formats.h"
 #include "exec/arithmetic/matrix/tensor_core.h"
+#include "exec/arithmetic/matrix/tile.h"
 #include "exec/lanes.h"
 
 // The factors of a product, unpacked so that eight rows of the result make a vector.
 
 namespace warpglass::exec::arithmetic {
 
-inline constexpr unsigned kTileLines = 8;
 inline constexpr unsigned kLineWords = 4;
 
 using Floats [[gnu::vector_size(32)]] = float;
@@ -28,10 +26,13 @@ inline Ints shifted_up(Ints bits, unsigned count) {
   return reinterpret_cast<Ints>(reinterpret_cast<Words>(bits) << count);
 }
 
+// `memcpy` would go in narrower pieces, and the next load would wait for them.
+using AnywhereInts [[gnu::vector_size(32), gnu::may_alias, gnu::aligned(4)]] = int32_t;
+inline void store(void* place, Ints bits) { *static_cast<AnywhereInts*>(place) = bits; }
+
 inline Quad load_tile(const uint32_t* tile) {
-  Quad quarters;
-  for (size_t i = 0; i < kLineWords; ++i) std::memcpy(&quarters[i], tile + 8 * i, sizeof(Ints));
-  return quarters;
+  const auto* const quarters = reinterpret_cast<const AnywhereInts*>(tile);
+  return {quarters[0], quarters[1], quarters[2], quarters[3]};
 }
 
 /// From a tile's quarters to one vector for each word of a line, and back. Such a vector has the
@@ -63,8 +64,8 @@ struct Numbers {
 class Unpacker {
  public:
   Unpacker(ptx::Type type, bool as_halves)
-      : bits_(ptx::bits_of(type)),
-        is_signed_(ptx::is_signed(type)),
+      : bits_(format_of(type).bits() == 16 ? 16 : ptx::bits_of(type)),
+        is_signed_(is_among(type, ptx::Type::S8, ptx::Type::S4)),
         format_(format_of(type)),
         least_exponent_(1 - static_cast<int32_t>((as_halves ? kHalf : format_).bias())) {}
 
@@ -150,12 +151,14 @@ struct Rows {
       const Quad upper = transposed(load_tile(operands.a[2 * tile]));
       const Quad lower = transposed(load_tile(operands.a[2 * tile + 1]));
       for (unsigned element = 0; element < unpacker.per_word(); ++element) {
+#pragma GCC unroll 4
         for (unsigned word = 0; word < kLineWords; ++word) {
           const Numbers first = unpacker.unpack<kIsFloat>(upper[word], element);
           const Numbers second = unpacker.unpack<kIsFloat>(lower[word], element);
-          steps[count++] = {
-              {as_floats(as_ints(first.values) ^ sign), as_floats(as_ints(second.values) ^ sign)},
-              paired(first.exponents, second.exponents)};
+          Step& step = steps[count++];
+          step.values[0] = as_floats(as_ints(first.values) ^ sign);
+          step.values[1] = as_floats(as_ints(second.values) ^ sign);
+          step.exponents = paired(first.exponents, second.exponents);
         }
       }
     }
@@ -229,11 +232,12 @@ struct Columns {
     for (size_t tile = 0; tile < depth_tiles; ++tile) {
       const Quad quarters = load_tile(tiles[tile]);
       for (unsigned element = 0; element < unpacker.per_word(); ++element, ++group) {
+#pragma GCC unroll 4
         for (size_t i = 0; i < kLineWords; ++i) {
           const Numbers numbers = unpacker.unpack<kIsFloat>(quarters[i], element);
           const Ints twice = Rows::paired(numbers.exponents, numbers.exponents);
-          std::memcpy(&values[group][8 * i], &numbers.values, sizeof(Floats));
-          if (kIsFloat) std::memcpy(&exponents[group][8 * i], &twice, sizeof twice);
+          store(&values[group][8 * i], as_ints(numbers.values));
+          if (kIsFloat) store(&exponents[group][8 * i], twice);
         }
       }
     }

@@ -76,13 +76,9 @@ class MultiplyDecoder {
     if (types_[A] == Type::F64) return decode_double_product(decoder_, shape_);
     if (has_quad_pairs()) return decode_quad_pair_products(decoder_, layouts_);
 
-    Multiplication details{product(),
-                           tile_multiplier(types_[A]),
-                           std::max(shape_.m, shape_.n),
-                           bind(D),
-                           bind(A),
-                           bind(B),
-                           bind(C)};
+    Multiplication details{product(), nullptr, std::max(shape_.m, shape_.n), bind(D), bind(A),
+                           bind(B),   bind(C)};
+    details.multiply = tile_multiplier(details.product);
     if (is_transposed()) std::swap(details.a, details.b);
     if (is_sparse_) details.metadata = decoder_.source(decoder_.operand(4), Width::Bits32);
     decoder_.set_details(std::move(details));

@@ -65,10 +65,11 @@ struct Alignment {
   static constexpr int32_t kGreatest = 120;
 
   Floats scale;  ///< From a term to units of the last aligned bit.
-  Ints is_extreme;
+  Floats addend;
+  Ints is_extreme;  ///< In its sign.
 
-  Alignment() = default;
-  Alignment(Summation summation, Ints among_products, Floats addend) {
+  void set(Summation summation, Ints among_products, Floats sum_so_far) {
+    addend = sum_so_far;
     const Ints magnitude = as_ints(addend) & INT32_MAX;
     Ints own = (magnitude >> 23) - kBias;
     if (summation.in_halves) own = greater_of(own, Ints{} + kLeastHalfExponent);
@@ -81,9 +82,9 @@ struct Alignment {
 };
 
 /// The value of `products` units and the addend, in the accumulator's format.
-Floats conclude(Summation summation, Alignment& alignment, Ints products, Floats addend) {
+Floats conclude(Summation summation, Alignment& alignment, Ints products) {
   // Sixteen products just fit in 32 bits; with the addend they may not.
-  const Ints aligned = truncated(addend * alignment.scale);
+  const Ints aligned = truncated(alignment.addend * alignment.scale);
   const auto total =
       reinterpret_cast<Ints>(reinterpret_cast<Words>(products) + reinterpret_cast<Words>(aligned));
   const Ints sign = total >> 31;
@@ -106,9 +107,10 @@ Floats conclude(Summation summation, Alignment& alignment, Ints products, Floats
 }
 
 /// For each column, the largest exponent among the products of each row.
-std::array<Ints, kTileLines> largest_exponents(const Rows& a, const Columns& b) {
+std::array<Shorts, kTileLines> largest_exponents(const Rows& a, const Columns& b) {
   std::array<Shorts, kTileLines> largest;
-  largest.fill(Shorts{} + kAbsentExponent);
+#pragma GCC unroll 8
+  for (Shorts& column : largest) column = Shorts{} + kAbsentExponent;
   for (unsigned step = 0; step < a.count; ++step) {
     const auto rows = reinterpret_cast<Shorts>(a.steps[step].exponents);
     const int32_t* const columns = &b.exponents[step / kLineWords][step % kLineWords];
@@ -119,18 +121,16 @@ std::array<Ints, kTileLines> largest_exponents(const Rows& a, const Columns& b) 
       largest[column] = sums > so_far ? sums : so_far;
     }
   }
-  return std::bit_cast<std::array<Ints, kTileLines>>(largest);
+  return largest;
 }
 
 void accumulate(const Rows& a, const Columns& b, Summation summation, Sums& sums) {
-  const std::array<Ints, kTileLines> exponents = largest_exponents(a, b);
-  const Sums addends = sums;
+  const std::array<Shorts, kTileLines> exponents = largest_exponents(a, b);
   std::array<std::array<Alignment, 2>, kTileLines> alignments;
-  for (size_t column = 0; column < kTileLines; ++column) {
-    for (unsigned half = 0; half < 2; ++half) {
-      alignments[column][half] = {summation, Rows::half_of(exponents[column], half),
-                                  addends[column][half]};
-    }
+#pragma GCC unroll 16
+  for (size_t i = 0; i < 2 * kTileLines; ++i) {
+    const Ints among_products = Rows::half_of(reinterpret_cast<Ints>(exponents[i / 2]), i % 2);
+    alignments[i / 2][i % 2].set(summation, among_products, sums[i / 2][i % 2]);
   }
   Ints any_extreme{};
   for (size_t first = 0; first < kTileLines; first += 2) {
@@ -149,8 +149,8 @@ void accumulate(const Rows& a, const Columns& b, Summation summation, Sums& sums
 #pragma GCC unroll 4
     for (size_t i = 0; i < products.size(); ++i) {
       Alignment& alignment = alignments[first + i / 2][i % 2];
-      sums[first + i / 2][i % 2] = conclude(
-          summation, alignment, reinterpret_cast<Ints>(products[i]), addends[first + i / 2][i % 2]);
+      sums[first + i / 2][i % 2] =
+          conclude(summation, alignment, reinterpret_cast<Ints>(products[i]));
       any_extreme |= alignment.is_extreme;
     }
   }
@@ -162,7 +162,7 @@ void accumulate(const Rows& a, const Columns& b, Summation summation, Sums& sums
     const unsigned half = i / 8 % 2;
     if (alignments[column][half].is_extreme[i % 8] >= 0) continue;
     sums[column][half][i % 8] =
-        sum_exactly(a, b, summation, column, half, i % 8, addends[column][half][i % 8]);
+        sum_exactly(a, b, summation, column, half, i % 8, alignments[column][half].addend[i % 8]);
   }
 }
 
@@ -170,6 +170,7 @@ unsigned registers_of_sums(Type type) { return type == Type::F16 ? 2 : 4; }
 
 /// Integers keep their bits.
 void read_sums(Type type, const uint32_t* const* tiles, Sums& sums) {
+#pragma GCC unroll 4
   for (size_t index = 0; index < registers_of_sums(type); ++index) {
     const Quad words = transposed(load_tile(tiles[index]));
 #pragma GCC unroll 4
@@ -193,6 +194,7 @@ Ints narrowed(Floats values) {
 }
 
 void write_sums(Type type, const Sums& sums, uint32_t* const* tiles) {
+#pragma GCC unroll 4
   for (size_t index = 0; index < registers_of_sums(type); ++index) {
     Quad words;
 #pragma GCC unroll 4
@@ -203,8 +205,7 @@ void write_sums(Type type, const Sums& sums, uint32_t* const* tiles) {
     }
     const Quad quarters = transposed(words);
 #pragma GCC unroll 4
-    for (size_t i = 0; i < kLineWords; ++i)
-      std::memcpy(tiles[index] + 8 * i, &quarters[i], sizeof(Ints));
+    for (size_t i = 0; i < kLineWords; ++i) store(tiles[index] + 8 * i, quarters[i]);
   }
 }
 
@@ -234,7 +235,8 @@ void for_each_tile(const TileProduct& product, const TileOperands& operands, con
     if (operands.c != nullptr) {
       read_sums(product.c_type, operands.c + tile * registers_of_sums(product.c_type), sums);
     } else {
-      sums = {};
+#pragma GCC unroll 8
+      for (auto& column : sums) column[0] = column[1] = Floats{};
     }
     add(std::span<const Rows>(a, product.split_run != 0 ? 2 : 1), b, sums);
     write_sums(product.d_type, sums, operands.d + tile * registers_of_sums(product.d_type));
@@ -263,6 +265,24 @@ void multiply_floats(const TileProduct& product, const TileOperands& operands) {
           accumulate(part, b, summation, product.is_made_of_halves ? from_zero : sums);
         if (product.is_made_of_halves) add_afterwards(product.d_type, from_zero, sums);
       });
+}
+
+bool is_common(const TileProduct& product) {
+  return is_among(product.a_type, Type::F16, Type::BF16) && product.c_type == Type::F32 &&
+         product.d_type == Type::F32 && product.depth_tiles == 2 && !product.is_sparse;
+}
+
+/// The same, with what the compiler can know of the common forms.
+template <Type kFactor>
+void multiply_common(const TileProduct& product, const TileOperands& operands) {
+  multiply_floats({.a_type = kFactor,
+                   .b_type = kFactor,
+                   .c_type = Type::F32,
+                   .d_type = Type::F32,
+                   .depth_tiles = 2,
+                   .column_tiles = product.column_tiles,
+                   .negates = product.negates},
+                  operands);
 }
 
 Ints add_integers(Ints sum, Ints term, bool saturates) {
@@ -323,7 +343,12 @@ MultiplyTiles for_this_host() {
 
 }  // namespace
 
-MultiplyTiles tile_multiplier(Type factor) {
+MultiplyTiles tile_multiplier(const TileProduct& product) {
+  const Type factor = product.a_type;
+  if (is_common(product)) {
+    return factor == Type::F16 ? for_this_host<multiply_common<Type::F16>>()
+                               : for_this_host<multiply_common<Type::BF16>>();
+  }
   if (factor == Type::B1) return for_this_host<multiply_bits>();
   return is_float(factor) ? for_this_host<multiply_floats>() : for_this_host<multiply_integers>();
 }

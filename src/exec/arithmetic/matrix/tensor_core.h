@@ -46,6 +46,6 @@ struct TileOperands {
 using MultiplyTiles = void (*)(const TileProduct& product, const TileOperands& operands);
 
 /// For factors of up to 32 bits.
-MultiplyTiles tile_multiplier(ptx::Type factor);
+MultiplyTiles tile_multiplier(const TileProduct& product);
 
 }  // namespace warpglass::exec::arithmetic

@@ -1,18 +1,12 @@
-#include <cstring>
-
 #include "exec/arithmetic/families.h"
 #include "exec/arithmetic/host_types.h"
+#include "exec/arithmetic/matrix/tile.h"
 #include "exec/warp.h"
 
-// `ldmatrix`, `stmatrix` and `movmatrix`, on tiles of 8 × 8 halves. The 32 lanes of a register,
-// read as one array, are such a tile in row-major order.
+// `ldmatrix`, `stmatrix` and `movmatrix`.
 
 namespace warpglass::exec::arithmetic {
 namespace {
-
-constexpr unsigned kTileSide = 8;
-using Row = std::array<uint16_t, kTileSide>;
-using Tile = std::array<Row, kTileSide>;
 
 struct TileTransfer {
   AddressOperand address;
@@ -20,41 +14,28 @@ struct TileTransfer {
   bool transposes;
 };
 
-Tile transposed(const Tile& tile) {
-  Tile result;
-  for (unsigned row = 0; row < kTileSide; ++row) {
-    for (unsigned column = 0; column < kTileSide; ++column) result[column][row] = tile[row][column];
-  }
-  return result;
-}
-
-Tile read_tile(const Warp& warp, Slot slot) {
-  Tile tile;
-  std::memcpy(&tile, warp.lanes<uint32_t>(slot), sizeof tile);
-  return tile;
-}
-
-void write_tile(const Warp& warp, Slot slot, const Tile& tile) {
-  std::memcpy(warp.lanes<uint32_t>(slot), &tile, sizeof tile);
-}
-
 /// Each lane names one row, for as many lanes as there are rows.
 template <AccessKind kKind>
 void transfer_tiles(Warp& warp, const Op& op, LaneMask lanes) {
   const auto& [address, registers, transposes] = op.details_as<TileTransfer>();
-  const LaneMask naming = lanes & low_mask<LaneMask>(registers.size() * kTileSide);
+  const LaneMask naming = lanes & low_mask<LaneMask>(registers.size() * kTileLines);
   const PerLane<std::byte*> rows =
-      resolve(warp, op, address.space, kKind, addresses_of(warp, address), naming, sizeof(Row));
-  for (unsigned index = 0; index < registers.size(); ++index) {
-    Tile tile = kKind == AccessKind::Store ? read_tile(warp, registers[index]) : Tile{};
-    if (kKind == AccessKind::Store && transposes) tile = transposed(tile);
-    for (const unsigned row : each_lane(naming >> index * kTileSide & 0xff)) {
-      std::byte* const memory = rows[index * kTileSide + row];
-      if (kKind == AccessKind::Load) std::memcpy(&tile[row], memory, sizeof(Row));
-      if (kKind == AccessKind::Store) std::memcpy(memory, &tile[row], sizeof(Row));
+      resolve(warp, op, address.space, kKind, addresses_of(warp, address), naming, sizeof(Line));
+  for (size_t index = 0; index < registers.size(); ++index) {
+    PerLane<uint32_t> turned;
+    Line* lines = reinterpret_cast<Line*>(warp.lanes<uint32_t>(registers[index]));
+    if (kKind == AccessKind::Store && transposes) {
+      transpose_tile(lines, turned.data());
+      lines = reinterpret_cast<Line*>(turned.data());
     }
-    if (kKind == AccessKind::Load)
-      write_tile(warp, registers[index], transposes ? transposed(tile) : tile);
+#pragma GCC unroll 8
+    for (size_t line = 0; line < kTileLines; ++line) {
+      const size_t lane = index * kTileLines + line;
+      Line* const memory = has_lane(naming, lane) ? reinterpret_cast<Line*>(rows[lane]) : nullptr;
+      if (kKind == AccessKind::Load) lines[line] = memory != nullptr ? *memory : Line{};
+      if (kKind == AccessKind::Store && memory != nullptr) *memory = lines[line];
+    }
+    if (kKind == AccessKind::Load && transposes) transpose_tile(lines, lines);
   }
 }
 
@@ -80,13 +61,13 @@ struct ByteTransfer {
 template <AccessKind kKind>
 void transfer_bytes(Warp& warp, const Op& op, LaneMask lanes) {
   const auto& transfer = op.details_as<ByteTransfer>();
-  const LaneMask naming = lanes & low_mask<LaneMask>(transfer.registers.size() * kTileSide);
+  const LaneMask naming = lanes & low_mask<LaneMask>(transfer.registers.size() * kTileLines);
   const PerLane<std::byte*> rows =
       resolve(warp, op, transfer.address.space, kKind, addresses_of(warp, transfer.address), naming,
-              sizeof(Row));
+              sizeof(Line));
   for (unsigned index = 0; index < transfer.registers.size(); ++index) {
     std::byte* const bytes = warp.lanes<std::byte>(transfer.registers[index]);
-    for (unsigned i = 0; i < sizeof(Tile); ++i) {
+    for (unsigned i = 0; i < sizeof(PerLane<uint32_t>); ++i) {
       const auto [row, element] = transfer.place(index, i / 4, i % 4);
       if (!has_lane(naming, row) || !has_lane(lanes, i / 4)) continue;
       if constexpr (kKind == AccessKind::Store) {
@@ -134,7 +115,7 @@ Handler decode_tile_transfer(Decoder& decoder) {
   if (decoder.opcode() == ptx::Opcode::Movmatrix) {
     decoder.bind_all({Width::Bits32}, {Width::Bits32});
     return [](Warp& warp, const Op& op, LaneMask /*lanes*/) {
-      write_tile(warp, op.slots[0], transposed(read_tile(warp, op.slots[1])));
+      transpose_tile(warp.lanes<uint32_t>(op.slots[1]), warp.lanes<uint32_t>(op.slots[0]));
     };
   }
   decoder.expect_operands(2);

@@ -5,6 +5,7 @@
 
 #include "exec/arithmetic/families.h"
 #include "exec/arithmetic/matrix/tensor_core.h"
+#include "exec/arithmetic/matrix/tile.h"
 #include "exec/block.h"
 #include "exec/movement/movement.h"
 
@@ -14,7 +15,6 @@ namespace {
 using ptx::Type;
 
 constexpr size_t kLineBytes = 16;
-constexpr size_t kLines = 8;
 constexpr size_t kMostColumnTiles = 32;
 constexpr size_t kMostDepthTiles = 4;
 constexpr size_t kTilesOfA = 4;
@@ -64,23 +64,6 @@ class SharedLayout {
   bool is_transposed_;
 };
 
-void transpose(Tile& tile) {
-  using Line [[gnu::vector_size(kLineBytes)]] = uint16_t;
-  auto lines = std::bit_cast<std::array<Line, kLines>>(tile);
-  // Three perfect shuffles exchange the digits of row and column.
-#pragma GCC unroll 3
-  for (unsigned round = 0; round < 3; ++round) {
-    const auto before = lines;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < kLines / 2; ++i) {
-      lines[2 * i] = __builtin_shufflevector(before[i], before[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
-      lines[2 * i + 1] =
-          __builtin_shufflevector(before[i], before[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
-    }
-  }
-  tile = std::bit_cast<Tile>(lines);
-}
-
 /// The part of an operand that one warp reads.
 struct Panel {
   SharedLayout layout;
@@ -94,7 +77,7 @@ struct Panel {
       for (uint32_t deep = 0; deep < tiles_deep; ++deep) {
         const uint32_t corner = layout.corner(first_across + across, deep);
 #pragma GCC unroll 8
-        for (uint32_t line = 0; line < kLines; ++line)
+        for (uint32_t line = 0; line < kTileLines; ++line)
           visit(across * tiles_deep + deep, line, layout.line(corner, line));
       }
     }
@@ -103,7 +86,7 @@ struct Panel {
   /// In ascending order, with neighbours joined.
   std::vector<Range> ranges() const {
     std::vector<uint32_t> lines;
-    lines.reserve(size_t{tiles_across} * tiles_deep * kLines);
+    lines.reserve(size_t{tiles_across} * tiles_deep * kTileLines);
     for_each_line([&](size_t, size_t, uint32_t address) { lines.push_back(address); });
     if (!std::ranges::is_sorted(lines)) std::ranges::sort(lines);
     std::vector<Range> joined;
@@ -137,7 +120,8 @@ void fetch(Warp& warp, const Op& op, const Panel& panel, Tile* tiles) {
       source = resolve_shared(warp, op, block, AccessKind::Load, 0, {address, kLineBytes});
     std::memcpy(&tiles[tile].words[line * 4], source, kLineBytes);
   });
-  if (panel.layout.is_transposed()) std::for_each(tiles, tiles + count, transpose);
+  if (!panel.layout.is_transposed()) return;
+  for (Tile& tile : std::span(tiles, count)) transpose_tile(&tile, &tile);
 }
 
 /// The op's slots are the descriptor of B, whether to add to D, and then any descriptor of A.
@@ -201,12 +185,12 @@ TileProduct decode_shape_and_types(Decoder& decoder) {
   const std::optional<ptx::MatrixShape> shape = decoder.instruction().effects().matrix;
   const unsigned bits = bits_of(product.a_type);
   if (!shape || !types_go_together(product.d_type, product.a_type, product.b_type) ||
-      shape->n % kLines != 0 || shape->n == 0 || shape->n > kLines * kMostColumnTiles ||
+      shape->n % kTileLines != 0 || shape->n == 0 || shape->n > kTileLines * kMostColumnTiles ||
       shape->k * bits != product.depth_tiles * kLineBytes * 8 || (bits == 1 && product.is_sparse) ||
       !decoder.take(fmt::format("m64n{}k{}", shape->n, shape->k))) {
     decoder.refuse("its shape and types do not go together");
   }
-  product.column_tiles = shape->n / kLines;
+  product.column_tiles = shape->n / kTileLines;
   if (bits == 1 && !(decoder.take("and") && decoder.take("popc")))
     decoder.refuse("single bits need .and.popc");
   if (bits == 8 && is_float(product.a_type)) product.fraction_bits = kFractionBitsOfBytes;
@@ -217,7 +201,7 @@ TileProduct decode_shape_and_types(Decoder& decoder) {
 Handler decode_product(Decoder& decoder) {
   WarpgroupProduct details{.product = decode_shape_and_types(decoder)};
   TileProduct& product = details.product;
-  details.multiply = tile_multiplier(product.a_type);
+  details.multiply = tile_multiplier(product);
   details.d = decoder.destinations(decoder.operand(0), Width::Bits32,
                                    size_t{product.column_tiles} * bits_of(product.d_type) / 8);
   size_t next = 3;
