@@ -111,6 +111,10 @@ class BlockObserver final : public exec::Observer {
 
   LaneMask on_access(Warp& warp, const Op& op, const exec::Access& access) override {
     if (access.lanes == 0) return 0;
+    // A copy that is run again must not count its bytes again.
+    if (get<ValueChecker>().is_replaying() && op.instruction->effects().addresses.mbarrier &&
+        access.kind == exec::AccessKind::Atomic)
+      return 0;
     Facts& facts = facts_.of(op, access.space, access.kind, access.bytes);
     const Runs runs(access);
     const auto verdict = bounds_.check(warp, op, access, runs, facts.site, facts.origin);
@@ -164,6 +168,7 @@ class BlockObserver final : public exec::Observer {
   }
 
   void on_mbarrier(Warp& warp, const Op& op, const exec::MbarrierEvent& event) override {
+    if (get<ValueChecker>().is_replaying()) return;
     (get<Checkers>().on_mbarrier(warp, op, event), ...);
   }
   void on_lanes_meet(Warp& warp, const Op& op, LaneMask lanes) override {

@@ -51,8 +51,19 @@ BoundsChecker::Origin BoundsChecker::Origins::of(const exec::Op& op, Space space
     }
   }
   if (const Object* object = provenance->object_of(*op.instruction, space)) return {object};
-  if (is_stack(space)) return {};
+  if (space == Space::Argument) return {};
   return {nullptr, find_loaded_pointer(context_.code.flow_of(op), *op.instruction)};
+}
+
+std::optional<Object> BoundsChecker::Origins::local_array_at(const exec::Frame& frame,
+                                                             uint64_t address) const {
+  const exec::Frame* owner = &frame;
+  while (owner->caller != nullptr && address < owner->stack_base) owner = owner->caller;
+  const Provenance* provenance = provenance_[owner->routine->ops.front().routine].get();
+  const Object* array =
+      provenance != nullptr ? provenance->local_array_at(address - owner->stack_base) : nullptr;
+  if (array == nullptr) return std::nullopt;
+  return Object{Space::Local, array->start + owner->stack_base - frame.stack_base, array->bytes};
 }
 
 void BoundsChecker::after_load(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
@@ -156,6 +167,18 @@ Finding BoundsChecker::describe_stray(const Attempt& access, const Object* objec
 /// The object that a loaded pointer is for, unless that may be the one that the access has hit.
 std::optional<Object> BoundsChecker::object_at(const Attempt& attempt, uint64_t pointer,
                                                const Range& hit) const {
+  if (attempt.space == Space::Local) {
+    if (exec::space_of(pointer) != Space::Local) return std::nullopt;
+    const exec::Frame& frame = attempt.warp.frame();
+    // The end of one array is the start of the next, so the side of the access decides.
+    const uint64_t inside = pointer - exec::kLocalWindow;
+    const auto array =
+        origins_.local_array_at(frame, attempt.address < inside ? inside - 1 : inside);
+    if (!array || Range{frame.stack_base + array->start, array->bytes}.holds(
+                      attempt.address, attempt.op.may_be_widened ? 1 : attempt.bytes))
+      return std::nullopt;
+    return array;
+  }
   if (attempt.space == Space::Shared) {
     if (exec::space_of(pointer) != Space::Shared) return std::nullopt;
     pointer &= exec::kSharedOffsetMask;
@@ -219,9 +242,12 @@ BoundsChecker::Verdict BoundsChecker::check(exec::Warp& warp, const exec::Op& op
   bool is_valid = true;
   for (const Run& run : runs)
     is_valid &= range.holds(run.address, run.span) && (run.address & misalignment) == 0;
+  std::pair<uint64_t, uint64_t> last;
   for (const unsigned lane : exec::each_lane(pointers != nullptr ? access.lanes : 0)) {
-    const uint64_t kept = access.space == Space::Shared ? exec::kSharedOffsetMask : UINT64_MAX;
-    is_valid &= ((*pointers)[lane] & kept) - range.start <= range.bytes;
+    attempt.address = access.addresses[lane];
+    const std::pair next((*pointers)[lane], access.space == Space::Local ? attempt.address : 0);
+    if (std::exchange(last, next) != next)
+      is_valid = is_valid && !object_at(attempt, next.first, range);
   }
   if (is_valid) [[likely]]
     return {access.lanes, 0, range.allocation};

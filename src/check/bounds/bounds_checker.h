@@ -21,6 +21,9 @@ class BoundsChecker {
    public:
     explicit Origins(LaunchContext& context);
     Origin of(const exec::Op& op, ptx::Space space);
+    /// The array, of this frame or a caller's, that holds a local address. Its start is from this
+    /// frame's.
+    std::optional<Object> local_array_at(const exec::Frame& frame, uint64_t address) const;
     /// Whether some address is computed from what this load gives the register.
     bool is_pointer(const exec::Op& load, ptx::RegisterId id) const {
       return id < pointers_[load.routine].size() && pointers_[load.routine][id];

@@ -123,9 +123,16 @@ void Provenance::find_local_arrays() {
   for (const auto& [start, instruction] : starts) {
     const auto next = starts.upper_bound(start);
     const uint64_t end = next == starts.end() ? depot->bytes : next->first;
-    local_arrays_[instruction] =
+    local_arrays_[instruction] = arrays_by_start_[uint64_t{depot->offset} + start] =
         intern({Space::Local, uint64_t{depot->offset} + start, end - start});
   }
+}
+
+const Object* Provenance::local_array_at(uint64_t offset) const {
+  const auto after = arrays_by_start_.upper_bound(offset);
+  if (after == arrays_by_start_.begin()) return nullptr;
+  const Object& array = objects_[std::prev(after)->second];
+  return offset - array.start < array.bytes ? &array : nullptr;
 }
 
 Provenance::Origin Provenance::intern(Object object) {

@@ -32,6 +32,8 @@ class Provenance {
 
   /// The object behind an instruction's address in this space. Null if that is not certain.
   const Object* object_of(const ptx::Instruction& instruction, ptx::Space space);
+  /// The local array that holds this offset in the frame, or null.
+  const Object* local_array_at(uint64_t offset) const;
 
  private:
   /// An index into `objects_`, or one of these.
@@ -56,6 +58,7 @@ class Provenance {
   std::deque<Object> objects_;
   std::vector<Origin> origins_;  ///< For each register.
   std::map<const ptx::Instruction*, Origin> local_arrays_;
+  std::map<uint64_t, Origin> arrays_by_start_;
 };
 
 /// Which object a pointer from memory is for can be told only once it has been loaded. This finds

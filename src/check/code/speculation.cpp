@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 #include <set>
 
 namespace warpglass::check {
@@ -13,6 +14,7 @@ using OperandKind = ptx::Operand::Kind;
 
 constexpr size_t kLongestSlice = 8;
 constexpr unsigned kMostStepsToSelection = 4;
+constexpr ptrdiff_t kMostReaders = 3;
 constexpr unsigned kMostSteps = 1000;
 
 bool is_selection(const ptx::Instruction& instruction) {
@@ -25,12 +27,15 @@ const ptx::Instruction* find_selection(const DataFlow& flow, uint32_t position, 
   const ptx::Instruction* found = nullptr;
   flow.at(position).for_each_written([&](RegisterId id) {
     const std::vector<uint32_t>& readers = flow.readers_of(id);
-    const auto next = std::ranges::upper_bound(readers, position);
-    if (found != nullptr || next == readers.end()) return;
-    if (is_selection(flow.at(*next))) {
-      found = &flow.at(*next);
-    } else if (steps > 1 && flow.at(*next).kind() == Class::Compute) {
-      found = find_selection(flow, *next, steps - 1);
+    const auto later =
+        std::ranges::subrange(std::ranges::upper_bound(readers, position), readers.end());
+    for (const uint32_t reader : later | std::views::take(kMostReaders)) {
+      if (found != nullptr) break;
+      if (is_selection(flow.at(reader))) {
+        found = &flow.at(reader);
+      } else if (steps > 1 && flow.at(reader).kind() == Class::Compute) {
+        found = find_selection(flow, reader, steps - 1);
+      }
     }
   });
   return found;

@@ -55,8 +55,12 @@ void RaceChecker::on_range_access(exec::Warp& warp, const exec::Op& op, const Va
       nullptr,
       {.block = order_.serial(), .time = order_.now(), .site = access.site, .warp = warp.index()}};
   if (probe.owner.has_exited_) return report_use_after_exit(probe, access.lane);
+  if (access.kind == exec::AccessKind::Load && !access.ranges.empty()) {
+    const std::pair source(&op, access.ranges.front().address);
+    repeats_copy_ = std::exchange(last_source_, source) == source;
+  }
   if (op.instruction->effects().signal != Signal::CompleteBytes) {
-    give_channel(probe);
+    if (probe.semantics.is_asynchronous) give_channel(probe);
   } else if (probe.is_shared() || !context_.has_clusters()) {
     for (const exec::Range range : access.ranges)
       counted_.push_back({access.shadow, &probe.owner, access.site, access.lane, range});

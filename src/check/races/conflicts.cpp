@@ -148,7 +148,8 @@ void RaceChecker::compare(Probe& probe, Line& line) {
   const Record& record = probe.record;
   if (((semantics.writes() ? line.written | line.read : line.written) & record.bytes) != 0)
     compare(probe, line);
-  if (probe.access == nullptr && !semantics.writes()) require_proxy_fence(probe, line);
+  if (probe.access == nullptr && semantics.is_asynchronous && !semantics.writes())
+    require_proxy_fence(probe, line);
   if (!semantics.writes() && !semantics.observes && (record.bytes & ~line.closed) == 0) return;
   if (probe.leaves_no_record) return;
 

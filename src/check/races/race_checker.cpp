@@ -218,6 +218,7 @@ void RaceChecker::follow(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
     default: break;
   }
   counted_.clear();
+  last_source_ = {};
 }
 
 void RaceChecker::note_masks(const exec::Warp& warp, const exec::Op& op, LaneMask lanes) {

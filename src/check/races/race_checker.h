@@ -175,6 +175,9 @@ class RaceChecker : public BlockChecker {
 
   std::unordered_map<uint32_t, Mbarrier> mbarriers_;
   std::vector<Counted> counted_;
+  /// Where the last lane of the current instruction copied from, and whether this one does too.
+  std::pair<const exec::Op*, uint64_t> last_source_;
+  bool repeats_copy_ = false;
 
   std::optional<BlockOrder::Outlook> cluster_arrived_;  ///< Kept by its first block.
   std::optional<BlockOrder::Outlook> cluster_completed_;

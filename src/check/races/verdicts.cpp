@@ -107,6 +107,10 @@ void RaceChecker::judge(Probe& probe, const Clash& clash, const Line& line) {
   const bool is_same_warp = earlier.block == order_.serial() && !earlier.is_asynchronous() &&
                             earlier.warp == probe.warp.index();
   if (is_same_warp && ours.is_by_whole_warp && theirs.is_by_whole_warp) return;
+  if (probe.access == nullptr && repeats_copy_ && ours.writes() &&
+      earlier.site == probe.record.site && earlier.actor().block == probe.record.block &&
+      earlier.warp == probe.record.warp && earlier.time == probe.record.time)
+    return report(probe, clash, kSameValue);
   const auto is_look_before = [](const Site& look, const Site& atomic) {
     return look.semantics.precedes_conditional && atomic.semantics.is_conditional &&
            look.place.kernel == atomic.place.kernel;

@@ -32,6 +32,17 @@ uint32_t element_bytes_of(const ptx::Instruction& instruction) {
   return ptx::bytes_of(instruction.type());
 }
 
+/// CUB's kernels compute, branch and store on the unused ends of their own tiles, and drop the
+/// result.
+bool is_toolkits_own(const exec::Kernel& kernel, const ptx::Instruction& read) {
+  const auto has_line = [](const ptx::Instruction& any) { return any.source.file != ptx::kNone; };
+  const auto is_toolkits = [&](const ptx::Instruction& any) {
+    return has_line(any) && ptx::is_toolkit_header(kernel.program().files[any.source.file]);
+  };
+  const auto first = std::ranges::find_if(kernel.entry().body, has_line);
+  return is_toolkits(read) && first != kernel.entry().body.end() && is_toolkits(*first);
+}
+
 /// The host may write there next, unseen.
 bool is_always_defined(const Shadow& shadow) {
   const exec::MemoryKind kind = shadow.allocation.kind;
@@ -66,6 +77,8 @@ Mark ValueChecker::attribute(Mark mark, const exec::Warp& warp, const exec::Op& 
               [&] {
                 return Finding{
                     .kind = Kind::Uninitialised,
+                    .is_note =
+                        shadow == nullptr && is_toolkits_own(context_.kernel(), *op.instruction),
                     .event = context_.event(warp, op, lane, site.action()),
                     .message = fmt::format("{} finds nothing written yet at {}", site.action(),
                                            context_.describe(space, shadow, address)),
@@ -233,9 +246,12 @@ void ValueChecker::on_store(exec::Warp& warp, const exec::Op& op, const ValidAcc
         marks_of(warp, op.instruction->operands[1], element_bytes_of(*op.instruction), lane, marks))
       stored = &marks;
     if (is_pending && exec::has_lane(pending_.loading, lane)) stored = &pending_.loaded[lane];
-    // The store of a matrix or to a surface.
-    if (is_pending && access.shadow != nullptr && pending_.marks[lane].is_computed)
-      report(warp, op, lane, pending_.marks[lane], kStoredUse);
+    if (is_pending && pending_.any && !is_stack(access.space) &&
+        op.instruction->kind() == Class::Store) {
+      pending_.targets.push_back({access.shadow,
+                                  access.owner != nullptr ? access.owner : &warp.block(),
+                                  {access.addresses[lane], access.bytes}});
+    }
     write_marks(warp, op, access, lane, stored);
   }
   if (is_pending) pending_.loading &= ~access.lanes;
@@ -250,60 +266,57 @@ void ValueChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAc
   for (const unsigned lane : exec::each_lane(lanes)) on_atomic(warp, op, access, lane);
 }
 
-/// Where a tensor's box or a product's operand goes byte by byte is not followed. It counts as
-/// undefined only if all of it is, since the edges of a tile may well be.
 void ValueChecker::on_range_access(exec::Warp& warp, const exec::Op& op,
                                    const ValidRanges& access) {
-  if (access.is_tensor_map || access.ranges.empty()) return;
+  if (access.is_tensor_map) return;
   const Store store = store_of(access.shadow, access.owner);
-  const Site& site = context_.sites[access.site];
-  const uint64_t first = access.ranges.front().address;
-  uint64_t bytes = 0;
-  for (const exec::Range range : access.ranges) bytes += range.bytes;
-  const auto count_undefined = [&] {
-    uint64_t count = 0;
-    for (const exec::Range range : access.ranges)
-      count += store.marks.count_undefined(range.address - store.start, range.bytes);
-    return count;
-  };
-  const auto first_mark = [&] {
-    return attribute(store.marks.at(first - store.start), warp, op, access.lane, site, access.space,
-                     access.shadow, first);
-  };
-
-  if (access.kind == AccessKind::Load) {
-    source_ = {&store.marks, first - store.start, bytes, count_undefined()};
-    if (source_.undefined == bytes) source_.mark = first_mark();
-    for (const exec::Range range : access.ranges) {
-      if (source_.undefined == 0 || source_.mark.is_computed) break;
-      source_.mark =
-          worse(source_.mark, store.marks.find(range.address - store.start, range.bytes,
-                                               [](Mark mark) { return mark.is_computed != 0; }));
-    }
-    if (op.instruction->kind() == Class::Product && source_.undefined == bytes) {
-      begin(warp, op).any = source_.mark;
-      propagation_.make_all_undefined(warp, op);
-    }
-    return;
-  }
-
-  const Source source = source_;
-  if (access.kind == AccessKind::Atomic && count_undefined() == bytes)
-    report(warp, op, access.lane, first_mark(), "a reduction builds on it");
-  const bool takes_all = bytes == source.bytes;
-  const bool is_reported = access.shadow != nullptr && takes_all && source.mark.is_computed;
-  if (is_reported) report(warp, op, access.lane, source.mark, kStoredUse);
-  const bool keeps_marks = source.undefined != 0 && takes_all && !is_reported &&
-                           (access.shadow == nullptr || !is_always_defined(*access.shadow));
   for (const exec::Range range : access.ranges) {
+    const Target place{access.shadow, access.owner != nullptr ? access.owner : &warp.block(),
+                       range};
     const uint64_t offset = range.address - store.start;
+    const bool reads_marks =
+        access.kind != AccessKind::Store && !store.marks.are_defined(offset, range.bytes);
+    for (uint64_t i = 0; reads_marks && i < range.bytes; ++i) {
+      Mark mark = store.marks.at(offset + i);
+      if (!mark) continue;
+      Pending& pending = begin(warp, op);
+      if (mark.source != Mark::kUnread || !pending.any || access.kind == AccessKind::Atomic) {
+        mark = attribute(mark, warp, op, access.lane, context_.sites[access.site], access.space,
+                         access.shadow, range.address + i);
+      }
+      if (access.kind == AccessKind::Atomic) {
+        report(warp, op, access.lane, mark, "a reduction builds on it");
+        break;
+      }
+      pending.any = worse(pending.any, mark);
+      pending.unwritten.push_back(place.host() + i);
+    }
+    if (access.kind == AccessKind::Load) continue;
     store.marks.define(offset, range.bytes);
-    const bool is_linear = !op.instruction->effects().is_tensor;
-    for (uint64_t i = 0; keeps_marks && i < range.bytes; ++i) {
-      Mark mark = is_linear ? source.marks->at(source.offset + i) : Mark{};
-      if (source.undefined == source.bytes && (!is_linear || mark == Mark::unread()))
-        mark = source.mark;
-      store.marks.set(offset + i, mark && access.shadow != nullptr ? Mark::unread() : mark);
+    if (pending_.op == &op && pending_.any) pending_.targets.push_back(place);
+  }
+}
+
+/// Finds out where undefined bits have gone, by making the store again with other bits.
+void ValueChecker::mark_stored(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
+  std::vector<std::span<std::byte>> written;
+  for (const Target& target : pending_.targets)
+    written.emplace_back(target.host(), target.range.bytes);
+  const std::vector<uint8_t> changes =
+      propagation_.follow_store(warp, op, lanes, taints_of(warp), pending_.unwritten, written);
+  Mark mark = pending_.any;
+  mark.is_computed |= op.instruction->effects().update != ptx::Update::None;
+  const uint8_t* next = changes.data();
+  for (const Target& target : pending_.targets) {
+    const Store store = store_of(target.shadow, target.owner);
+    for (uint64_t i = 0; i < target.range.bytes; ++i) {
+      mark.bits = *next++;
+      if (mark.bits == 0) continue;
+      if (target.shadow != nullptr && mark.is_computed)
+        return report(warp, op, exec::first_lane(lanes), mark, kStoredUse);
+      if (target.shadow == nullptr || !is_always_defined(*target.shadow))
+        store.marks.set(target.range.address - store.start + i,
+                        target.shadow != nullptr ? Mark::unread() : mark);
     }
   }
 }

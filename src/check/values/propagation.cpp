@@ -60,6 +60,10 @@ size_t first_control_operand(Opcode opcode) {
   return is_among(opcode, Shf, Bfi, Prmt) ? 3 : SIZE_MAX;
 }
 
+void flip(std::span<std::byte* const> bytes) {
+  for (std::byte* byte : bytes) *byte = ~*byte;
+}
+
 /// Sets all of each aligned field that has a bit set.
 uint64_t widen(uint64_t bits, unsigned field_bits) {
   const uint64_t field = ~uint64_t{0} >> (64 - field_bits);
@@ -210,10 +214,7 @@ void Propagation::follow_absent_lanes(exec::Warp& warp, const exec::Op& op, Lane
 
 void Propagation::follow_memory(exec::Warp& warp, const exec::Op& op, LaneMask lanes,
                                 std::span<std::byte* const> undefined) {
-  const auto flip = [&] {
-    for (std::byte* byte : undefined) *byte = ~*byte;
-  };
-  replay(warp, op, lanes, 2, [&](unsigned /*index*/) { flip(); });
+  replay(warp, op, lanes, 2, [&](unsigned /*index*/) { flip(undefined); });
   if (op.instruction->effects().proxy != ptx::Proxy::Texture) return;
   for (Result& result : results_) {
     const uint64_t all = Register(result.id, warp.frame()).all_bits();
@@ -221,9 +222,36 @@ void Propagation::follow_memory(exec::Warp& warp, const exec::Op& op, LaneMask l
   }
 }
 
-void Propagation::make_all_undefined(exec::Warp& warp, const exec::Op& op) {
-  list_results(op);
-  for (Result& result : results_) result.bits.fill(Register(result.id, warp.frame()).all_bits());
+std::vector<uint8_t> Propagation::follow_store(exec::Warp& warp, const exec::Op& op, LaneMask lanes,
+                                               const FrameTaints& taints,
+                                               std::span<std::byte* const> undefined,
+                                               std::span<const std::span<std::byte>> written) {
+  std::vector<std::byte> real;
+  for (const std::span<std::byte> bytes : written)
+    real.insert(real.end(), bytes.begin(), bytes.end());
+  std::vector<uint8_t> changes(real.size());
+  // Both runs start from what the real one left, so that a reduction adds to the same.
+  for (const bool flips : {false, true}) {
+    replay(warp, op, lanes, 1, [&](unsigned /*index*/) {
+      if (!flips) return;
+      flip(undefined);
+      op.instruction->for_each_read([&](ptx::RegisterId id) {
+        const Register from(id, warp.frame());
+        for (const unsigned lane : exec::each_lane(taints.lanes_of(id)))
+          Register(id, frame_).write(lane, from.read(lane) ^ taints[id].bits[lane]);
+      });
+    });
+    size_t index = 0;
+    for (const std::span<std::byte> bytes : written) {
+      for (const std::byte byte : bytes) changes[index++] ^= static_cast<uint8_t>(byte);
+    }
+    index = 0;
+    for (const std::span<std::byte> bytes : written) {
+      for (std::byte& byte : bytes) byte = real[index++];
+    }
+  }
+  flip(undefined);
+  return changes;
 }
 
 }  // namespace warpglass::check

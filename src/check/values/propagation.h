@@ -30,7 +30,11 @@ class Propagation {
   /// bytes.
   void follow_memory(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes,
                      std::span<std::byte* const> undefined);
-  void make_all_undefined(exec::Warp& warp, const exec::Op& op);
+  /// Likewise for a store or a copy. Returns the undefined bits of each byte that it has written.
+  std::vector<uint8_t> follow_store(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes,
+                                    const FrameTaints& taints,
+                                    std::span<std::byte* const> undefined,
+                                    std::span<const std::span<std::byte>> written);
 
   void clear() { results_.clear(); }
   const std::vector<Result>& results() const { return results_; }

@@ -60,6 +60,7 @@ ValueChecker::Pending& ValueChecker::begin(const exec::Warp& warp, const exec::O
   pending_.any = {};
   pending_.loading = 0;
   pending_.unwritten.clear();
+  pending_.targets.clear();
   propagation_.clear();
   return pending_;
 }
@@ -110,7 +111,7 @@ void ValueChecker::follow_operands(exec::Warp& warp, const exec::Op& op, LaneMas
                          (warp.lanes<uint32_t>(op.members)[exec::first_lane(executing)] &
                           warp.live_lanes() & ~executing) == 0);
   if (runs_now && instruction.has_destination() && instruction.address() == nullptr &&
-      effects.group == ptx::Group::None && instruction.opcode() != ptx::Opcode::Alloca)
+      instruction.opcode() != ptx::Opcode::Alloca)
     propagation_.follow(warp, op, executing, taints, carried);
 }
 
@@ -147,10 +148,11 @@ void ValueChecker::follow_results(exec::Warp& warp, const exec::Op& op, LaneMask
   if (writes_carry) state.carries &= ~lanes;
   if (!is_pending) return;
 
-  if (!pending_.unwritten.empty()) {
-    std::ranges::sort(pending_.unwritten);
-    pending_.unwritten.erase(std::ranges::unique(pending_.unwritten).begin(),
-                             pending_.unwritten.end());
+  std::ranges::sort(pending_.unwritten);
+  pending_.unwritten.erase(std::ranges::unique(pending_.unwritten).begin(),
+                           pending_.unwritten.end());
+  if (!pending_.targets.empty()) return mark_stored(warp, op, lanes);
+  if (!pending_.unwritten.empty() && instruction.has_destination()) {
     propagation_.follow_memory(warp, op, lanes, pending_.unwritten);
   } else if (pending_.loading != 0 && instruction.has_destination()) {
     mark_loaded(warp, op);

@@ -61,6 +61,17 @@ class ValueChecker : public BlockChecker {
     std::pair<const exec::Op*, exec::LaneMask> collective;
   };
 
+  /// Bytes that an instruction writes.
+  struct Target {
+    Shadow* shadow;
+    exec::Block* owner;
+    exec::Range range;
+
+    std::byte* host() const {
+      return shadow != nullptr ? shadow->host_of(range.address) : owner->shared() + range.address;
+    }
+  };
+
   /// What the current instruction's results are to be marked with.
   struct Pending {
     const exec::Op* op = nullptr;
@@ -69,17 +80,9 @@ class ValueChecker : public BlockChecker {
     /// Of a load or an atomic: for each lane in `loading`, the marks of its bytes.
     exec::LaneMask loading = 0;
     exec::PerLane<Marks> loaded;
-    /// Of a load of a matrix or through a texture: the undefined bytes that it read.
-    std::vector<std::byte*> unwritten;
-  };
-
-  /// The side that a bulk copy reads.
-  struct Source {
-    MarkedBytes* marks = nullptr;
-    uint64_t offset = 0;  ///< Of its first range.
-    uint64_t bytes = 0;
-    uint64_t undefined = 0;
-    Mark mark;
+    // These are for accesses by way of a layout or a filter: matrices, textures and bulk copies.
+    std::vector<std::byte*> unwritten;  ///< The undefined bytes that it read.
+    std::vector<Target> targets;
   };
 
   /// Where the marks of some memory are. The stack has none of these.
@@ -117,6 +120,7 @@ class ValueChecker : public BlockChecker {
   exec::LaneMask lanes_near_marks(const ValidAccess& access);
   void on_load(exec::Warp& warp, const exec::Op& op, const ValidAccess& access);
   void on_store(exec::Warp& warp, const exec::Op& op, const ValidAccess& access);
+  void mark_stored(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
   void mark_loaded(exec::Warp& warp, const exec::Op& op);
 
   // Atomics: atomic_marks.cpp
@@ -133,7 +137,6 @@ class ValueChecker : public BlockChecker {
   std::vector<WarpState> warps_;
   MarkedBytes shared_;
   Pending pending_;
-  Source source_;
   Propagation propagation_;
 };
 

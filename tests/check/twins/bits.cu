@@ -149,3 +149,13 @@ TWINS(registered_as_read_only) {
   cudaHostRegister(table, sizeof table, kBug ? cudaHostRegisterReadOnly : 0);
   write_input<<<1, 32>>>(table);
 }
+
+__noinline__ __device__ void put(int* array, int index) {
+  array[index] = index;  // finds oob
+}
+__global__ void two_local_arrays(int index, int* out) {
+  int first[8] = {}, second[8] = {};
+  put(first, index), put(second, index);
+  *out = first[*out] + second[*out];
+}
+TWINS(local_pointer_through_a_call) { two_local_arrays<<<1, 1>>>(kBug ? 8 : 7, zeros(1)); }

@@ -54,6 +54,16 @@ __device__ uint64_t descriptor_of(const void* tile) {
   return __cvta_generic_to_shared(tile) >> 4 | uint64_t{128 / 16} << 16 | uint64_t{256 / 16} << 32;
 }
 
+/// For boxes of 8 rows of 32 words.
+CUtensorMap map_of(int* data, cuuint64_t rows, CUtensorMapSwizzle swizzle = {}) {
+  CUtensorMap map;
+  const cuuint64_t extents[] = {32, rows}, strides[] = {128};
+  const cuuint32_t box[] = {32, 8}, steps[] = {1, 1};
+  cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_INT32, 2, data, extents, strides, box, steps,
+                         {}, swizzle, {}, {});
+  return map;
+}
+
 /// Sets up mbarriers that each await one arrival.
 template <int kCount>
 __device__ void prepare(uint64_t (&barriers)[kCount]) {
@@ -74,12 +84,7 @@ __global__ void read_box(const __grid_constant__ CUtensorMap map, int* out) {
   WAIT(full[0], 0);
 }
 TWINS(box_read_before_its_mbarrier) {
-  CUtensorMap map;
-  const cuuint64_t extents[] = {32, 16}, strides[] = {128};
-  const cuuint32_t box[] = {32, 8}, steps[] = {1, 1};
-  cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_INT32, 2, counting(512), extents, strides,
-                         box, steps, {}, {}, {}, {});
-  read_box<kBug><<<1, 256>>>(map, zeros(256));
+  read_box<kBug><<<1, 256>>>(map_of(counting(512), 16), zeros(256));
 }
 
 template <bool kBug>
@@ -383,4 +388,47 @@ __global__ void load_too_much(const int* in, int bytes, int* out) {
 }
 TWINS(bulk_copy_past_its_source) {
   load_too_much<<<1, 1>>>(counting(32), kBug ? 256 : 128, zeros(1));
+}
+
+__global__ void swizzle_and_add(const __grid_constant__ CUtensorMap map, int row, int* out) {
+  __shared__ alignas(1024) int box[8][32];
+  __shared__ uint64_t full[1];
+  prepare(full);
+  if (threadIdx.x == 0) EXPECT(full[0], 1024);
+  if (threadIdx.x == 0) LOAD_BOX(box, map, 0, full[0]);  // finds uninit
+  WAIT(full[0], 0);
+  out[threadIdx.x] = box[row][threadIdx.x] + 1;
+}
+TWINS(unwritten_row_of_a_box) {
+  int* rows = unwritten(256);
+  cudaMemset(rows, 0, 7 * 128);
+  swizzle_and_add<<<1, 32>>>(map_of(rows, 8, CU_TENSOR_MAP_SWIZZLE_128B), kBug ? 7 : 6, zeros(32));
+}
+
+__global__ void multiply_part(int written_words, float4* out) {
+  __shared__ alignas(128) Tile tile;
+  for (int i = threadIdx.x; i < written_words; i += 128) tile[i] = 0;
+  FENCE_PROXY();
+  __syncthreads();
+  float4 sums{};
+  MULTIPLY(sums, tile);  // finds uninit
+  AWAIT_PRODUCTS(0, sums);
+  if (threadIdx.x < 96) out[threadIdx.x] = sums;
+}
+TWINS(unwritten_rows_of_an_operand) {
+  multiply_part<<<1, 128>>>(kBug ? kTileWords / 2 : kTileWords * 3 / 4, zeros<float4>(128));
+}
+
+__global__ void store_matrix(const int* in, int wanted, int* out) {
+  __shared__ alignas(16) int tile[32];
+  const int value = in[threadIdx.x];  // finds uninit
+  PTX("stmatrix.sync.aligned.m8n8.x1.shared.b16 [%0], {%1};", AT(&tile[threadIdx.x % 8 * 4]),
+      "r"(value));
+  __syncwarp();
+  *out = tile[wanted] + 1;
+}
+TWINS(through_a_stored_matrix) {
+  int* in = unwritten(32);
+  cudaMemset(in, 0, 31 * sizeof(int));
+  store_matrix<<<1, 32>>>(in, kBug ? 31 : 30, zeros(1));
 }
