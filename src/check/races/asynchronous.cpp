@@ -112,6 +112,7 @@ void RaceChecker::on_mbarrier(exec::Warp& warp, const exec::Op& op,
                                       : order_.snapshot(warp.index(), event.lanes));
       break;
     case Signal::ArriveAfterCopies:
+      barrier.arrived.join(order_.snapshot(warp.index(), event.lanes));
       barrier.arrived.all.join(VectorClock::of_lanes(
           {order_.serial(), Channel::Copies, warp.index()}, event.lanes, order_.tick()));
       break;

@@ -18,21 +18,26 @@ RaceChecker& RaceChecker::first_of_cluster() {
 void RaceChecker::on_cluster_arrival(exec::Warp& warp, const exec::Op& op) {
   std::optional<BlockOrder::Outlook>& arrived = first_of_cluster().cluster_arrived_;
   if (!arrived) arrived.emplace();
-  if (op.instruction->effects().releases()) return arrived->join(order_.bring(warp));
+  const BlockOrder::Outlook brought = order_.bring(warp);
+  first_of_cluster().before_arrivals_.join(brought.known.all);
+  if (op.instruction->effects().releases()) return arrived->join(brought);
   arrived->known.join(order_.fenced(warp.index(), warp.live_lanes(), kClusterReach));
 }
 
 void RaceChecker::on_cluster_phase_end(exec::Block& /*block*/) {
   cluster_completed_ = first_of_cluster().cluster_arrived_;
+  before_last_phase_ = first_of_cluster().before_arrivals_;
 }
 
 void RaceChecker::on_cluster_wait_passed(exec::Warp& warp, const exec::Op& /*op*/) {
   if (cluster_completed_) order_.take(warp.index(), *cluster_completed_);
+  before_exit_ = before_last_phase_;
 }
 
 void RaceChecker::close_block(exec::Block& block) {
   if (context_.has_clusters() || context_.code.uses_async_proxy) {
-    const VectorClock known = order_.pooled_knowledge();
+    VectorClock known = order_.pooled_knowledge();
+    known.join(before_exit_);
     for (uint64_t address = 0; address < context_.shared_bytes(); address += kLineBytes) {
       const Line* line = shared_.find(address / kLineBytes);
       for (const Record& record : line != nullptr ? line->all() : std::span<Record>()) {

@@ -37,6 +37,7 @@ void RaceChecker::on_block_start(exec::Block& block) {
   has_exited_ = false;
   cluster_arrived_.reset();
   cluster_completed_.reset();
+  before_arrivals_ = before_last_phase_ = before_exit_ = {};
 }
 
 void RaceChecker::on_block_end(exec::Block& block) {

@@ -181,6 +181,10 @@ class RaceChecker : public BlockChecker {
 
   std::optional<BlockOrder::Outlook> cluster_arrived_;  ///< Kept by its first block.
   std::optional<BlockOrder::Outlook> cluster_completed_;
+  /// Likewise, relaxed arrivals included. Those order no memory, but do keep a block from exiting.
+  VectorClock before_arrivals_;
+  VectorClock before_last_phase_;
+  VectorClock before_exit_;
   bool has_exited_ = false;
 };
 
