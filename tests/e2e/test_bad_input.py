@@ -161,7 +161,7 @@ def test_bad_launch_configuration():
 
 @pytest.mark.parametrize("command", ["run", "profile"])
 def test_out_of_bounds_access(command):
-    document = report(command, MISTAKES, "overrun", status=1)
+    document = report(command, "--strict", MISTAKES, "overrun", status=1)
     assert document["outcome"] == "fault"
     (problem,) = document["problems"]
     for words in (

@@ -47,7 +47,9 @@ def test_an_overrun_faults_where_the_cards_does(probe):
     else:
         assert SMALL_OVERRUN <= distance <= real_distance
     if distance > 16:
-        assert result.stderr.count("A GPU would not notice") == 1, result.stderr
+        # That probe also loads what it has stored, on another line.
+        lines = 2 if probe.startswith("local store") else 1
+        assert result.stderr.count("A GPU would not notice") == lines, result.stderr
 
 
 @pytest.mark.parametrize("probe", recorded("depth"))
@@ -91,4 +93,4 @@ def test_an_overrun_is_one_warning_with_its_line_unless_strict(command):
 
 def test_check_is_strict_about_overruns():
     findings = report("check", nvcc(HALO, "-arch=sm_90", "-lineinfo"), status=1)["findings"]
-    assert [finding["kind"] for finding in findings] == ["out-of-bounds"]
+    assert [finding["kind"] for finding in findings] == ["oob"]
