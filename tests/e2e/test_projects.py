@@ -74,7 +74,8 @@ print(pynvml.nvmlDeviceGetMemoryInfo(device).free >> 30, pynvml.nvmlDeviceGetPci
 
 def test_nvml():
     result = warpglass("run", "--set", "dram.size=8GiB", sys.executable, "-c", QUERY_NVML)
-    assert result.stdout == "NVIDIA H100 80GB HBM3 (9, 0)\n8 1\n"
+    # Firmware takes its share of the memory.
+    assert result.stdout == "NVIDIA H100 80GB HBM3 (9, 0)\n7 1\n"
 
 
 def test_under_address_sanitizer():
