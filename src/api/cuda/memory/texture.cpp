@@ -134,14 +134,14 @@ exec::arithmetic::Sampler sampler_of(const CUDA_TEXTURE_DESC& texture,
   require(texture.filterMode <= CU_TR_FILTER_MODE_LINEAR &&
           texture.mipmapFilterMode <= CU_TR_FILTER_MODE_LINEAR);
   const Array* array = first_array_of(resource);
-  require(!has(CU_TRSF_SEAMLESS_CUBEMAP) ||
-          (array != nullptr && (array->shape.Flags & CUDA_ARRAY3D_CUBEMAP) != 0));
+  const bool is_cube = array != nullptr && (array->shape.Flags & CUDA_ARRAY3D_CUBEMAP) != 0;
+  require(is_cube || !has(CU_TRSF_SEAMLESS_CUBEMAP));
   const auto mode = [&](size_t axis) {
     const bool is_known = texture.addressMode[axis] <= CU_TR_ADDRESS_MODE_BORDER;
     require(is_known || (axis > 0 && image.size.at(axis) == 1));
-    // Only coordinates that were asked to be normalised wrap or mirror.
+    // Only a cube's coordinates, and those that were asked to be normalised, wrap or mirror.
     const bool holds = texture.addressMode[axis] == CU_TR_ADDRESS_MODE_BORDER ||
-                       (is_known && has(CU_TRSF_NORMALIZED_COORDINATES));
+                       (is_known && (is_cube || has(CU_TRSF_NORMALIZED_COORDINATES)));
     return holds ? static_cast<exec::arithmetic::AddressMode>(texture.addressMode[axis])
                  : exec::arithmetic::AddressMode::Clamp;
   };
