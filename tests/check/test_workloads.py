@@ -6,6 +6,13 @@ from harness import PROGRAMS, ROOT, nvcc, report
 WORKLOADS = ROOT / "workloads/reference"
 # The others are like these, or take minutes.
 QUICK = ["bfs", "conv2d", "histogram", "scan", "softmax_layernorm", "transpose"]
+# A mutant has a finding at nearly every access, so it gets a smaller input, still of many blocks.
+SMALLER = {
+    "conv2d": ("width = 2048, height = 2048", "width = 256, height = 128"),
+    "histogram": ("nShared = 1 << 24", "nShared = 1 << 20"),
+    "scan": ("n = 6 << 20", "n = 6 << 16"),
+    "transpose": ("rows = 2048, cols = 3072", "rows = 128, cols = 192"),
+}
 
 MUTATIONS = [
     ("conv2d", "__syncthreads();", "", "race"),
@@ -37,8 +44,9 @@ def test_nvidias_libraries_are_clean(name):
 @pytest.mark.parametrize(("name", "correct", "mistaken", "kind"), MUTATIONS)
 def test_mutation_is_caught(tmp_path, name, correct, mistaken, kind):
     text = (WORKLOADS / f"{name}.cu").read_text()
-    assert correct in text
+    large, small = SMALLER[name]
+    assert correct in text and large in text
     mutant = tmp_path / f"{name}.cu"
-    mutant.write_text(text.replace(correct, mistaken, 1))
+    mutant.write_text(text.replace(large, small).replace(correct, mistaken, 1))
     document = report("check", f"--nvcc-flags=-I{WORKLOADS}", mutant, status=1)
     assert kind in {finding["kind"] for finding in document["findings"]}
