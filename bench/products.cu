@@ -2,7 +2,8 @@
 //
 //   OPENBLAS_NUM_THREADS=1 warpglass run --threads 1 --nvcc-flags=-lcublas bench/products.cu
 //
-// The stand-in for cuBLAS is OpenBLAS. Each figure is the best of five, in the process's CPU time.
+// The stand-in for cuBLAS is OpenBLAS. Each figure is the best of several, by the process's CPU
+// clock.
 
 #include <cublas_v2.h>
 
@@ -15,6 +16,7 @@ constexpr int kSide = 1024;
 constexpr int kTile = 128;
 constexpr int kDepth = 64;
 constexpr int kThreads = 256;
+constexpr int kRounds = 8;
 
 /// 128 rows of 64 elements, swizzled.
 using Tile = uint4[kTile * kDepth / 8];
@@ -84,49 +86,50 @@ __global__ void __launch_bounds__(kThreads) multiply(const uint4* a, const uint4
 }
 
 template <class Work>
-double least_seconds(const Work& work) {
-  double least = INFINITY;
-  for (int round = 0; round < 5; ++round) {
-    const std::clock_t start = std::clock();
-    work();
-    CHECK(cudaDeviceSynchronize());
-    least = std::min(least, double(std::clock() - start) / CLOCKS_PER_SEC);
-  }
-  return least;
+double seconds_of(const Work& work) {
+  const std::clock_t start = std::clock();
+  work();
+  CHECK(cudaDeviceSynchronize());
+  return double(std::clock() - start) / CLOCKS_PER_SEC;
+}
+
+void sgemm(const float* factor, float* product) {
+  static cublasHandle_t handle = nullptr;
+  if (handle == nullptr) cublasCreate(&handle);
+  const float one = 1;
+  const float zero = 0;
+  cublasSgemm(handle, CUBLAS_OP_T, CUBLAS_OP_N, kSide, kSide, kSide, &one, factor, kSide, factor,
+              kSide, &zero, product, kSide);
 }
 
 template <class Element, bool kByWarpgroup>
-void measure(const char* label, double peer_seconds) {
+void measure(const char* label) {
   Rng rng;
   const auto a = randomMatrix<Element>(rng, kSide * kSide);
   const auto b = randomMatrix<Element>(rng, kSide * kSide);
   const auto* on_gpu_a = reinterpret_cast<const uint4*>(upload(a));
   const auto* on_gpu_b = reinterpret_cast<const uint4*>(upload(b));
   float* const c = deviceAlloc<float>(kSide * kSide);
-  const double seconds = least_seconds([&] {
-    multiply<Element, kByWarpgroup>
-        <<<dim3(kSide / kTile, kSide / kTile), kThreads>>>(on_gpu_a, on_gpu_b, c);
-  });
+  const float* const singles = upload(rng.signedFloats(kSide * kSide));
+  double peer_seconds = INFINITY;
+  double seconds = INFINITY;
+  for (int round = 0; round < kRounds; ++round) {
+    peer_seconds = std::min(peer_seconds, seconds_of([&] { sgemm(singles, c); }));
+    seconds =
+        std::min(seconds, seconds_of([&] {
+                   multiply<Element, kByWarpgroup>
+                       <<<dim3(kSide / kTile, kSide / kTile), kThreads>>>(on_gpu_a, on_gpu_b, c);
+                 }));
+  }
   expectGemm(a, b, download(c, kSide * kSide), kSide, kSide, kSide, 1e-3);
-  printf("%-11s %.3f of sgemm's rate\n", label, peer_seconds / seconds);
+  printf("%-11s %.3f of sgemm's %.0f GFLOP/s\n", label, peer_seconds / seconds,
+         2e-9 * kSide * kSide * kSide / peer_seconds);
 }
 
 int main() {
-  Rng rng;
-  const float* const factor = upload(rng.signedFloats(kSide * kSide));
-  float* const product = deviceAlloc<float>(kSide * kSide);
-  const float one = 1;
-  const float zero = 0;
-  cublasHandle_t handle;
-  cublasCreate(&handle);
-  const double peer_seconds = least_seconds([&] {
-    cublasSgemm(handle, CUBLAS_OP_T, CUBLAS_OP_N, kSide, kSide, kSide, &one, factor, kSide, factor,
-                kSide, &zero, product, kSide);
-  });
-  printf("sgemm       %.1f GFLOP/s\n", 2e-9 * kSide * kSide * kSide / peer_seconds);
-  measure<half, false>("mma f16", peer_seconds);
-  measure<bf16, false>("mma bf16", peer_seconds);
-  measure<half, true>("wgmma f16", peer_seconds);
-  measure<bf16, true>("wgmma bf16", peer_seconds);
+  measure<half, false>("mma f16");
+  measure<bf16, false>("mma bf16");
+  measure<half, true>("wgmma f16");
+  measure<bf16, true>("wgmma bf16");
   return pass();
 }

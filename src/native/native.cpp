@@ -2,6 +2,7 @@
 
 #include "native/native.h"
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <mutex>
@@ -42,6 +43,13 @@ double share_to_gain(const Plan& plan) {
   return (saved + 1) / (saved + kept + 1);
 }
 
+/// The interpreter takes a block over at its first gate, before most of the work, which is then in
+/// products that native code would not speed up.
+bool waits_at_gates(const exec::Kernel& kernel) {
+  return std::ranges::any_of(kernel.routines().front().ops,
+                             [](const exec::Op& op) { return op.flow == exec::Flow::Gate; });
+}
+
 Seconds cost_to_compile(const Plan& plan) {
   size_t live_registers = 0;
   for (const auto& live : plan.liveness.live_in) live_registers += live.size();
@@ -80,6 +88,8 @@ class Variant : public std::enable_shared_from_this<Variant> {
     if (is_decided()) return;
     const Seconds stake = spent_ + foreseen - (is_compiler_loaded() ? 0s : kCostToLoadCompiler);
     if (stake < kCostToLoadCode) return;
+    is_decided_ = waits_at_gates(*launch.kernel);
+    if (is_decided()) return;
     make_plan(launch);
     if (stake < cost_) return;
     is_decided_ = true;

@@ -96,6 +96,17 @@ class Unpacker {
             exponents + ((magnitude == 0) & kZeroExponent) + (is_non_finite & kNonFiniteExponent)};
   }
 
+  /// The exponents of two elements in each word, of a 16-bit type. It is twice as quick.
+  Ints exponents_of_pairs(Ints words) const {
+    const Shorts magnitudes = reinterpret_cast<Shorts>(words) & INT16_MAX;
+    const Shorts fields = magnitudes >> format_.fraction_bits;
+    const Shorts least = Shorts{} + 1;
+    return reinterpret_cast<Ints>(
+        (fields > least ? fields : least) - static_cast<int16_t>(format_.bias()) +
+        ((magnitudes == 0) & kZeroExponent) +
+        ((magnitudes > static_cast<int16_t>(format_.infinity() - 1)) & kNonFiniteExponent));
+  }
+
  private:
   /// A subnormal is its fraction under the least normal exponent, less the implicit one.
   Ints widened(Ints magnitude) const {
@@ -135,7 +146,14 @@ struct Rows {
     Ints exponents;                ///< Those of the upper rows are in the low halves.
   };
 
-  static Ints paired(Ints upper, Ints lower) { return (upper & 0xffff) | shifted_up(lower, 16); }
+  /// That half of each word of the two, side by side.
+  static Ints halves_of(Ints upper, Ints lower, unsigned half) {
+    const auto a = reinterpret_cast<Shorts>(half == 0 ? upper : upper >> 16);
+    const auto b = reinterpret_cast<Shorts>(half == 0 ? shifted_up(lower, 16) : lower);
+    return reinterpret_cast<Ints>(
+        __builtin_shufflevector(a, b, 0, 17, 2, 19, 4, 21, 6, 23, 8, 25, 10, 27, 12, 29, 14, 31));
+  }
+  static Ints paired(Ints upper, Ints lower) { return halves_of(upper, lower, 0); }
   static Ints half_of(Ints pair, unsigned half) { return shifted_up(pair, 16 - 16 * half) >> 16; }
   static Step absent() { return {{}, paired(Ints{} + kAbsentExponent, Ints{} + kAbsentExponent)}; }
 
@@ -146,11 +164,13 @@ struct Rows {
   void unpack(const Unpacker& unpacker, const TileOperands& operands, unsigned depth_tiles,
               bool negates) {
     const Ints sign = Ints{} + (negates ? INT32_MIN : 0);
+    const unsigned per_word = unpacker.per_word();
     count = 0;
     for (size_t tile = 0; tile < depth_tiles; ++tile) {
       const Quad upper = transposed(load_tile(operands.a[2 * tile]));
       const Quad lower = transposed(load_tile(operands.a[2 * tile + 1]));
-      for (unsigned element = 0; element < unpacker.per_word(); ++element) {
+#pragma GCC unroll 2
+      for (unsigned element = 0; element < per_word; ++element) {
 #pragma GCC unroll 4
         for (unsigned word = 0; word < kLineWords; ++word) {
           const Numbers first = unpacker.unpack<kIsFloat>(upper[word], element);
@@ -158,7 +178,10 @@ struct Rows {
           Step& step = steps[count++];
           step.values[0] = as_floats(as_ints(first.values) ^ sign);
           step.values[1] = as_floats(as_ints(second.values) ^ sign);
-          step.exponents = paired(first.exponents, second.exponents);
+          step.exponents =
+              per_word == 2
+                  ? unpacker.exponents_of_pairs(halves_of(upper[word], lower[word], element))
+                  : paired(first.exponents, second.exponents);
         }
       }
     }
@@ -228,14 +251,18 @@ struct Columns {
 
   template <bool kIsFloat>
   void unpack(const Unpacker& unpacker, const uint32_t* const* tiles, unsigned depth_tiles) {
+    const unsigned per_word = unpacker.per_word();
     size_t group = 0;
     for (size_t tile = 0; tile < depth_tiles; ++tile) {
       const Quad quarters = load_tile(tiles[tile]);
-      for (unsigned element = 0; element < unpacker.per_word(); ++element, ++group) {
+#pragma GCC unroll 2
+      for (unsigned element = 0; element < per_word; ++element, ++group) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < kLineWords; ++i) {
           const Numbers numbers = unpacker.unpack<kIsFloat>(quarters[i], element);
-          const Ints twice = Rows::paired(numbers.exponents, numbers.exponents);
+          const bool is_paired = per_word == 2;
+          const Ints own = is_paired ? unpacker.exponents_of_pairs(quarters[i]) : numbers.exponents;
+          const Ints twice = Rows::halves_of(own, own, is_paired ? element : 0);
           store(&values[group][8 * i], as_ints(numbers.values));
           if (kIsFloat) store(&exponents[group][8 * i], twice);
         }

@@ -22,6 +22,7 @@ struct Multiplication {
   unsigned rows = 0;
   std::vector<Slot> d, a, b, c;
   Slot metadata;
+  bool writes_directly = false;  ///< No register of D is needed after it has been written.
 };
 
 void multiply(Warp& warp, const Op& op, LaneMask lanes) {
@@ -36,10 +37,13 @@ void multiply(Warp& warp, const Op& op, LaneMask lanes) {
   const auto a = tiles_of(details.a);
   const auto b = tiles_of(details.b);
   const auto c = tiles_of(details.c);
-  // Any source may be among the destinations.
+  // Otherwise the results wait here, since any source may be among the destinations.
   alignas(64) std::array<PerLane<uint32_t>, kMostRegisters> results;
   std::array<uint32_t*, kMostRegisters> d;
-  for (size_t i = 0; i < d.size(); ++i) d[i] = results[i].data();
+  const bool is_direct = details.writes_directly && lanes == kAllLanes;
+  for (size_t i = 0; i < d.size(); ++i)
+    d[i] =
+        is_direct && i < details.d.size() ? warp.lanes<uint32_t>(details.d[i]) : results[i].data();
 
   const size_t parts = divide_rounding_up(details.rows, kRowsOfTiles);
   for (size_t part = 0; part < parts; ++part) {
@@ -50,6 +54,7 @@ void multiply(Warp& warp, const Op& op, LaneMask lanes) {
     std::copy_n(&a[part * details.a.size() / 2], operands.a.size(), operands.a.begin());
     details.multiply(details.product, operands);
   }
+  if (is_direct) return;
   for (size_t i = 0; i < details.d.size(); ++i) {
     movement::write_lanes(warp.lanes<uint32_t>(details.d[i]), lanes,
                           [&](unsigned lane) { return results[i][lane]; });
@@ -79,6 +84,8 @@ class MultiplyDecoder {
     Multiplication details{product(), nullptr, std::max(shape_.m, shape_.n), bind(D), bind(A),
                            bind(B),   bind(C)};
     details.multiply = tile_multiplier(details.product);
+    // One tile is read in full before any of it is written.
+    details.writes_directly = shape_.m * shape_.n <= kRowsOfTiles * 8 && types_[A] != Type::B1;
     if (is_transposed()) std::swap(details.a, details.b);
     if (is_sparse_) details.metadata = decoder_.source(decoder_.operand(4), Width::Bits32);
     decoder_.set_details(std::move(details));

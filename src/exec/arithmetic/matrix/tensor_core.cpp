@@ -135,15 +135,18 @@ void accumulate(const Rows& a, const Columns& b, Summation summation, Sums& sums
   Ints any_extreme{};
   for (size_t first = 0; first < kTileLines; first += 2) {
     std::array<Words, 4> products{};
-    for (size_t group = 0; group < a.count / kLineWords; ++group) {
-#pragma GCC unroll 16
-      for (size_t i = 0; i < products.size() * kLineWords; ++i) {
-        const size_t word = i / 4;
-        const size_t column = first + i / 2 % 2;
-        const Floats exact = a.steps[group * kLineWords + word].values[i % 2] *
-                             b.values[group][column * kLineWords + word];
+    // Unrolled any further, the loop would not fit in the host's registers.
+#pragma GCC unroll 1
+    for (size_t step = 0; step < a.count; step += 2) {
+      const float* const factors =
+          &b.values[step / kLineWords][first * kLineWords + step % kLineWords];
+#pragma GCC unroll 8
+      for (size_t i = 0; i < 2 * products.size(); ++i) {
+        const size_t column = i / 2 % 2;
+        const Floats exact =
+            a.steps[step + i / 4].values[i % 2] * factors[column * kLineWords + i / 4];
         products[i % 4] +=
-            reinterpret_cast<Words>(truncated(exact * alignments[column][i % 2].scale));
+            reinterpret_cast<Words>(truncated(exact * alignments[first + column][i % 2].scale));
       }
     }
 #pragma GCC unroll 4
