@@ -3,3 +3,6 @@ warpglass_layer(exec HOT DEPENDS warpglass_ptx)
 target_compile_options(warpglass_exec PRIVATE -fno-trapping-math -fvect-cost-model=dynamic -fpeel-loops)
 # Its vectors are passed only to functions that are inlined, so the convention does not matter.
 set_source_files_properties(arithmetic/matrix/tensor_core.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+# With GCC 12's vectoriser of straight-line code, cube maps give results that the source does not.
+set_source_files_properties(arithmetic/images/footprint.cpp PROPERTIES COMPILE_OPTIONS
+                            -fno-tree-slp-vectorize)

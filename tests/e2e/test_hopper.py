@@ -1,4 +1,4 @@
-"""Programs written for an H100 run as they are. tests/exec/conformance holds each instruction to one."""
+"""Programs written for an H100 run as they are."""
 
 import json
 

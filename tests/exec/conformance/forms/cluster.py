@@ -16,7 +16,8 @@ mapa.shared::cluster.u32 other, own, next; mapa.shared::cluster.u32 far, near, n
 cvt.u64.u32 generic, own; cvta.shared.u64 generic, generic; mapa.u64 generic, generic, next;
 setp.eq.u32 p0, x1, 0; @p0 mbarrier.init.shared.b64 [near], 1; fence.mbarrier_init.release.cluster;
 st.shared.v4.b32 [own], {{a0, a1, a2, a3}}; st.shared.v4.b32 [own+1024], {{a3, a2, a1, a0}};
-mov.b64 y0, {{a1, a2}}; mov.b64 y1, {{a3, a0}}; mov.b32 d4, 0; mov.b32 d5, 0; fence.proxy.async; {SYNC}"""
+mov.b64 y0, {{a1, a2}}; mov.b64 y1, {{a3, a0}}; mov.b32 d4, 0; mov.b32 d5, 0;
+fence.proxy.async; {SYNC}"""
 END = f"{SYNC} ld.shared.v4.b32 {vector('d', 0, 4)}, [own]; {SYNC}"
 COUNTED = "mbarrier::complete_tx::bytes"
 AWAIT = (
@@ -69,7 +70,8 @@ def addresses() -> Iterator[Case]:
     for spelling in expand("isspacep.[shared|shared::cta|shared::cluster|global]"):
         yield case(
             spelling,
-            f"{spelling} p1, generic; selp.b32 d4, 1, 0, p1; mapa.u64 y0, generic, rank; {spelling} p1, y0; selp.b32 d5, 1, 0, p1;",
+            f"{spelling} p1, generic; selp.b32 d4, 1, 0, p1;"
+            f" mapa.u64 y0, generic, rank; {spelling} p1, y0; selp.b32 d5, 1, 0, p1;",
         )
     yield case("ld.shared::cta.b32 of another rank", "ld.shared::cta.b32 d4, [other];")
     yield case(
@@ -111,7 +113,10 @@ def asynchronous() -> Iterator[Case]:
     for spelling in [f"cp.{between}", *expand(f"cp.reduce.{between}.{operations}")]:
         yield case(spelling, f"@p0 {spelling} [other], [own+1024], 512, [far];", 512)
     # Each block sends its own part of the tile to all.
-    part = "mad.lo.u32 x2, rank, 256, base; mad.wide.u32 y2, rank, 256, scratch; mul.lo.u32 x0, rank, 3;"
+    part = (
+        "mad.lo.u32 x2, rank, 256, base; mad.wide.u32 y2, rank, 256, scratch;"
+        " mul.lo.u32 x0, rank, 3;"
+    )
     spelling = f"cp.async.bulk.shared::cluster.global.{COUNTED}.multicast::cluster"
     yield case(spelling, f"{part} @p0 {spelling} [x2], [y2], 256, [near], 15;", 1024)
     spelling = f"cp.async.bulk.tensor.2d.shared::cluster.global.{COUNTED}"
@@ -134,7 +139,8 @@ def barriers() -> Iterator[Case]:
     for spelling in expand("mbarrier.[arrive|arrive_drop].release.cluster.shared::cluster.b64"):
         yield case(
             spelling,
-            f"st.shared::cluster.b32 [other], a3; bar.sync 0; @p0 {spelling} _, [far]; {AWAIT} ld.shared.b32 d4, [own];",
+            f"st.shared::cluster.b32 [other], a3; bar.sync 0; @p0 {spelling} _, [far];"
+            f" {AWAIT} ld.shared.b32 d4, [own];",
         )
     spelling = "mbarrier.arrive.expect_tx.release.cluster.shared::cluster.b64"
     complete = "mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64"

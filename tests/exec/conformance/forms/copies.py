@@ -8,11 +8,12 @@ from tensor import ELEMENTS, SWIZZLES, Tensor
 
 THREADS = 256
 TILE_BYTES = 16384
-# The tile starts as the second half of the scratch memory. x0 is its address, x1 the mbarrier's, and
-# p0 holds in the thread that copies.
+# The tile starts as the second half of the scratch memory. x0 is its address, x1 the mbarrier's,
+# and p0 holds in the thread that copies.
 START = f""".shared .align 1024 .b8 tile[{TILE_BYTES}]; .shared .align 8 .b64 signal;
 .reg .b32 w<4>; .reg .b16 h<3>; mov.u32 x0, tile; mov.u32 x1, signal; setp.eq.u32 p0, thread, 0;
-@p0 mbarrier.init.shared.b64 [x1], 1; mad.wide.u32 y0, thread, 16, scratch; mad.lo.u32 x2, thread, 16, x0;
+@p0 mbarrier.init.shared.b64 [x1], 1; mad.wide.u32 y0, thread, 16, scratch;
+mad.lo.u32 x2, thread, 16, x0;
 """ + " ".join(
     f"ld.global.v4.b32 {{w0, w1, w2, w3}}, [y0+{TILE_BYTES + offset}];"
     f" st.shared.v4.b32 [x2+{offset}], {{w0, w1, w2, w3}};"
@@ -153,11 +154,12 @@ def replacements() -> Iterator[Case]:
             f"@p0 tensormap.replace.tile.{change.replace('.b1024', '.global.b1024')};"
             " fence.proxy.tensormap::generic.release.gpu;"
         )
+        of_draft = change.replace(".b1024", ".shared::cta.b1024").replace("image", "w0")
         in_shared = (
             ".shared .align 128 .b8 draft[128]; mov.u32 w0, draft; setp.lt.u32 p1, thread, 32;"
             " mad.wide.u32 y2, thread, 4, image; mad.lo.u32 w1, thread, 4, w0;"
             " @p1 ld.global.b32 w2, [y2]; @p1 st.shared.b32 [w1], w2; bar.sync 0;"
-            f" @p0 tensormap.replace.tile.{change.replace('.b1024', '.shared::cta.b1024').replace('image', 'w0')};"
+            f" @p0 tensormap.replace.tile.{of_draft};"
             " bar.sync 0; @p1 tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic"
             ".release.gpu.sync.aligned [image], [w0], 128;"
         )
@@ -183,7 +185,8 @@ def on_chosen_values(name: str, element: str, copy: str, is_load: bool = False) 
         "mov.u32 x0, tile; mov.u32 x1, signal; setp.eq.u32 p0, thread, 0;",
         f"mad.wide.u32 y0, thread, {size}, scratch; mad.lo.u32 x2, thread, {size}, x0;",
         f"st.global.b{8 * size} [y0], a0; st.shared.b{8 * size} [x2], a1;",
-        f"@p0 mbarrier.init.shared.b64 [x1], 1; {PUBLISH} @p0 {copy.replace('BYTES', str(threads * size))};",
+        f"@p0 mbarrier.init.shared.b64 [x1], 1; {PUBLISH}",
+        f"@p0 {copy.replace('BYTES', str(threads * size))};",
         await_bytes(threads * size) if is_load else f"{FINISH} setp.eq.u32 d0, 0, 0;",
         f"ld.shared.b{8 * size} d1, [x2];",
     ]

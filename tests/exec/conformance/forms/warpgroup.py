@@ -20,7 +20,8 @@ TYPES = [
 TILE = f".shared .align 1024 .b8 tile[{SCRATCH_BYTES}]; mov.u32 x0, tile; mov.u32 x1, %tid.x;"
 PUBLISH = "fence.proxy.async; bar.sync 0;"
 # Whatever their type, these bytes are finite and of moderate size.
-SEEDED = f"""mad.wide.u32 y0, x1, 4, scratch; mad.lo.u32 x2, x1, 4, x0; add.u64 y1, y0, {SCRATCH_BYTES};
+SEEDED = f"""mad.wide.u32 y0, x1, 4, scratch; mad.lo.u32 x2, x1, 4, x0;
+add.u64 y1, y0, {SCRATCH_BYTES};
 fill: ld.global.b32 x3, [y0]; lop3.b32 x3, x3, 0xb3b7b3b7, 0x30303030, 0xea; st.shared.b32 [x2], x3;
 add.u64 y0, y0, 512; add.u32 x2, x2, 512; setp.lt.u64 p0, y0, y1; @p0 bra fill;"""
 
