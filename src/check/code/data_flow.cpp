@@ -67,6 +67,8 @@ DataFlow::Fate DataFlow::fate_of(uint32_t position) const {
       } else if (use.effects().accesses_memory()) {
         fate.is_data |= is_data;
       } else {
+        fate.feeds_shuffle |=
+            is_data && is_among(use.opcode(), ptx::Opcode::Shfl, ptx::Opcode::Redux);
         follow_results(reader, is_data);
       }
     }

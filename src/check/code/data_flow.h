@@ -25,6 +25,7 @@ class DataFlow {
     /// It goes to the stack or to another function, where it is not followed.
     bool escapes = false;
     bool feeds_atomic = false;
+    bool feeds_shuffle = false;
     /// It decides whether a loop around the instruction goes on.
     bool ends_loop = false;
   };

@@ -116,6 +116,21 @@ Semantics KernelFacts::semantics_of(const exec::Op& op, AccessKind kind, Reach e
   return semantics;
 }
 
+bool KernelFacts::feeds_shuffle(const Place& place) {
+  const auto [entry, is_new] = feeds_shuffle_.try_emplace(place, true);
+  if (!is_new) return entry->second;
+  for (const exec::Routine& routine : kernel_.routines()) {
+    for (const exec::Op& op : routine.ops) {
+      const ptx::Instruction& load = *op.instruction;
+      if (load.kind() == Class::Load &&
+          is_among(load.space(), ptx::Space::Shared, ptx::Space::Global, ptx::Space::Generic) &&
+          place_of(kernel_, load) == place)
+        entry->second &= fate_of(op).feeds_shuffle;
+    }
+  }
+  return entry->second;
+}
+
 const Speculation* KernelFacts::speculation_of(const exec::Op& op) {
   const ptx::Instruction& instruction = *op.instruction;
   if (instruction.opcode() != ptx::Opcode::Ld || instruction.effects().is_strong()) return nullptr;

@@ -20,6 +20,9 @@ class KernelFacts {
   /// Null unless some lanes may drop what this instruction loads.
   const Speculation* speculation_of(const exec::Op& op);
 
+  /// Whether every load at a place gives its value to a shuffle.
+  bool feeds_shuffle(const Place& place);
+
   /// Whether it has strong accesses or fences that reach less than the device.
   bool has_narrow_scopes = false;
   bool has_asynchronous_accesses = false;
@@ -33,6 +36,7 @@ class KernelFacts {
   std::vector<std::unique_ptr<DataFlow>> flows_;
   std::vector<const exec::Op*> volatile_loads_;
   std::vector<const exec::Op*> conditional_atomics_;
+  std::map<Place, bool> feeds_shuffle_;
   std::map<const exec::Op*, DataFlow::Fate> fates_;
   std::map<const exec::Op*, std::optional<Speculation>> speculations_;
 };

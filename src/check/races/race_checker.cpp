@@ -10,6 +10,20 @@ using exec::AccessKind;
 using exec::LaneMask;
 using ptx::Class;
 
+namespace {
+
+/// A gather's lines are far apart, and the host's caches miss them all. This overlaps the misses.
+void prefetch_lines(AllocationHistory& history, const Runs& runs) {
+  for (const Run& run : runs) {
+    const Line* line = history.find(history.index_of(run.address));
+    if (line == nullptr) continue;
+    __builtin_prefetch(line);
+    __builtin_prefetch(line->records + std::max(line->size, 1U) - 1);
+  }
+}
+
+}  // namespace
+
 RaceChecker::RaceChecker(LaunchContext& context)
     : context_(context),
       launch_(context.order),
@@ -29,6 +43,7 @@ void RaceChecker::on_block_start(exec::Block& block) {
     warp.copies.clear();
     warp.bulk_copies.clear();
     warp.products = 0;
+    warp.shuffle = {};
   }
   for (auto& arrivals : arrivals_) arrivals.reset();
   barriers_passed_ = {};
@@ -177,6 +192,8 @@ void RaceChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAcc
     return;
   }
   if (semantics.is_asynchronous) give_channel(probe);
+  if (access.shadow != nullptr && access.runs.end() - access.runs.begin() > 2)
+    prefetch_lines(access.shadow->history, access.runs);
   probe.leaves_no_record = effects.kind == Class::Mbarrier &&
                            !is_among(effects.signal, ptx::Signal::Initialise, ptx::Signal::Arrive);
 
@@ -230,6 +247,7 @@ void RaceChecker::note_masks(const exec::Warp& warp, const exec::Op& op, LaneMas
 
 void RaceChecker::on_lanes_meet(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
   const Class kind = op.instruction->kind();
+  if (kind == Class::Exchange) warps_[warp.index()].shuffle = {lanes, order_.tick()};
   // A vote or a shuffle orders no memory, and neither does meeting to load a matrix.
   if (is_among(kind, Class::Exchange, Class::Load)) return;
   if (kind != Class::WarpBarrier) return order_.synchronise_lanes(warp, lanes);

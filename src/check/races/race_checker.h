@@ -94,6 +94,7 @@ class RaceChecker : public BlockChecker {
     exec::PerLane<exec::LaneMask> masks{};  ///< That each lane last gave.
     std::vector<Commit> copies;
     std::vector<Commit> bulk_copies;
+    Commit shuffle{};   ///< The last.
     Time products = 0;  ///< How many groups it has committed.
   };
 

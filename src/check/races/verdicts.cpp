@@ -121,6 +121,12 @@ void RaceChecker::judge(Probe& probe, const Clash& clash, const Line& line) {
       earlier.time < barriers_passed_.time_of(earlier.actor()))
     return report(probe, clash, "a relaxed flag shows that the reader has passed a barrier since");
 
+  const Commit& shuffle = warps_[probe.warp.index()].shuffle;
+  if (is_same_warp && !theirs.writes() && earlier.time < shuffle.time &&
+      exec::has_lane(shuffle.lanes, clash.lane) && exec::has_lane(shuffle.lanes, clash.its_lane) &&
+      context_.code.feeds_shuffle(their_site.place))
+    return report(probe, clash, "the value that was read has gone into a shuffle since");
+
   // Threads that each work a value out, store it and read it back do each other no harm.
   const auto is_store_by_reader = [&](const Record& record) {
     return record.block == earlier.block && record.warp == earlier.warp &&

@@ -210,3 +210,16 @@ __global__ void group_sync_in_each_branch(int* data, float* other, unsigned spli
 TWINS(cooperative_groups_sync_in_a_branch) {
   group_sync_in_each_branch<<<1, 64>>>(zeros(3), zeros<float>(1), kBug ? 32 : 64);
 }
+
+template <bool kBug>
+__global__ void total_in_place(int* data) {
+  __shared__ int partials[32];
+  partials[threadIdx.x] = data[threadIdx.x];
+  __syncwarp();
+  const int own = partials[31 - threadIdx.x];  // finds race
+  const int sum = __reduce_add_sync(~0U, kBug ? data[threadIdx.x] : own);
+  if (threadIdx.x == 0) partials[0] = sum;  // finds race
+  __syncwarp();
+  data[threadIdx.x] = own + partials[0];
+}
+TWINS(overwritten_before_it_is_shuffled) { total_in_place<kBug><<<1, 32>>>(counting(32)); }
