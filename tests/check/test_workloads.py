@@ -38,7 +38,11 @@ def test_workload_is_clean(name):
 
 @pytest.mark.parametrize("name", ["algorithms", "device_libraries"])
 def test_nvidias_libraries_are_clean(name):
-    assert report("check", nvcc(PROGRAMS / f"{name}.cu", "-arch=sm_90"))["findings"] == []
+    document = report("check", nvcc(PROGRAMS / f"{name}.cu", "-arch=sm_90"), status=None)
+    assert document["exit_status"] == 0
+    # The merge sort of CUDA 13.0 does read too early, as its makers' pull request 5456 says.
+    known = ("DeviceMergeSortMergeKernel", "call cudaGridDependencySynchronize() first")
+    assert {(one["kernel"], one["advice"]) for one in document["findings"]} <= {known}
 
 
 @pytest.mark.parametrize(("name", "correct", "mistaken", "kind"), MUTATIONS)
