@@ -8,7 +8,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
 # Data flows one way: each layer may include only those before it.
-set(WARPGLASS_LAYERS support guest records gpu ptx exec native check machine lower timing analysis lab device rt api probe report cli)
+set(WARPGLASS_LAYERS support guest records gpu ptx exec native check machine lower listing timing analysis lab device rt api probe report cli)
 foreach(layer IN LISTS WARPGLASS_LAYERS)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})

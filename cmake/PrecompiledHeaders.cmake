@@ -25,7 +25,7 @@ endfunction()
 
 set(hot_layers "")
 set(plain_layers "")
-foreach(layer gpu ptx native check machine lower timing analysis lab device rt api)
+foreach(layer gpu ptx native check machine lower listing timing analysis lab device rt api)
   get_target_property(options warpglass_${layer} COMPILE_OPTIONS)
   if("-O2" IN_LIST options)
     list(APPEND hot_layers warpglass_${layer})

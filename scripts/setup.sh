@@ -45,10 +45,16 @@ install_toolkit() {
   [[ -e $toolkit/lib64 ]] || scripts/get-toolkit.sh build/toolkit
 }
 
+install_nvdisasm() {
+  PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:$toolkit/bin command -v nvdisasm >/dev/null ||
+    scripts/get-toolkit.sh build/toolkit nvdisasm
+}
+
 case ${1:-} in
   build)
     install_packages scripts/packages.txt
     install_toolkit
+    install_nvdisasm
     ;;
   bench)
     install_packages scripts/packages-bench.txt

@@ -1,1 +1,1 @@
-warpglass_layer(analysis DEPENDS warpglass_timing)
+warpglass_layer(analysis DEPENDS warpglass_listing warpglass_timing)

@@ -6,6 +6,7 @@
 
 #include "analysis/timed_launch.h"
 #include "exec/kernel.h"
+#include "listing/listing.h"
 #include "lower/lower.h"
 #include "native/native.h"
 #include "support/error.h"
@@ -34,6 +35,20 @@ struct Lowerings {
   std::map<std::pair<uint64_t, unsigned>, machine::Program>
       programs;  ///< By predictor and registers.
 };
+
+machine::Program make_program(const exec::Kernel& kernel, const gpu::Description& gpu,
+                              unsigned registers, const ListingSource& source) {
+  if (!source || !gpu.compiler.listings) return lower::lower(kernel, gpu, registers);
+  Listing given = source();
+  try {
+    if (!given.text.empty()) return listing::lower(kernel, gpu, given.text, registers);
+  } catch (const listing::Unaligned& flaw) {
+    given.why_absent = fmt::format("its listing could not be followed: {}", flaw.what());
+  }
+  machine::Program program = lower::lower(kernel, gpu, registers);
+  program.notes.insert(fmt::format("The machine code is estimated, because {}.", given.why_absent));
+  return program;
+}
 
 /// Equal for two launches with the same arguments if their data sends them the same ways, to the
 /// same addresses.
@@ -66,18 +81,18 @@ std::string identity_of(const exec::Launch& launch, unsigned registers) {
 Predictor::Predictor(gpu::Description gpu, timing::Options options)
     : simulator_(std::move(gpu), std::move(options)), serial_(new_serial()) {}
 
-const machine::Program& Predictor::program_of(const exec::Kernel& kernel,
-                                              unsigned registers) const {
+const machine::Program& Predictor::program_of(const exec::Kernel& kernel, unsigned registers,
+                                              const ListingSource& listing) const {
   auto& lowerings = kernel.attachment<Lowerings>();
   const std::lock_guard lock(lowerings.mutex);
   const std::pair key(serial_, registers);
   if (!lowerings.programs.contains(key))
-    lowerings.programs[key] = lower::lower(kernel, gpu(), registers);
+    lowerings.programs[key] = make_program(kernel, gpu(), registers, listing);
   return lowerings.programs[key];
 }
 
-LaunchProfile Predictor::simulate(const exec::Launch& launch, unsigned registers,
-                                  History& history) {
+LaunchProfile Predictor::simulate(const exec::Launch& launch, const machine::Program& program,
+                                  unsigned registers, History& history) {
   const gpu::Description& gpu = simulator_.gpu();
   const exec::Kernel& kernel = *launch.kernel;
   const gpu::BlockNeeds needs{static_cast<unsigned>(launch.block.count()), registers,
@@ -89,7 +104,6 @@ LaunchProfile Predictor::simulate(const exec::Launch& launch, unsigned registers
         "it has too little room for {}",
         needs.threads, registers, format_bytes(needs.shared), gpu.name, name_of(occupancy.limiter));
   }
-  const machine::Program& program = program_of(kernel, registers);
   const Measurement measurement = simulator_.time_launch(launch, program, needs, elapsed_);
   const TimedLaunch timed{launch, gpu, program, needs, measurement};
   LaunchProfile profile = summarise(timed);
@@ -117,7 +131,8 @@ bool Predictor::may_reuse(const exec::Launch& launch, History& history) const {
   return is_same && ++history.reuses % kReusesBetweenChecks != 0;
 }
 
-LaunchProfile Predictor::time_launch(const exec::Launch& launch, unsigned registers) {
+LaunchProfile Predictor::time_launch(const exec::Launch& launch, unsigned registers,
+                                     const ListingSource& listing) {
   launch.kernel->require_supported();
   if (registers == 0) {
     // A compiler that knew the block's size would keep to what lets it fit.
@@ -129,16 +144,17 @@ LaunchProfile Predictor::time_launch(const exec::Launch& launch, unsigned regist
     }
     registers = needs.registers_per_thread;
   }
+  const machine::Program& program = program_of(*launch.kernel, registers, listing);
   if (histories_.size() > kMostRemembered) histories_.clear();
   History& history = histories_[identity_of(launch, registers)];
   if (may_reuse(launch, history)) {
-    native::run_grid(launch, {.in_order = program_of(*launch.kernel, registers).depends_on_order});
+    native::run_grid(launch, {.in_order = program.depends_on_order});
     elapsed_ += history.profile.cycles;
     LaunchProfile profile = history.profile;
     profile.reused = true;
     return profile;
   }
-  return simulate(launch, registers, history);
+  return simulate(launch, program, registers, history);
 }
 
 }  // namespace warpglass::analysis

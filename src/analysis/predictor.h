@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -12,14 +13,23 @@ class Kernel;
 
 namespace warpglass::analysis {
 
+/// What nvdisasm prints for a kernel.
+struct Listing {
+  std::string text;
+  std::string why_absent;  ///< If the text is empty.
+};
+using ListingSource = std::function<Listing()>;
+
 /// Lowers, times and explains the launches of one device, and reuses times that repeat.
 class Predictor {
  public:
   Predictor(gpu::Description gpu, timing::Options options);
 
   /// Executes the whole launch, exactly as an untimed run would, and times it.
-  /// `registers` is per thread; 0 leaves it to the GPU's compiler.
-  LaunchProfile time_launch(const exec::Launch& launch, unsigned registers = 0);
+  /// `registers` is per thread; 0 leaves it to the GPU's compiler. `listing` is asked once for a
+  /// kernel, if the description has the GPU timed from listings.
+  LaunchProfile time_launch(const exec::Launch& launch, unsigned registers = 0,
+                            const ListingSource& listing = {});
 
   const gpu::Description& gpu() const { return simulator_.gpu(); }
 
@@ -32,8 +42,10 @@ class Predictor {
     std::optional<uint64_t> steering;  ///< The digest of the launch of `profile`.
   };
 
-  const machine::Program& program_of(const exec::Kernel& kernel, unsigned registers) const;
-  LaunchProfile simulate(const exec::Launch& launch, unsigned registers, History& history);
+  const machine::Program& program_of(const exec::Kernel& kernel, unsigned registers,
+                                     const ListingSource& listing) const;
+  LaunchProfile simulate(const exec::Launch& launch, const machine::Program& program,
+                         unsigned registers, History& history);
   bool may_reuse(const exec::Launch& launch, History& history) const;
 
   timing::Simulator simulator_;

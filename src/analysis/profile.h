@@ -53,6 +53,19 @@ struct PtxLineProfile {
   Stall main_stall = Stall::Issued;
 };
 
+/// One machine instruction that was issued, in the order of the code.
+struct InstructionProfile {
+  std::string text;
+  unsigned ptx_line = 0;
+  double executions = 0;
+  double share = 0;  ///< Of all warp time: its own turns, and the waits that it caused.
+  Stall main_stall = Stall::Issued;
+  double active_lanes = 0;
+  // For each execution.
+  double sectors = 0;
+  double conflicts = 0;
+};
+
 /// Something to try, in a sentence.
 struct Advice {
   std::string text;
@@ -74,6 +87,9 @@ struct LaunchProfile {
   Megahertz clock;  ///< Below the description's if the load lowered it.
   Joules energy;
 
+  bool is_from_listing = false;
+  double expected_error = 0;  ///< Relative to `time`; nine launches in ten are within it.
+  double active_lanes = 0;    ///< The mean of an instruction.
   bool sampled = false;
   double timed_fraction = 1;  ///< Of the blocks.
   double sampling_error = 0;  ///< An estimate, relative to `time`.
@@ -87,6 +103,7 @@ struct LaunchProfile {
   std::array<double, kLimiterKinds> utilisation{};  ///< How busy each resource was, from 0 to 1.
   std::vector<LineProfile> lines;                   ///< Costliest first.
   std::vector<PtxLineProfile> ptx_lines;            ///< In the order of the text.
+  std::vector<InstructionProfile> instructions;     ///< If there is a timeline.
   std::vector<timing::TimelineRun> timeline;  ///< Of the first unit, if `Options::timeline` asks.
   std::vector<Advice> advice;                 ///< Most promising first.
   std::vector<std::string> notes;             ///< How operations that the GPU lacks were timed.

@@ -57,6 +57,34 @@ double add_stalls_and_lines(const TimedLaunch& timed, LaunchProfile& profile) {
   return total;
 }
 
+void add_instructions(const TimedLaunch& timed, double wave_cycles, LaunchProfile& profile) {
+  const Measurement& measured = timed.measurement;
+  double lanes = 0;
+  for (machine::BlockId id = 0; id < timed.program.blocks.size(); ++id) {
+    const timing::BlockCounts& visits = measured.counts.blocks[id];
+    if (visits.passes == 0) continue;
+    const double streams = std::max(timed.gpu.unit.wave_width / gpu::kWarpSize, 1U);
+    const double active =
+        streams * static_cast<double>(visits.lanes) / static_cast<double>(visits.passes);
+    for (const machine::Schedule schedule :
+         {timed.program.blocks[id].unrolled, timed.program.blocks[id].once}) {
+      for (uint32_t index = schedule.begin; index < schedule.end; ++index) {
+        const OperationCounts& counts = measured.counts.operations[index];
+        const auto executions = static_cast<double>(counts.executions());
+        lanes += executions * active;
+        if (executions == 0 || measured.timeline.empty()) continue;
+        const machine::Origin& origin = timed.program.origins[index];
+        profile.instructions.push_back({origin.text, origin.ptx_line, executions * measured.scale,
+                                        total_of(counts.cycles) / wave_cycles,
+                                        main_of(counts.cycles), active,
+                                        static_cast<double>(counts.sectors) / executions,
+                                        static_cast<double>(counts.bank_conflicts) / executions});
+      }
+    }
+  }
+  profile.active_lanes = lanes / std::max(static_cast<double>(measured.counts.instructions), 1.0);
+}
+
 void add_counters(const TimedLaunch& timed, LaunchProfile& profile) {
   const Measurement& measured = timed.measurement;
   const timing::MemoryCounts& memory = measured.memory;
@@ -164,6 +192,8 @@ LaunchProfile summarise(const TimedLaunch& timed) {
   profile.occupancy = gpu::occupancy(timed.gpu, timed.needs);
   profile.achieved_occupancy =
       std::min(wave_cycles / std::max(measured.load.active, 1.0) / timed.gpu.waves_per_unit(), 1.0);
+  profile.is_from_listing = timed.program.is_from_listing;
+  add_instructions(timed, wave_cycles, profile);
   add_counters(timed, profile);
   return profile;
 }

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "cli/installation.h"
 #include "device/session/session.h"
 #include "support/error.h"
@@ -44,8 +46,11 @@ Environment simulation_environment(const device::Settings& settings,
   prepend(environment, "LD_PRELOAD", preloads);
   prepend(environment, "LD_LIBRARY_PATH", libraries);
   prepend(environment, "PATH", libraries + "/bin");
-  if (const auto nvcc = find_nvcc(); nvcc && !find_on_path("nvcc"))
-    environment["PATH"] += ":" + nvcc->substr(0, nvcc->rfind('/'));
+  for (const auto& program : {find_nvcc(), find_toolkit_program("nvdisasm")}) {
+    const std::filesystem::path path = program.value_or("");
+    if (program && !find_on_path(path.filename()))
+      environment["PATH"] += ":" + path.parent_path().string();
+  }
   // The program is to see one OpenCL platform. Some loaders need the final slash.
   environment["OCL_ICD_VENDORS"] = libraries + "/vendors/";
   if (settings.mode == device::Mode::Profile)

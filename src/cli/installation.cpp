@@ -36,20 +36,26 @@ std::string library_directory() { return installation_prefix() + "/lib/warpglass
 
 std::string shared_directory() { return installation_prefix() + "/share/warpglass"; }
 
+std::optional<std::string> find_toolkit_program(const std::string& name) {
+  std::vector<std::string> folders{""};
+  if (const char* home = std::getenv("CUDA_HOME")) folders.push_back(fmt::format("{}/bin/", home));
+  folders.emplace_back("/usr/local/cuda/bin/");
+  folders.push_back(installation_prefix() + "/toolkit/nvidia/cu13/bin/");
+  folders.push_back(user_toolkit_directory() + "/nvidia/cu13/bin/");
+  for (const std::string& folder : folders) {
+    if (auto found = find_on_path(folder + name)) return found;
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> find_nvcc() {
   const char* chosen = std::getenv("WARPGLASS_NVCC");
   if (chosen != nullptr && *chosen != '\0') return find_on_path(chosen);
-  std::vector<std::string> candidates{"nvcc"};
-  if (const char* home = std::getenv("CUDA_HOME")) {
-    candidates.push_back(fmt::format("{}/bin/nvcc", home));
-  }
-  candidates.emplace_back("/usr/local/cuda/bin/nvcc");
-  candidates.push_back(installation_prefix() + "/toolkit/nvidia/cu13/bin/nvcc");
-  candidates.push_back(user_toolkit_directory() + "/nvidia/cu13/bin/nvcc");
-  for (const std::string& candidate : candidates) {
-    if (auto found = find_on_path(candidate)) return found;
-  }
-  return std::nullopt;
+  return find_toolkit_program("nvcc");
+}
+
+std::string how_to_get_nvdisasm() {
+  return fmt::format("get NVIDIA's wheel with: '{}/get-toolkit.sh' '{}' nvdisasm", shared_directory(), user_toolkit_directory());
 }
 
 std::string how_to_get_nvcc() {

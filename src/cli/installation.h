@@ -18,7 +18,11 @@ std::string library_directory();
 /// Holds the lessons and the parts of the HTML report.
 std::string shared_directory();
 
-/// $WARPGLASS_NVCC, else the one on PATH or under $CUDA_HOME, else the one that `make` installed.
+/// The one on PATH or under $CUDA_HOME, else the one that `make` installed.
+std::optional<std::string> find_toolkit_program(const std::string& name);
+std::string how_to_get_nvdisasm();
+
+/// $WARPGLASS_NVCC comes before all those.
 std::optional<std::string> find_nvcc();
 std::string how_to_get_nvcc();
 

@@ -1,15 +1,7 @@
 #include "device/code.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <charconv>
-#include <fstream>
-#include <sstream>
 
-#include "support/cache.h"
-#include "support/process.h"
 #include "support/text.h"
 
 namespace warpglass::device {
@@ -45,25 +37,6 @@ bool always_fails(const ptx::Module& program, const ptx::Function& kernel) {
   return false;
 }
 
-/// ptxas reports "Used 32 registers" for the kernel, after naming it.
-std::optional<unsigned> registers_in_report(std::string_view report, const std::string& kernel) {
-  constexpr std::string_view kLead = "Used ";
-  const size_t place = report.find(kLead, report.find(fmt::format("'{}'", kernel)));
-  if (place == std::string_view::npos) return std::nullopt;
-  unsigned registers = 0;
-  std::from_chars(report.begin() + place + kLead.size(), report.end(), registers);
-  return registers;
-}
-
-std::string assemble(std::vector<std::string> command, const std::string& text) {
-  const Descriptor input(::memfd_create("ptx", MFD_CLOEXEC));
-  const std::string path = fmt::format("/proc/{}/fd/{}", ::getpid(), input.get());
-  std::ofstream(path) << text;
-  command.push_back(path);
-  const ToolResult result = run_tool(command);
-  return result.exit_status == 0 ? result.output + result.errors : "";
-}
-
 }  // namespace
 
 std::string describe_other_target(const Code& code, const ptx::Module& program) {
@@ -81,28 +54,6 @@ const char* evident_difference(const ptx::Module& program, const ptx::Function& 
   if (is_empty(kernel) && !compiled.is_empty) return "its PTX is empty";
   if (!is_empty(kernel) && compiled.is_empty) return "the GPU's code for it is empty";
   return always_fails(program, kernel) ? "its PTX only fails" : nullptr;
-}
-
-std::optional<unsigned> count_registers(const Code& code, const ptx::Function& kernel) {
-  const std::optional<std::string> assembler = find_on_path("ptxas");
-  if (code.assembler_capability == 0 || !assembler) return std::nullopt;
-  const std::string& text = code.ptx.at(kernel.unit);
-  const ptx::Target target{code.assembler_capability, ptx::target_of_text(text).features};
-  std::vector<std::string> command{*assembler, "--gpu-name", "sm_" + target.name(), "--verbose",
-                                   "--entry",  kernel.name,  "--output-file",       "/dev/null"};
-  if (code.ptx.size() > 1) command.emplace_back("--compile-only");
-  std::istringstream options(ptx::write_assembler_options(code.options));
-  for (std::string word; options >> word;) command.push_back(word);
-
-  const Cache cache("registers");
-  std::string key = fingerprint(*assembler) + digest(text);
-  for (const std::string& word : command) key += ' ' + word;
-  std::optional<std::string> report = cache.read(digest(key));
-  if (!report) {
-    report = assemble(command, text);
-    if (!report->empty()) cache.write(digest(key), *report);
-  }
-  return registers_in_report(*report, kernel.name);
 }
 
 }  // namespace warpglass::device

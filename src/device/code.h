@@ -17,8 +17,7 @@ struct Code {
   /// Whether the cubin was built from other PTX than this, which is missing.
   bool is_other_target = false;
   ptx::AssemblerOptions options;
-  /// The compute capability that ptxas is to count registers for; 0 if it is not the GPU's
-  /// compiler.
+  /// The compute capability that ptxas assembles it for; 0 if ptxas is not its compiler.
   unsigned assembler_capability = 0;
 };
 
@@ -28,8 +27,5 @@ std::string describe_other_target(const Code& code, const ptx::Module& program);
 /// For code of another target: why a kernel evidently is not the cubin's, or null if it may be.
 const char* evident_difference(const ptx::Module& program, const ptx::Function& kernel,
                                const ptx::Cubin::Kernel& compiled);
-
-/// The registers that ptxas gives each thread of a kernel. None if ptxas is missing or fails.
-std::optional<unsigned> count_registers(const Code& code, const ptx::Function& kernel);
 
 }  // namespace warpglass::device

@@ -64,6 +64,12 @@ records::Details details_of(const gpu::Description& gpu, const Function& functio
     (run.is_in_flight ? details.in_flight : details.waves)
         .emplace_back(run.wave, run.start, run.length, name_of(run.stall), run.ptx_line);
   }
+  for (const analysis::InstructionProfile& each : profile.instructions) {
+    if (details.instructions.size() == kMostPtxLines) break;
+    details.instructions.push_back({each.text, each.ptx_line, each.executions, each.share,
+                                    std::string(name_of(each.main_stall)), each.active_lanes,
+                                    each.sectors, each.conflicts});
+  }
   return details;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/assembler.h"
 #include "device/system.h"
 #include "lower/lower.h"
 #include "ptx/parse.h"

@@ -7,6 +7,7 @@
 #include <list>
 
 #include "analysis/predictor.h"
+#include "device/assembler.h"
 #include "device/details.h"
 #include "device/launch_filter.h"
 #include "device/runner.h"
@@ -53,6 +54,9 @@ void add_findings(records::Launch& record, const analysis::LaunchProfile& profil
   for (const analysis::Advice& item : profile.advice)
     record.advice.push_back({item.text, item.file, item.line, item.speedup});
   record.notes = profile.notes;
+  record.code = profile.is_from_listing ? "listing" : "estimated";
+  record.active_lanes = profile.active_lanes;
+  record.expected_error = profile.expected_error;
 }
 
 /// Each under its own name, and then under Nsight Compute's.
@@ -187,7 +191,9 @@ class Profiler : public Runner {
     };
     const auto make_idle = [](Model* used) { used->progress = nullptr; };
     const std::unique_ptr<Model, decltype(make_idle)> in_use(&model, make_idle);
-    return model.predictor->time_launch(launch, registers);
+    return model.predictor->time_launch(launch, registers, [&] {
+      return list_machine_code(occasion.function->module().code(), launch.kernel->entry());
+    });
   }
 
   static const char* side(bool is_device) { return is_device ? "device" : "host"; }

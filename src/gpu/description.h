@@ -92,6 +92,7 @@ struct Unit {
 /// What the vendor's compiler can count on in the instruction set, and how it optimises.
 struct Compiler {
   std::string recipes;
+  bool listings = false;
   bool constant_operands = true;
   bool three_input_integer = false;
   bool balances_integer_pipes = false;
@@ -310,6 +311,7 @@ struct Description {
   std::string vendor;
   std::string architecture;
   std::string confidence = "estimated";
+  double expected_error = 0;
   std::string note;  ///< How far to trust it, and what is not modelled.
   unsigned units = 0;
   unsigned units_per_cluster = 1;

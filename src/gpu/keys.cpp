@@ -24,6 +24,7 @@ void add_chip(Keys& keys, Description& gpu) {
       {"vendor", &gpu.vendor, "maker"},
       {"architecture", &gpu.architecture, "generation"},
       {"confidence", &gpu.confidence, "how far to trust it", {"measured", "published", "estimated"}},
+      {"expected_error", &gpu.expected_error, "share by which nine in ten predicted times are off at most; 0 to go by the confidence"},
       {"note", &gpu.note, "what to know before trusting it"},
       {"units", &gpu.units, "building blocks on the chip"},
       {"units_per_cluster", &gpu.units_per_cluster, "units that share a cluster cache"},
@@ -127,7 +128,9 @@ void add_compiler(Keys& keys, Compiler& compiler) {
       {"fewest_registers", &compiler.fewest_registers, "fewest registers that it asks for"},
       {"free_registers", &compiler.free_registers, "it hoists loads until it uses this many"},
       {"avoidable_spill_share", &compiler.avoidable_spill_share, "share of live values that reordering and recomputing can save"},
-      {"unrolled_instructions", &compiler.unrolled_instructions, "size up to which loops are unrolled"}});
+      {"unrolled_instructions", &compiler.unrolled_instructions, "size up to which loops are unrolled"},
+      // Last, so that a saved description sets it after the keys that turn it off.
+      {"listings", &compiler.listings, "time what ptxas really makes; changing another key of the compiler turns it off"}});
 }
 
 void add_pipes(Keys& keys, Description& gpu) {

@@ -78,6 +78,8 @@ class Builder {
     const auto base = std::ranges::find(settings, "base", &Setting::key);
     if (base != settings.end()) {
       apply_base(*base, origin);
+      gpu_.expected_error = 0;
+      gpu_.sources.erase("expected_error");
       gpu_.confidence = "estimated";  // The base's record does not vouch for a changed machine.
       for (auto& [key, source] : gpu_.sources) {
         const bool is_inherited = source.starts_with(kInherited);
@@ -87,6 +89,7 @@ class Builder {
       gpu_.note = fmt::format("A variation on {}.", gpu_.name);
     }
     origin_ = origin;
+    is_builtin_ = std::ranges::count(builtin_documents(), text, &BuiltinDocument::text) != 0;
     apply({"name", std::string(name), "", origin});
     for (const Setting& setting : settings) {
       if (setting.key == "schema" && setting.value != kSchema) {
@@ -98,6 +101,7 @@ class Builder {
   }
 
   void apply_override(const std::string& text) {
+    is_builtin_ = false;
     const size_t equals = text.find('=');
     if (equals == std::string::npos) fail("--set {}: expected KEY=VALUE, as in units=64", text);
     const std::string key = to_lower(trim(std::string_view(text).substr(0, equals)));
@@ -159,12 +163,23 @@ class Builder {
       fail("{}: unknown key '{}'; {}`warpglass gpus h100` shows the keys", setting.place,
            setting.key, close ? fmt::format("did you mean '{}'? ", *close) : "");
     }
+    const std::string before = key->value();
     try {
       key->assign(setting.value);
     } catch (const Error& error) {
       fail("{}: {}: {}", setting.place, setting.key, error.what());
     }
     gpu_.sources[setting.key] = setting.source;
+    const bool is_changed = key->value() != before;
+    // A listing shows what the real compiler does, whatever a description would have it do.
+    const bool steers_compiler = setting.key.starts_with("compiler.") ||
+                                 setting.key == "limits.registers_per_thread" ||
+                                 setting.key == "unit.wave_width";
+    if (steers_compiler && setting.key != "compiler.listings" && is_changed && !is_builtin_ &&
+        gpu_.compiler.listings) {
+      gpu_.compiler.listings = false;
+      gpu_.sources["compiler.listings"] = fmt::format("{}: {} was changed", kDerived, setting.key);
+    }
     applied_.push_back(setting);
   }
 
@@ -185,6 +200,7 @@ class Builder {
   std::vector<Setting> applied_;
   std::vector<std::string> chain_;
   std::string origin_;
+  bool is_builtin_ = false;  ///< What is being applied.
 };
 
 std::string in_quotes(std::string_view text) {

@@ -289,6 +289,7 @@ void offer_choices(const std::string& kind, std::vector<std::string> words) {
 
 std::optional<Flaw> find_flaw(const Description& description) {
   Checker check;
+  check.range("expected_error", description.expected_error, 0, 10);
   check.range("units", description.units, 1, kMostUnits);
   check.range("units_per_cluster", description.units_per_cluster, 1, kMostUnits);
   check.range("clock.mhz", description.clock, 1, 100'000);

@@ -31,11 +31,12 @@ bool is_reused(const Node& node, size_t index, const Node& previous) {
 
 }  // namespace
 
-Encoder::Encoder(const Context& context, unsigned registers, Program& program)
-    : gpu_(context.gpu),
+Encoder::Encoder(const gpu::Description& gpu, size_t register_ids, unsigned registers,
+                 Program& program)
+    : gpu_(gpu),
       program_(program),
       block_scoreboards_(scoreboards_of_wave(gpu_, registers)),
-      scoreboards_of_register_(context.routine.code.registers.size()) {}
+      scoreboards_of_register_(register_ids) {}
 
 /// A load that finds no counter free shares the one that is awaited nearest to its own first use.
 /// Whoever waits for a counter waits for all its loads.

@@ -10,7 +10,8 @@ namespace warpglass::lower {
 /// where latencies are fixed and into scoreboards where they are not.
 class Encoder {
  public:
-  Encoder(const Context& context, unsigned registers, Program& program);
+  /// Nodes name registers below `register_ids`, and each thread has `registers`.
+  Encoder(const gpu::Description& gpu, size_t register_ids, unsigned registers, Program& program);
 
   machine::Schedule encode(const std::vector<Node>& nodes, const std::vector<Placement>& order);
   /// Records that a register left a span as a copy of another.

@@ -1,12 +1,10 @@
 // Expanding steps into the operations of one machine.
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "lower/nodes.h"
+#include "lower/placement.h"
 
 namespace warpglass::lower {
 namespace {
@@ -14,40 +12,14 @@ namespace {
 using gpu::Executor;
 using gpu::PipeKind;
 using machine::kGlobalPort;
-using machine::kNoPort;
 using machine::kSharedPort;
-using machine::Port;
 using ptx::Space;
 
-constexpr double kLongestOccupancy = 30'000;
 /// How many earlier stores a load is compared with before it simply follows one.
 constexpr size_t kStoresCompared = 16;
 
-/// What stands in for a pipe that a GPU lacks.
-PipeKind substitute_for(PipeKind kind) {
-  return is_among(kind, PipeKind::Multiply, PipeKind::Scalar) ? PipeKind::Integer : PipeKind::Fp32;
-}
-
-PipeKind host_of(const gpu::Description& gpu, PipeKind kind) {
-  const auto* host = std::ranges::find(gpu::kPipeNames, gpu.pipe(kind).runs_on);
-  return host == gpu::kPipeNames.end() ? kind : PipeKind(host - gpu::kPipeNames.begin());
-}
-
 bool multiplies(Executor executor) {
   return is_among(executor, Executor::Multiply, Executor::WideMultiply, Executor::HighMultiply);
-}
-
-machine::Group group_of(const ptx::Instruction& instruction) {
-  const ptx::Group group = instruction.effects().group;
-  if (group == ptx::Group::Products) return machine::Group::Products;
-  return group == ptx::Group::BulkCopies ? machine::Group::BulkCopies : machine::Group::Copies;
-}
-
-/// A fence between proxies, or one that only publishes an mbarrier, need not go to the L2.
-bool waits_for_memory(const ptx::Effects& fence) {
-  const bool is_near = fence.scope == ptx::Scope::Block ||
-                       (fence.scope == ptx::Scope::Cluster && fence.order == ptx::Order::Release);
-  return fence.proxy == ptx::Proxy::Generic && !is_near;
 }
 
 unsigned access_bytes(const ptx::Instruction& instruction) {
@@ -83,6 +55,7 @@ class Expander {
         steps_(steps),
         first_site_(first_site),
         program_(program),
+        placer_(gpu_, program),
         results_(steps.size()),
         is_expanded_(steps.size()),
         is_used_(steps.size()) {
@@ -152,7 +125,7 @@ class Expander {
     Origins result = add_recipe(step, std::move(inputs));
     step.instruction->for_each_written([&](ptx::RegisterId id) {
       if (!context_.facts[id].is_guard || step.recipe.empty() || step.is_constant) return;
-      for (const uint32_t node : result.nodes) make_guard(nodes_[node]);
+      for (const uint32_t node : result.nodes) placer_.make_guard(nodes_[node]);
     });
     if (step.action != Action::Compute) result = {.nodes = {add_action(index, result)}};
     for (const uint32_t node : result.nodes) {
@@ -172,7 +145,8 @@ class Expander {
       const Spill& spill = spills_[next_spill_];
       Node& node = add_node(step, {}, spill.restores ? "ld.local" : "st.local");
       const uint32_t id = nodes_.size() - 1;
-      place_in_memory_path(node, spill.restores ? Action::Load : Action::Store, kGlobalPort);
+      placer_.place_in_memory_path(node, spill.restores ? Action::Load : Action::Store,
+                                   kGlobalPort);
       node.operation.traits = {.local = true, .spills = true};
       node.operation.spill_place = spill.place;
       node.sets_scoreboard = spill.restores;
@@ -218,51 +192,29 @@ class Expander {
     Node& node = add_node(step, inputs, ingredient.name);
     if (is_one(step.recipe, Executor::Fp32) || is_one(step.recipe, Executor::Fp64))
       note_operands(node, step);
-    switch (ingredient.executor) {
-      case Executor::Fp32: return place(node, PipeKind::Fp32, 1);
-      case Executor::Fp64: return place(node, PipeKind::Fp64, 1);
-      case Executor::Fp16: return place(node, PipeKind::Fp16, 2);
-      case Executor::Special: return place(node, PipeKind::Special, 1);
-      case Executor::Convert: return place(node, PipeKind::Convert, 1);
-      case Executor::Scalar: return place(node, PipeKind::Scalar, 1);
-      case Executor::Matrix: return place_matrix_instructions(node, step);
-      case Executor::Exchange: return place_exchange(node, step);
-      case Executor::ConstantLoad:
-        place_in_memory_path(node, Action::ConstantLoad, kNoPort);
-        node.latency = gpu_.constant_cache.latency.count();
-        return;
-      case Executor::Branch:
-        node.inputs.clear();
-        node.operation.action = Action::Control;
-        node.operation.latency = gpu_.unit.branch_latency.count();
-        return;
-      case Executor::Integer:
-      case Executor::Multiply:
-      case Executor::WideMultiply:
-      case Executor::HighMultiply:
-      case Executor::IntegerOrMultiply: break;
+    const Executor executor = ingredient.executor;
+    if (executor == Executor::Matrix) return place_matrix_instructions(node, step);
+    if (executor == Executor::Exchange) return place_exchange(node, step);
+    if (multiplies(executor) ||
+        is_among(executor, Executor::Integer, Executor::IntegerOrMultiply)) {
+      place_integer(node, step, executor);
+    } else {
+      placer_.place_on(node, executor);
     }
-    place_integer(node, step, ingredient.executor);
-    if (ingredient.is_guard) make_guard(node);
+    if (ingredient.is_guard) placer_.make_guard(node);
   }
 
   /// A large product takes several, which are copies of the last node.
   void place_matrix_instructions(Node& node, const Step& step) {
     const double work = matrix_work(*step.instruction, gpu_);
     const double count = std::max(std::ceil(work / gpu_.compiler.matrix_instruction), 1.0);
-    place(node, PipeKind::Matrix, work / count / gpu::kWarpSize);
+    placer_.place(node, PipeKind::Matrix, work / count / gpu::kWarpSize);
     nodes_.insert(nodes_.end(), static_cast<size_t>(count) - 1, Node(node));
-  }
-
-  /// A predicate takes longer to reach the scheduler than to reach a pipe.
-  void make_guard(Node& node) const {
-    const Cycles latency = gpu_.unit.predicate_latency - gpu_.unit.forwarding_latency;
-    node.latency = std::max<int64_t>(node.latency, latency.count());
   }
 
   /// Exchanges keep their order, as lanes must meet at each in turn.
   void place_exchange(Node& node, const Step& step) {
-    place_in_memory_path(node, Action::Exchange, kSharedPort);
+    placer_.place_in_memory_path(node, Action::Exchange, kSharedPort);
     if (step.instruction->opcode() == ptx::Opcode::Mov) return;
     node.operation.traits.shuffles = true;
     const uint32_t previous = std::exchange(last_exchange_, nodes_.size() - 1);
@@ -273,7 +225,7 @@ class Expander {
     const ptx::Instruction& instruction = *step.instruction;
     if (gpu_.compiler.scalar_loads && !ptx::is_float(instruction.type()) &&
         context_.facts.uniformity(instruction) != Uniform::Nowhere) {
-      return place(node, PipeKind::Scalar, 1);
+      return placer_.place(node, PipeKind::Scalar, 1);
     }
     bool on_multiplier = multiplies(executor);
     if (executor == Executor::IntegerOrMultiply && gpu_.compiler.balances_integer_pipes) {
@@ -281,82 +233,10 @@ class Expander {
       integer_surplus_ += on_multiplier ? -1 : 1;
     }
     const bool is_half = gpu_.compiler.packed_int16 && ptx::bits_of(instruction.type()) == 16;
-    place(node, on_multiplier && !is_half ? PipeKind::Multiply : PipeKind::Integer,
-          is_among(executor, Executor::WideMultiply, Executor::HighMultiply) ? 2 : 1);
+    placer_.place(node, on_multiplier && !is_half ? PipeKind::Multiply : PipeKind::Integer,
+                  is_among(executor, Executor::WideMultiply, Executor::HighMultiply) ? 2 : 1);
     if (executor == Executor::HighMultiply) node.latency += node.operation.occupancy;
     node.is_half = is_half;
-  }
-
-  /// Puts a node on a pipe, from which it needs `results` for each lane.
-  void place(Node& node, PipeKind kind, double results) {
-    Operation& operation = node.operation;
-    operation.pipe = kind;
-    if (gpu_.pipe(kind).rate == 0) {
-      const PipeKind substitute = substitute_for(kind);
-      const double factor = gpu_.pipe(kind).emulation_cost;
-      note_substitution(kind, substitute, factor);
-      kind = substitute;
-      results *= factor;
-    }
-    const gpu::Pipe& pipe = gpu_.pipe(kind);
-    const double lanes = kind == PipeKind::Scalar ? 1 : gpu_.unit.wave_width;
-    const double rate = pipe.rate / (pipe.pooled ? 1 : gpu_.unit.schedulers);
-    double cycles = lanes * results / rate;
-    const PipeKind host = host_of(gpu_, kind);
-    if (gpu_.unit.slots > 1 && host == PipeKind::Fp32) {
-      const double slot_cycles = lanes * gpu_.unit.schedulers / gpu_.pipe(host).rate;
-      node.slots = std::clamp<unsigned>(std::ceil(cycles / slot_cycles), 1, gpu_.unit.slots);
-      cycles = std::max(cycles, slot_cycles * gpu_.unit.slots);
-    }
-    operation.port = static_cast<Port>(host);
-    operation.occupancy = std::min(std::ceil(cycles), kLongestOccupancy);
-    if (kind == PipeKind::Scalar && gpu_.compiler.scalar_loads) operation.issue = 0;
-    node.latency = std::max<unsigned>(pipe.latency.count(), operation.occupancy);
-    operation.latency = node.latency;
-    node.sets_scoreboard = pipe.latency > gpu_.compiler.longest_fixed_latency &&
-                           kind != PipeKind::Matrix && node.slots == 0 &&
-                           pipe.latency > gpu_.pipe(PipeKind::Fp32).latency;
-  }
-
-  void note_substitution(PipeKind missing, PipeKind substitute, double factor) {
-    if (missing == PipeKind::Scalar || missing == PipeKind::Convert) return;
-    program_.notes.insert(fmt::format("This GPU has no {} pipe: each result is timed as {} {}.",
-                                      gpu::kPipeNames[static_cast<size_t>(missing)], factor,
-                                      gpu::kPipeNames[static_cast<size_t>(substitute)]));
-  }
-
-  void place_in_memory_path(Node& node, Action action, Port port) const {
-    node.operation.action = action;
-    node.operation.port = port;
-    node.sets_scoreboard = true;
-    node.latency = (port == kGlobalPort ? gpu_.l2.latency : gpu_.shared.latency).count();
-  }
-
-  static Port port_of(const Step& step) {
-    if (step.action == Action::ConstantLoad) return kNoPort;
-    if (step.action == Action::AsyncCopy) return kGlobalPort;
-    const bool stays_in_unit =
-        is_among(step.action, Action::Mbarrier, Action::BulkCopy, Action::ClusterBarrier);
-    return stays_in_unit || step.instruction->space() == Space::Shared ? kSharedPort : kGlobalPort;
-  }
-
-  void place_product(Operation& operation, const ptx::Instruction& instruction) {
-    double rate = gpu_.warpgroup.rate != 0 ? gpu_.warpgroup.rate : gpu_.pipe(PipeKind::Matrix).rate;
-    if (rate == 0) {
-      const double factor = gpu_.pipe(PipeKind::Matrix).emulation_cost;
-      note_substitution(PipeKind::Matrix, PipeKind::Fp32, factor);
-      rate = gpu_.pipe(PipeKind::Fp32).rate / factor;
-    }
-    // On a machine with narrower waves, each does its part of the warp's share.
-    const double part = static_cast<double>(gpu_.unit.wave_width) / gpu::kWarpSize;
-    const double cycles = matrix_work(instruction, gpu_) * part * gpu_.unit.schedulers / rate;
-    const double bytes = static_cast<double>(shared_operand_bytes(instruction).count()) * part;
-    operation.port = static_cast<Port>(PipeKind::Matrix);
-    operation.pipe = PipeKind::Matrix;
-    operation.occupancy = static_cast<uint16_t>(std::min(std::ceil(cycles), kLongestOccupancy));
-    operation.shared_passes =
-        static_cast<uint16_t>(std::ceil(bytes / (gpu_.shared.banks * sizeof(uint32_t))));
-    program_.has_products = true;
   }
 
   uint32_t add_action(Value index, const Origins& inputs) {
@@ -365,49 +245,26 @@ class Expander {
     const uint32_t id = nodes_.size();
     Node& node = add_node(step, inputs, instruction.mnemonic->text);
     Operation& operation = node.operation;
-    operation.action = step.action;
-    operation.group = group_of(instruction);
+    placer_.place_action(node, step);
     if (!step.has_footprint()) {
-      if (instruction.kind() == ptx::Class::AwaitGroup && !instruction.operands.empty())
-        operation.groups_left = instruction.operands[0].value;
-      if (step.action == Action::Fence && waits_for_memory(instruction.effects()))
-        operation.latency = gpu_.path.fence_latency.count();
-      operation.traits.awaits = step.action == Action::AwaitGroups && step.traits.awaits;
-      if (step.action == Action::Product) place_product(operation, instruction);
       follow_all_accesses(id);
       return id;
     }
+    unsigned registers = 0;
+    instruction.for_each_written([&](ptx::RegisterId written) {
+      registers += ptx::bits_of(context_.routine.code.registers[written]) > 32 ? 2 : 1;
+    });
+    placer_.set_result(node, is_used_[index] || !step.escapes.empty() || step.traits.retries,
+                       std::max(registers, step.merged_bytes / 4U));
+    // Only so many predicates can be live, each until its load's result is used.
+    if (node.sets_scoreboard && step.is_predicated)
+      node.loaded_registers =
+          std::max(node.loaded_registers, gpu_.compiler.predicated_load_registers);
     const bool is_constant = step.action == Action::ConstantLoad;
-    place_in_memory_path(node, step.action, port_of(step));
-    node.sets_scoreboard = is_used_[index] || !step.escapes.empty() || step.traits.retries;
-    if (node.sets_scoreboard) {
-      instruction.for_each_written([&](ptx::RegisterId written) {
-        node.loaded_registers +=
-            ptx::bits_of(context_.routine.code.registers[written]) > 32 ? 2 : 1;
-      });
-      node.loaded_registers = std::max(node.loaded_registers, step.merged_bytes / 4U);
-      // A wide result takes the register file's ports from arithmetic as it comes in.
-      if (gpu_.unit.register_reads > 0 && !is_constant) {
-        operation.issue +=
-            static_cast<unsigned>(node.loaded_registers / std::max(gpu_.unit.register_reads, 1.0));
-      }
-      // Only so many predicates can be live, each until its load's result is used.
-      if (step.is_predicated)
-        node.loaded_registers =
-            std::max(node.loaded_registers, gpu_.compiler.predicated_load_registers);
-      if (is_constant) node.latency = gpu_.constant_cache.latency.count();
-      if (is_constant && step.traits.is_uniform && gpu_.unit.operand_cache > Bytes(0)) {
-        node.latency = 1;
-        node.loaded_registers = 0;
-      }
-    } else {
+    if (is_constant && step.traits.is_uniform && gpu_.unit.operand_cache > Bytes(0)) {
       node.latency = 1;
+      node.loaded_registers = 0;
     }
-    operation.traits = step.traits;
-    // A signal that releases memory beyond its block waits as a fence would.
-    const ptx::Effects& effects = instruction.effects();
-    if (step.traits.signals && effects.releases() && effects.scope != ptx::Scope::Block)
-      operation.latency = gpu_.path.fence_latency.count();
     const machine::Site& site = program_.map.sites[first_site_ + step.position];
     if (site.access != machine::kNoAccess)
       operation.access = step.copy * program_.blocks[site.block].accesses + site.access;
@@ -453,6 +310,7 @@ class Expander {
   const std::vector<Step>& steps_;
   uint32_t first_site_;
   Program& program_;
+  Placer placer_;
   std::vector<Node> nodes_;
   std::vector<Origins> results_;
   std::vector<bool> is_expanded_;

@@ -27,6 +27,7 @@ class Facts {
  public:
   Facts(const exec::Kernel& kernel, const exec::Routine& routine);
 
+  const exec::Routine& routine() const { return routine_; }
   const RegisterFacts& operator[](ptx::RegisterId id) const { return registers_[id]; }
 
   std::optional<int64_t> constant(const ptx::Operand& operand) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/encoder.h"
+#include "lower/sites.h"
 #include "machine/validate.h"
 
 namespace warpglass::lower {
@@ -10,25 +11,6 @@ namespace {
 
 using machine::Site;
 using ptx::Opcode;
-using ptx::Space;
-
-void count_flops(const ptx::Instruction& instruction, Site& site) {
-  if (const uint32_t multiply_adds = matrix_multiply_adds(instruction)) {
-    site.flops = 2 * multiply_adds / gpu::kWarpSize;
-    site.flops_pipe = gpu::PipeKind::Matrix;
-    return;
-  }
-  const Opcode opcode = instruction.opcode();
-  const ptx::Type type = instruction.type();
-  const bool is_fused = opcode == Opcode::Fma || opcode == Opcode::Mad;
-  const bool is_plain = opcode == Opcode::Add || opcode == Opcode::Sub || opcode == Opcode::Mul;
-  if (!ptx::is_float(type) || !(is_fused || is_plain)) return;
-  const bool is_pair = type == ptx::Type::F16x2 || type == ptx::Type::BF16x2;
-  site.flops = (is_fused ? 2 : 1) * (is_pair ? 2 : 1);
-  site.flops_pipe = type == ptx::Type::F32   ? gpu::PipeKind::Fp32
-                    : type == ptx::Type::F64 ? gpu::PipeKind::Fp64
-                                             : gpu::PipeKind::Fp16;
-}
 
 /// `setmaxnreg` gives some warps more than the kernel starts with.
 unsigned most_registers(const exec::Kernel& kernel, unsigned at_start) {
@@ -51,7 +33,7 @@ class RoutineLowerer {
         registers_(registers),
         program_(program),
         first_site_(program.map.sites.size()),
-        encoder_(context, registers, program) {}
+        encoder_(context.gpu, context.routine.code.registers.size(), registers, program) {}
 
   void lower() {
     program_.map.first_site.push_back(first_site_);
@@ -59,7 +41,7 @@ class RoutineLowerer {
     find_crossing_registers(spans);
     for (const Span& span : spans) lower_span(span);
     encoder_.finish();
-    for (const Span& span : spans) link(span);
+    for (const Span& span : spans) link_block(context_.routine, span.begin, span.end, program_);
   }
 
  private:
@@ -84,24 +66,12 @@ class RoutineLowerer {
     const auto id = static_cast<machine::BlockId>(program_.blocks.size());
     if (id > 0) program_.blocks.back().next = id;
     machine::Block& block = program_.blocks.emplace_back();
-    for (uint32_t position = span.begin; position < span.end; ++position) {
-      const ptx::Instruction& instruction = context_.at(position);
-      Site site{.block = id,
-                .starts_block = position == span.begin,
-                .only_arrives = instruction.effects().signal == ptx::Signal::Arrive,
-                .may_suspend = may_suspend(instruction)};
-      count_flops(instruction, site);
-      note_communication(instruction, block);
-      program_.map.sites.push_back(site);
-    }
+    for (uint32_t position = span.begin; position < span.end; ++position)
+      add_site(context_.at(position), context_.facts, position == span.begin, program_);
     const std::vector<Step> steps = steps_of(span, 1);
     for (const Step& step : steps) {
-      if (!step.is_needed || !step.has_footprint()) continue;
-      Site& site = site_at(step.position);
-      site.access = block.accesses++;
-      site.merged_bytes = step.merged_bytes;
-      site.traits = step.traits;
-      site.is_cached_apart = is_among(step.action, Action::ConstantLoad, Action::Texture);
+      if (step.is_needed && step.has_footprint())
+        give_footprint(step, site_at(step.position), block);
     }
     block.once = schedule(span, steps);
     if (span.copies > 1) {
@@ -116,25 +86,6 @@ class RoutineLowerer {
   }
 
   Site& site_at(uint32_t position) { return program_.map.sites[first_site_ + position]; }
-
-  /// The branches of predicated arms may leave the span too.
-  void link(const Span& span) {
-    const ptx::FlowGraph& graph = context_.routine.graph;
-    const machine::BlockId id = site_at(span.begin).block;
-    std::set<machine::BlockId> successors;
-    for (ptx::BlockId part = graph.block_of[span.begin]; part <= graph.block_of[span.end - 1];
-         ++part) {
-      if (graph.blocks[part].end > span.end) {
-        successors.insert(id + 1);
-        break;
-      }
-      for (const ptx::BlockId next : graph.blocks[part].successors) {
-        const Site& first = site_at(graph.blocks[next].begin);
-        if (first.starts_block) successors.insert(first.block);
-      }
-    }
-    program_.blocks[id].successors.assign(successors.begin(), successors.end());
-  }
 
   std::vector<Step> steps_of(const Span& span, unsigned copies) {
     Steps selected = select_steps(context_, span, copies, crosses_spans_);
@@ -156,24 +107,6 @@ class RoutineLowerer {
       if (node.home == ptx::kNone) continue;
       node.home = banks_.emplace(node.home, banks_.size()).first->second;
     }
-  }
-
-  void note_communication(const ptx::Instruction& instruction, machine::Block& block) {
-    const ptx::Effects& effects = instruction.effects();
-    const bool listens = effects.polls() && is_result_read(instruction, context_.facts);
-    program_.reads_clock |= instruction.reads_clock();
-    block.just_in_time |= listens || instruction.reads_clock();
-    // Timing follows the phases of barriers itself, so their signals may run early.
-    if (effects.signal != ptx::Signal::None) return;
-    block.just_in_time |= is_among(effects.order, ptx::Order::Volatile, ptx::Order::Release) ||
-                          effects.update == ptx::Update::Exchange;
-    if (instruction.space() == Space::Shared) return;
-    // Floating-point sums and exchanges leave values that depend on who came first.
-    const bool updates = effects.update != ptx::Update::None;
-    const bool swaps = is_among(effects.update, ptx::Update::Exchange, ptx::Update::CompareAndSwap);
-    const bool commutes = !ptx::is_float(instruction.type()) && !swaps;
-    program_.depends_on_order |= listens || (updates && !commutes);
-    program_.polls |= listens && (!updates || swaps);
   }
 
   const Context& context_;

@@ -18,37 +18,6 @@ bool bypasses_l1(const ptx::Effects& effects) {
          (effects.polls() && effects.scope != ptx::Scope::Block);
 }
 
-Action action_of(const ptx::Instruction& instruction) {
-  using ptx::Class;
-  const ptx::Effects& effects = instruction.effects();
-  switch (effects.kind) {
-    case Class::Compute:
-    case Class::Query:
-    case Class::Exchange:
-    case Class::Hint: return Action::Compute;
-    case Class::Product:
-      return effects.group == ptx::Group::Products ? Action::Product : Action::Compute;
-    case Class::Load: return effects.proxy == ptx::Proxy::Texture ? Action::Texture : Action::Load;
-    case Class::Store: return Action::Store;
-    case Class::Atomic: return Action::Atomic;
-    case Class::Copy: return effects.is_bulk ? Action::BulkCopy : Action::AsyncCopy;
-    case Class::Mbarrier: return Action::Mbarrier;
-    case Class::Commit: return Action::Commit;
-    case Class::AwaitGroup:
-    case Class::AwaitAll: return Action::AwaitGroups;
-    case Class::Fence: return Action::Fence;
-    case Class::BlockBarrier: return Action::Barrier;
-    case Class::ClusterBarrier: return Action::ClusterBarrier;
-    case Class::Branch: return instruction.is_guarded() ? Action::Branch : Action::Control;
-    case Class::WarpBarrier:
-    case Class::Call:
-    case Class::Exit:
-    case Class::Sleep:
-    case Class::Prefetch: break;
-  }
-  return Action::Control;
-}
-
 class Selector {
  public:
   Selector(const Context& context, const Span& span, unsigned copies)
@@ -92,6 +61,33 @@ class Selector {
     }
     result.steps = std::move(steps_);
     return result;
+  }
+
+  void classify(Step& step) const {
+    const ptx::Instruction& instruction = *step.instruction;
+    const ptx::Operand* address = instruction.address();
+    if (address != nullptr) locate(step, *address);
+    step.traits.local = instruction.space() == Space::Local;
+    const ptx::Effects& effects = instruction.effects();
+    const Action action = action_of(instruction);
+    const bool is_fragment = instruction.opcode() == Opcode::Wmma;
+    step.traits.awaits = is_among(effects.signal, ptx::Signal::Test, ptx::Signal::Wait) ||
+                         effects.kind == ptx::Class::AwaitAll;
+    step.traits.signals = effects.signal != ptx::Signal::None && !step.traits.awaits;
+    step.traits.reduces = effects.is_bulk && effects.update != ptx::Update::None;
+    if (action == Action::Load && !effects.matrix) return classify_load(step, *address);
+    if (action == Action::Store && !is_fragment) return classify_store(step);
+    if (action == Action::Atomic) return classify_atomic(step, *address);
+    step.action = action;
+    step.traits.bypasses_l1 = effects.caching == ptx::Caching::OnlyInL2;
+    step.traits.gathers = is_fragment || action == Action::Texture;
+    step.traits.is_indexed = action == Action::Texture && (instruction.opcode() == Opcode::Suld ||
+                                                           instruction.type(1) == ptx::Type::S32);
+    if (action == Action::Compute && !is_hoisted(step)) {
+      step.recipe = recipe_of(instruction, context_.facts, context_.gpu);
+    } else if (is_fragment) {
+      step.recipe = named("move.fragment_address");
+    }
   }
 
  private:
@@ -199,33 +195,6 @@ class Selector {
                                          std::countr_zero<uint64_t>(counter->second.stride));
   }
 
-  void classify(Step& step) const {
-    const ptx::Instruction& instruction = *step.instruction;
-    const ptx::Operand* address = instruction.address();
-    if (address != nullptr) locate(step, *address);
-    step.traits.local = instruction.space() == Space::Local;
-    const ptx::Effects& effects = instruction.effects();
-    const Action action = action_of(instruction);
-    const bool is_fragment = instruction.opcode() == Opcode::Wmma;
-    step.traits.awaits = is_among(effects.signal, ptx::Signal::Test, ptx::Signal::Wait) ||
-                         effects.kind == ptx::Class::AwaitAll;
-    step.traits.signals = effects.signal != ptx::Signal::None && !step.traits.awaits;
-    step.traits.reduces = effects.is_bulk && effects.update != ptx::Update::None;
-    if (action == Action::Load && !effects.matrix) return classify_load(step, *address);
-    if (action == Action::Store && !is_fragment) return classify_store(step);
-    if (action == Action::Atomic) return classify_atomic(step, *address);
-    step.action = action;
-    step.traits.bypasses_l1 = effects.caching == ptx::Caching::OnlyInL2;
-    step.traits.gathers = is_fragment || action == Action::Texture;
-    step.traits.is_indexed = action == Action::Texture && (instruction.opcode() == Opcode::Suld ||
-                                                           instruction.type(1) == ptx::Type::S32);
-    if (action == Action::Compute && !is_hoisted(step)) {
-      step.recipe = recipe_of(instruction, context_.facts, context_.gpu);
-    } else if (is_fragment) {
-      step.recipe = named("move.fragment_address");
-    }
-  }
-
   /// A variable's address is worked out before any loop that uses it.
   bool is_hoisted(const Step& step) const {
     const ptx::FlowGraph& graph = context_.routine.graph;
@@ -321,6 +290,44 @@ class Selector {
 };
 
 }  // namespace
+
+Action action_of(const ptx::Instruction& instruction) {
+  using ptx::Class;
+  const ptx::Effects& effects = instruction.effects();
+  switch (effects.kind) {
+    case Class::Compute:
+    case Class::Query:
+    case Class::Exchange:
+    case Class::Hint: return Action::Compute;
+    case Class::Product:
+      return effects.group == ptx::Group::Products ? Action::Product : Action::Compute;
+    case Class::Load: return effects.proxy == ptx::Proxy::Texture ? Action::Texture : Action::Load;
+    case Class::Store: return Action::Store;
+    case Class::Atomic: return Action::Atomic;
+    case Class::Copy: return effects.is_bulk ? Action::BulkCopy : Action::AsyncCopy;
+    case Class::Mbarrier: return Action::Mbarrier;
+    case Class::Commit: return Action::Commit;
+    case Class::AwaitGroup:
+    case Class::AwaitAll: return Action::AwaitGroups;
+    case Class::Fence: return Action::Fence;
+    case Class::BlockBarrier: return Action::Barrier;
+    case Class::ClusterBarrier: return Action::ClusterBarrier;
+    case Class::Branch: return instruction.is_guarded() ? Action::Branch : Action::Control;
+    case Class::WarpBarrier:
+    case Class::Call:
+    case Class::Exit:
+    case Class::Sleep:
+    case Class::Prefetch: break;
+  }
+  return Action::Control;
+}
+
+Step classify(const Context& context, uint32_t position) {
+  const Span alone{position, position + 1};
+  Step step{.instruction = &context.at(position), .position = position};
+  Selector(context, alone, 1).classify(step);
+  return step;
+}
 
 Steps select_steps(const Context& context, const Span& span, unsigned copies,
                    const std::vector<bool>& crosses_spans) {

@@ -41,15 +41,8 @@ class SpanFinder {
   }
 
   bool ends_span(const ptx::Instruction& instruction) const {
-    // Nothing that uses a product may move above the wait for it.
-    const bool awaits_products = instruction.kind() == ptx::Class::AwaitGroup &&
-                                 instruction.effects().group == ptx::Group::Products;
-    return is_among(instruction.kind(), ptx::Class::BlockBarrier, ptx::Class::Call) ||
-           awaits_products || has_slow_path(instruction, context_.facts, context_.gpu);
-  }
-
-  static bool starts_span(const ptx::Instruction& instruction) {
-    return instruction.reads_clock() || may_suspend(instruction);
+    return ends_machine_block(instruction) ||
+           has_slow_path(instruction, context_.facts, context_.gpu);
   }
 
   bool only_exits(ptx::BlockId block) const {
@@ -83,7 +76,7 @@ class SpanFinder {
     for (uint32_t position = blocks_[block].begin; position < blocks_[block].end; ++position) {
       const ptx::Instruction& instruction = context_.at(position);
       const bool leaves = instruction.ends_block() && instruction.opcode() != Opcode::Bra;
-      if (leaves || ends_span(instruction) || starts_span(instruction)) return false;
+      if (leaves || ends_span(instruction) || starts_machine_block(instruction)) return false;
     }
     return cost_of(blocks_[block].begin, blocks_[block].end) <=
            context_.gpu.compiler.predicated_instructions;
@@ -130,7 +123,8 @@ class SpanFinder {
     const uint32_t end = blocks_[last].end;
     for (uint32_t position = span.begin + 1; position < end; ++position) {
       const bool too_long = position - span.begin >= kLongestSpan;
-      if (ends_span(context_.at(position - 1)) || starts_span(context_.at(position)) || too_long) {
+      if (ends_span(context_.at(position - 1)) || starts_machine_block(context_.at(position)) ||
+          too_long) {
         span.end = position;
         spans_.push_back(span);
         span = {.begin = position};
@@ -148,7 +142,7 @@ class SpanFinder {
   unsigned copies_of(const Span& span) const {
     for (uint32_t position = span.begin; position < span.end; ++position) {
       const ptx::Instruction& instruction = context_.at(position);
-      if (instruction.forbids_unrolling || starts_span(instruction)) return 1;
+      if (instruction.forbids_unrolling || starts_machine_block(instruction)) return 1;
     }
     if (!is_counted(span)) return 1;
     const unsigned cost = cost_of(span.begin, span.end);

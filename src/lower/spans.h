@@ -41,4 +41,17 @@ inline bool may_suspend(const ptx::Instruction& instruction) {
   return instruction.effects().signal == ptx::Signal::Wait;
 }
 
+/// These hold however a compiler arranges the code, because the executor must be able to stop
+/// there.
+inline bool starts_machine_block(const ptx::Instruction& instruction) {
+  return instruction.reads_clock() || may_suspend(instruction);
+}
+
+inline bool ends_machine_block(const ptx::Instruction& instruction) {
+  const bool awaits_products = instruction.kind() == ptx::Class::AwaitGroup &&
+                               instruction.effects().group == ptx::Group::Products;
+  return is_among(instruction.kind(), ptx::Class::BlockBarrier, ptx::Class::Call) ||
+         awaits_products;
+}
+
 }  // namespace warpglass::lower

@@ -41,6 +41,10 @@ struct Steps {
   std::vector<std::pair<ptx::RegisterId, ptx::RegisterId>> copies;
 };
 
+Action action_of(const ptx::Instruction& instruction);
+/// The action, traits and recipe of one instruction, whatever is around it.
+Step classify(const Context& context, uint32_t position);
+
 /// The steps of `copies` iterations of a span. `crosses_spans` is indexed by register.
 Steps select_steps(const Context& context, const Span& span, unsigned copies,
                    const std::vector<bool>& crosses_spans);

@@ -97,6 +97,7 @@ struct Operation {
   gpu::PipeKind pipe = gpu::PipeKind::Integer;  ///< The kind of work, whichever port does it.
   Group group = Group::Copies;                  ///< Of Commit and AwaitGroups.
   uint8_t scoreboard = kNoScoreboard;
+  uint8_t spill_words = 1;
   uint8_t issue = 1;   ///< Cycles for which it holds the scheduler.
   uint8_t filled = 0;  ///< The slots that a bundle uses; 0 if it is no bundle.
   bool switches_clause = false;
@@ -132,6 +133,7 @@ struct Block {
   uint16_t accesses = 0;            ///< The footprints of one iteration.
   /// It reads a clock or talks to other waves, so it must not execute before it is timed.
   bool just_in_time = false;
+  bool is_absent = false;  ///< Its work is in other blocks, so no wave visits it.
 };
 
 /// What one PTX instruction is to the machine.
@@ -166,6 +168,7 @@ struct Program {
   std::set<std::string> notes;     ///< How operations that the GPU lacks are timed.
   unsigned spilled_registers = 0;  ///< Of each thread.
 
+  bool is_from_listing = false;
   bool reads_clock = false;
   bool polls = false;             ///< Blocks may wait for each other.
   bool depends_on_order = false;  ///< Its results depend on the order in which blocks run.

@@ -87,6 +87,9 @@ struct Launch {
   Cycles cycles;
   Megahertz clock;
   Joules energy;
+  std::string code = "estimated";  ///< Or "listing".
+  double expected_error = 0;
+  double active_lanes = 0;
   bool sampled = false;
   double timed_fraction = 1;
   double sampling_error = 0;
@@ -141,6 +144,9 @@ struct Launch {
     visit("", self.counters, Spread);
     Placement::fields(self.placement, visit);
     visit("nvtx_ranges", self.nvtx_ranges, Always);
+    visit("code", self.code, Added);
+    visit("expected_error", self.expected_error, Added);
+    visit("active_lanes", self.active_lanes, Added);
     visit("cluster", self.cluster, Added);
     visit("roles", self.roles, IfSet);
     visit("ptx_target", self.ptx_target, Added);
@@ -180,6 +186,28 @@ struct PtxLine {
   }
 };
 
+struct MachineInstruction {
+  std::string text;
+  unsigned ptx_line = 0;
+  double executions = 0;
+  double share = 0;
+  std::string stall;
+  double active_lanes = 0;
+  double sectors = 0;
+  double conflicts = 0;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("text", self.text, Always);
+    visit("ptx_line", self.ptx_line, Always);
+    visit("executions", self.executions, Always);
+    visit("share", self.share, Always);
+    visit("stall", self.stall, Always);
+    visit("active_lanes", self.active_lanes, Always);
+    visit("sectors", self.sectors, Always);
+    visit("conflicts", self.conflicts, Always);
+  }
+};
+
 /// What the HTML report draws of a kernel, and is too bulky to keep for every launch.
 struct Details {
   /// The occupancy that each amount of a resource would give.
@@ -190,6 +218,7 @@ struct Details {
   std::string symbol;
   std::vector<PtxLine> ptx;
   Named<Curve> occupancy;
+  std::vector<MachineInstruction> instructions;
   std::vector<Span> waves;
   std::vector<Span> in_flight;  ///< The copies and products that waves have started.
 
@@ -198,6 +227,7 @@ struct Details {
     visit("ptx", self.ptx, Always);
     visit("occupancy", self.occupancy, Always);
     visit("waves", self.waves, Always);
+    visit("instructions", self.instructions, Added);
     visit("in_flight", self.in_flight, Added);
   }
 };

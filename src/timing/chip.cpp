@@ -67,7 +67,10 @@ Chip::Chip(const LaunchContext& context, const exec::Launch& launch, const gpu::
   const bool is_serial = context.program.depends_on_order || launch.controls->counts_instructions();
   threads_ = is_serial ? 1 : std::clamp<size_t>(options.threads, 1, team_starts_.size() - 1);
   counts_.resize(threads_);
-  for (UnitCounts& counts : counts_) counts.operations.resize(context.program.operations.size());
+  for (UnitCounts& counts : counts_) {
+    counts.operations.resize(context.program.operations.size());
+    counts.blocks.resize(context.program.blocks.size());
+  }
 }
 
 Measurement Chip::run(BlockSource& source) {

@@ -202,7 +202,8 @@ void ExecutedFeed::begin_visit(unsigned warp, machine::BlockId id, LaneMask acti
   visited_ = id;
   recorded_ += block.once.size() + 1;
   for (Stream& stream : streams_of(warp)) {
-    const bool was_open = std::exchange(stream.is_open, (active & stream.lanes) != 0);
+    const bool visits = (active & stream.lanes) != 0 && !block.is_absent;
+    const bool was_open = std::exchange(stream.is_open, visits);
     if (!stream.is_open) continue;
     if (was_open && stream.visits.back().block == id &&
         stream.visits.back().copies < block.copies) {
@@ -211,6 +212,8 @@ void ExecutedFeed::begin_visit(unsigned warp, machine::BlockId id, LaneMask acti
       add_visit(stream, id).gains_lanes = (active & stream.lanes & ~stream.last_active) != 0;
     }
     stream.last_active = active;
+    counts_->blocks[id].lanes += std::popcount(active & stream.lanes);
+    ++counts_->blocks[id].passes;
     if (block.accesses != 0) stream.footprints.resize(stream.footprints.size() + block.accesses);
   }
 }

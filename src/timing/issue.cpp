@@ -29,9 +29,11 @@ void Unit::prepare(Wave& wave) {
   const Operation& operation = *wave.operation;
   Cycle ready = wave.last_issue + operation.delay;
   wave.reason = Stall::Dependence;
+  wave.blamed = index_of(operation);
   if (wave.entry > ready) {
     ready = wave.entry;
     wave.reason = wave.entry_reason;
+    if (wave.entry_reason != Stall::Fetch && !operation.traits.awaits) wave.blamed = wave.previous;
   }
   ScoreboardSet waits = operation.waits;
   const ScoreboardSet own =
@@ -49,6 +51,7 @@ void Unit::prepare(Wave& wave) {
     const unsigned scoreboard = std::countr_zero(waits);
     if (wave.scoreboards[scoreboard].ready <= ready) continue;
     ready = wave.scoreboards[scoreboard].ready;
+    wave.blamed = wave.setters[scoreboard];
     const ScoreboardSet bit = machine::set_of(scoreboard);
     wave.reason = bit == own                             ? Stall::Tokens
                   : (wave.memory_scoreboards & bit) != 0 ? Stall::Memory
@@ -87,7 +90,7 @@ void Unit::step(Scheduler& scheduler, Cycle now) {
 
 void Unit::issue(Scheduler& scheduler, Wave& wave, Cycle now) {
   const Operation& operation = *wave.operation;
-  OperationCounts& counts = counts_->operations[&operation - program_.operations.data()];
+  OperationCounts& counts = counts_->operations[index_of(operation)];
   const Cycle port_free = scheduler.port_free[operation.port];
   wave.entry = 0;
   switch (operation.action) {
@@ -110,8 +113,11 @@ void Unit::issue(Scheduler& scheduler, Wave& wave, Cycle now) {
     default:
       if (!access_memory(scheduler, wave, counts, now)) return;
   }
-  account(wave, counts, port_free, now);
+  account(wave, port_free, now);
   wave.last_issue = now;
+  wave.previous = index_of(operation);
+  if (operation.scoreboard != machine::kNoScoreboard)
+    wave.setters[operation.scoreboard] = wave.previous;
   ++counts_->instructions;
   ++residents_[wave.residence].instructions;
   scheduler.next = scheduler.free_at = std::max(scheduler.free_at, now + operation.issue);
@@ -155,15 +161,18 @@ std::span<const LineAccess> Unit::locate_spill(const Wave& wave, Footprint& foot
   const unsigned lanes = std::min(gpu_.unit.wave_width, gpu::kWarpSize);
   const uint64_t number = (&wave - waves_.data()) * gpu_.units + index_;
   const uint64_t row = number * program_.spilled_registers + wave.operation->spill_place;
-  exec::PerLane<uint64_t> addresses{};
-  for (unsigned lane = 0; lane < lanes; ++lane) {
-    addresses[lane] = kSpillSpace + (row * lanes + lane) * kWordBytes;
-  }
   spill_lines_.clear();
-  const Lanes all{addresses, exec::kAllLanes >> (gpu::kWarpSize - lanes), kWordBytes};
-  context_.coalescer.coalesce(all, spill_lines_);
-  footprint.l1_passes = context_.coalescer.l1_passes(all, spill_lines_);
-  footprint.bytes = lanes * kWordBytes;
+  for (unsigned word = 0; word < std::max<unsigned>(wave.operation->spill_words, 1); ++word) {
+    exec::PerLane<uint64_t> addresses{};
+    for (unsigned lane = 0; lane < lanes; ++lane)
+      addresses[lane] = kSpillSpace + ((row + word) * lanes + lane) * kWordBytes;
+    const size_t first = spill_lines_.size();
+    const Lanes all{addresses, exec::kAllLanes >> (gpu::kWarpSize - lanes), kWordBytes};
+    context_.coalescer.coalesce(all, spill_lines_);
+    footprint.l1_passes +=
+        context_.coalescer.l1_passes(all, std::span(spill_lines_).subspan(first));
+    footprint.bytes += lanes * kWordBytes;
+  }
   return spill_lines_;
 }
 
@@ -239,18 +248,21 @@ bool Unit::access_memory(Scheduler& scheduler, Wave& wave, OperationCounts& coun
   return true;
 }
 
-/// Gives every cycle since the wave last issued one reason, at the operation that it now issues.
-void Unit::account(const Wave& wave, OperationCounts& counts, Cycle port_free, Cycle now) {
+/// Gives every cycle since the wave last issued one reason. A wait is charged to the operation
+/// that it was for, and the rest to the one that it now issues.
+void Unit::account(const Wave& wave, Cycle port_free, Cycle now) {
   const Operation& operation = *wave.operation;
   Cycle from = wave.last_issue + 1;
+  uint32_t charged = wave.blamed;
   const auto spend = [&](Stall stall, Cycle until) {
     if (until <= from) return;
-    counts.cycles[static_cast<size_t>(stall)] += until - from;
+    counts_->operations[charged].cycles[static_cast<size_t>(stall)] += until - from;
     if (wave.role != Role::Other)
       counts_->role_cycles[static_cast<size_t>(wave.role)][static_cast<size_t>(stall)] +=
           until - from;
     if (from < timeline_end_) {
       timeline_->push_back(run_of(wave, stall, from));
+      timeline_->back().ptx_line = program_.origins[charged].ptx_line;
       timeline_->back().length = Cycles(std::min(until, timeline_end_) - from);
     }
     from = until;
@@ -258,11 +270,13 @@ void Unit::account(const Wave& wave, OperationCounts& counts, Cycle port_free, C
   if (from < now) {
     const Cycle clause = operation.switches_clause ? gpu_.unit.clause_switch.count() : 0;
     spend(wave.reason, wave.ready - clause);
+    charged = index_of(operation);
     spend(Stall::Clause, wave.ready);
     spend(machine::is_pipe(operation.port) ? Stall::PipeBusy : Stall::MemoryQueue, port_free);
     spend(Stall::NotSelected, now);
   }
   from = now;
+  charged = index_of(operation);
   spend(Stall::Issued, now + 1);
 }
 
@@ -270,7 +284,7 @@ TimelineRun Unit::run_of(const Wave& wave, Stall stall, Cycle from) const {
   return {.wave = static_cast<unsigned>(&wave - waves_.data()),
           .start = Cycles(from),
           .stall = stall,
-          .ptx_line = program_.origins[wave.operation - program_.operations.data()].ptx_line};
+          .ptx_line = program_.origins[index_of(*wave.operation)].ptx_line};
 }
 
 }  // namespace warpglass::timing

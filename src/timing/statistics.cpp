@@ -13,6 +13,11 @@ UnitCounts& UnitCounts::operator+=(const UnitCounts& other) {
     sum.sectors += more.sectors;
     sum.bytes += more.bytes;
   }
+  blocks.resize(other.blocks.size());
+  for (size_t index = 0; index < blocks.size(); ++index) {
+    blocks[index].passes += other.blocks[index].passes;
+    blocks[index].lanes += other.blocks[index].lanes;
+  }
   for (size_t pipe = 0; pipe < gpu::kPipeKinds; ++pipe) flops[pipe] += other.flops[pipe];
   for (size_t role = 0; role < role_cycles.size(); ++role) {
     for (size_t stall = 0; stall < kStallKinds; ++stall)

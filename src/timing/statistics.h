@@ -19,9 +19,16 @@ struct alignas(64) OperationCounts {
   int64_t executions() const { return cycles[static_cast<size_t>(Stall::Issued)]; }
 };
 
+/// How often up to 32 lanes went through a machine block, and how many they were in all.
+struct BlockCounts {
+  int64_t passes = 0;
+  int64_t lanes = 0;
+};
+
 /// What the units that one host thread advanced have counted.
 struct alignas(64) UnitCounts {
   std::vector<OperationCounts> operations;
+  std::vector<BlockCounts> blocks;
   std::array<std::array<int64_t, kStallKinds>, kRoleNames.size()> role_cycles{};
   std::array<int64_t, gpu::kPipeKinds> flops{};
   int64_t instructions = 0;

@@ -117,8 +117,11 @@ class Unit {
   std::span<const LineAccess> locate_spill(const Wave& wave, Footprint& footprint);
   void read_operand(Scheduler& scheduler, const LineAccess& line, Cycle now);
   void compute(Scheduler& scheduler, Wave& wave, Cycle now);
-  void account(const Wave& wave, OperationCounts& counts, Cycle port_free, Cycle now);
+  void account(const Wave& wave, Cycle port_free, Cycle now);
   TimelineRun run_of(const Wave& wave, Stall stall, Cycle from) const;
+  uint32_t index_of(const machine::Operation& operation) const {
+    return &operation - program_.operations.data();
+  }
   void prepare(Wave& wave);
   void set_ready(Wave& wave, Cycle moment, machine::Port port);
 

@@ -20,6 +20,8 @@ struct Wave {
   Cycle last_issue = 0;
   Cycle ready = 0;  ///< As far as its own past goes; kNever while it waits for an event.
   Stall reason = Stall::Fetch;  ///< For any wait until then.
+  uint32_t blamed = 0;          ///< The operation that causes it.
+  uint32_t previous = 0;        ///< The operation that it issued last.
   uint8_t scheduler = 0;
   uint8_t position = 0;  ///< Among its scheduler's waves.
   uint8_t stream_count = 0;
@@ -47,6 +49,7 @@ struct Wave {
   machine::ScoreboardSet memory_scoreboards = 0;
   machine::ScoreboardSet shared_scoreboards = 0;
   std::array<Scoreboard, machine::kScoreboards> scoreboards{};
+  std::array<uint32_t, machine::kScoreboards> setters{};  ///< The last operation to set each.
 
   std::array<Groups, machine::kGroups> groups;
   Completion::Ref awaited;  ///< By its next operation, once that is known.

@@ -51,6 +51,12 @@ std::string examine_nvcc() {
                      version.substr(release, version.find(',', release) - release));
 }
 
+std::string examine_nvdisasm() {
+  const auto nvdisasm = find_toolkit_program("nvdisasm");
+  if (!nvdisasm) fail("{}", how_to_get_nvdisasm());
+  return *nvdisasm;
+}
+
 std::string examine_cache() {
   const std::filesystem::path folder = cache_directory("doctor");
   write_file(folder / "probe", "");
@@ -68,6 +74,7 @@ constexpr Check kChecks[] = {
      [] {
        return output_of({own_executable(), "run", shared_directory() + "/lessons/coalescing.cu"});
      }},
+    {"nvdisasm", "timing real machine code", examine_nvdisasm},
     {"Native tier", "full speed",
      [] {
        return loadable(library_directory() + "/libwarpglass_jit.so", "apt install libllvm19");

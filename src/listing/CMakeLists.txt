@@ -1,0 +1,1 @@
+warpglass_layer(listing DEPENDS warpglass_lower)
