@@ -61,8 +61,10 @@ void add_utilisation(const TimedLaunch& timed, LaunchProfile& profile) {
   const auto of_units = [&](double busy) { return busy * measured.scale / unit_cycles; };
   auto& use = profile.utilisation;
   use[at(Limiter::Dram)] = measured.memory.dram_busy / cycles;
-  use[at(Limiter::L2)] =
-      std::max(measured.memory.l2_busy / cycles, of_units(measured.load.crossbar));
+  use[at(Limiter::L2)] = measured.memory.l2_busy / cycles;
+  use[at(Limiter::Crossbar)] =
+      of_units(std::max(measured.load.crossbar, measured.load.copy_engine));
+  use[at(Limiter::HostLink)] = measured.memory.host_busy / cycles;
   use[at(Limiter::Atomics)] = measured.memory.atomic_busy / cycles;
   use[at(Limiter::L1)] = of_units(measured.load.l1);
   use[at(Limiter::Shared)] = of_units(measured.load.shared);
@@ -71,7 +73,6 @@ void add_utilisation(const TimedLaunch& timed, LaunchProfile& profile) {
     use[at(&more == &use[at(Limiter::L1)] ? Limiter::L1 : Limiter::Shared)] += less;
   }
   use[at(Limiter::Shared)] = std::max(use[at(Limiter::Shared)], of_units(measured.load.network));
-  use[at(Limiter::L2)] = std::max(use[at(Limiter::L2)], of_units(measured.load.copy_engine));
   use[at(Limiter::Texture)] = of_units(measured.load.texture);
   use[at(Limiter::Barrier)] = of_units(measured.load.barrier);
   use[at(Limiter::Launch)] = blocks / gpu.launch.blocks_per_clock / cycles;
@@ -115,7 +116,9 @@ Limiter choose_limiter(const TimedLaunch& timed, const LaunchProfile& profile) {
     return is_barrier ? Limiter::Barrier : Limiter::Latency;
   }
   // While DRAM is saturated, its fills and write-backs are what keeps the L2 busy.
-  if (busiest == Limiter::L2 && use[at(Limiter::Dram)] >= kSaturated) return Limiter::Dram;
+  if (is_among(busiest, Limiter::L2, Limiter::Crossbar) && use[at(Limiter::Dram)] >= kSaturated)
+    return Limiter::Dram;
+  if (busiest == Limiter::Crossbar) return Limiter::L2;
   return busiest == Limiter::Issue ? cause_of_issue(timed) : busiest;
 }
 
@@ -181,7 +184,14 @@ std::string sentence_for(const TimedLaunch& timed, const LaunchProfile& profile)
   switch (profile.limiter) {
     case Limiter::Dram: return is_busy("DRAM bandwidth is the limit: its channels are");
     case Limiter::L2:
-      return is_busy("Traffic to the L2 is the limit: its slices or the crossbar are");
+    case Limiter::Crossbar:
+      if (100 * profile.utilisation[at(Limiter::Crossbar)] <= busy)
+        return is_busy("Traffic to the L2 is the limit: its slices are");
+      return fmt::format(
+          "Traffic to the L2 is the limit: the crossbar's ports of the units with blocks are busy "
+          "{:.0f}% of the time.",
+          100 * profile.utilisation[at(Limiter::Crossbar)]);
+    case Limiter::HostLink: return is_busy("The data is in the host's memory: the link to it is");
     case Limiter::L1: return is_busy("The first cache's throughput is the limit: it is");
     case Limiter::Shared:
       if (timed.measurement.load.network > timed.measurement.load.shared)
@@ -225,8 +235,11 @@ void explain(const TimedLaunch& timed, LaunchProfile& profile) {
   add_utilisation(timed, profile);
   profile.limiter = choose_limiter(timed, profile);
   profile.gpu_share = share_of_gpu(timed, profile);
-  profile.explanation = sentence_for(timed, profile) + pipeline_sentences(timed, profile);
   const gpu::Description& gpu = timed.gpu;
+  profile.explanation = sentence_for(timed, profile) + pipeline_sentences(timed, profile);
+  if (const uint64_t blocks = timed.launch.grid.count(); 2 * blocks <= gpu.units)
+    profile.explanation +=
+        fmt::format(" Only {} of {} {}s have a block.", blocks, gpu.units, gpu.unit.name);
   // VLIW packs all arithmetic, but dual issue pairs only simple operations.
   using enum Limiter;
   const bool is_packed =

@@ -66,20 +66,23 @@ std::optional<uint64_t> digest_steering(const exec::Launch& launch, const gpu::D
   return digest;
 }
 
-std::string identity_of(const exec::Launch& launch, unsigned registers) {
+/// The same for launches of one kernel with the same sizes.
+std::string shape_of(const exec::Launch& launch, unsigned registers) {
   const auto& [grid, block] = std::tie(launch.grid, launch.block);
-  std::string identity = fmt::format(
-      "{} {} {} {} {} {} {} {} {} ", launch.kernel->attachment<Lowerings>().serial, grid.x, grid.y,
-      grid.z, block.x, block.y, block.z, launch.dynamic_shared.count(), registers);
-  identity.append(reinterpret_cast<const char*>(launch.parameters.data()),
-                  launch.parameters.size());
-  return identity;
+  return fmt::format("{} {} {} {} {} {} {} {} {} ", launch.kernel->attachment<Lowerings>().serial,
+                     grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                     launch.dynamic_shared.count(), registers);
+}
+
+std::string identity_of(const exec::Launch& launch, unsigned registers) {
+  return shape_of(launch, registers)
+      .append(reinterpret_cast<const char*>(launch.parameters.data()), launch.parameters.size());
 }
 
 }  // namespace
 
-Predictor::Predictor(gpu::Description gpu, timing::Options options)
-    : simulator_(std::move(gpu), std::move(options)), serial_(new_serial()) {}
+Predictor::Predictor(gpu::Description gpu, timing::Options options, Retiming retiming)
+    : simulator_(std::move(gpu), std::move(options)), retiming_(retiming), serial_(new_serial()) {}
 
 const machine::Program& Predictor::program_of(const exec::Kernel& kernel, unsigned registers,
                                               const ListingSource& listing) const {
@@ -104,11 +107,18 @@ LaunchProfile Predictor::simulate(const exec::Launch& launch, const machine::Pro
         "it has too little room for {}",
         needs.threads, registers, format_bytes(needs.shared), gpu.name, name_of(occupancy.limiter));
   }
-  const Measurement measurement = simulator_.time_launch(launch, program, needs, elapsed_);
-  const TimedLaunch timed{launch, gpu, program, needs, measurement};
+  const auto timed_as = [&](const Measurement& measurement) {
+    return TimedLaunch{launch, gpu, program, needs, measurement};
+  };
+  if (advisers_.size() > kMostRemembered) advisers_.clear();
+  Adviser& adviser = advisers_[shape_of(launch, registers)];
+  const Measurement measurement =
+      simulator_.time_launch(launch, program, needs, elapsed_, adviser.review(retiming_, timed_as));
+  const TimedLaunch timed = timed_as(measurement);
   LaunchProfile profile = summarise(timed);
   explain(timed, profile);
-  advise(timed, profile);
+  profile.advice = adviser.advise(timed, profile);
+  profile.expected_error = expected_error(timed, profile);
   elapsed_ += profile.cycles;
 
   // A kernel that reads the clock must see simulated time on every launch, and one that waits may

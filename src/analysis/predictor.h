@@ -4,8 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "analysis/profile.h"
-#include "timing/simulator.h"
+#include "analysis/adviser.h"
 
 namespace warpglass::exec {
 class Kernel;
@@ -23,7 +22,7 @@ using ListingSource = std::function<Listing()>;
 /// Lowers, times and explains the launches of one device, and reuses times that repeat.
 class Predictor {
  public:
-  Predictor(gpu::Description gpu, timing::Options options);
+  Predictor(gpu::Description gpu, timing::Options options, Retiming retiming = Retiming::None);
 
   /// Executes the whole launch, exactly as an untimed run would, and times it.
   /// `registers` is per thread; 0 leaves it to the GPU's compiler. `listing` is asked once for a
@@ -49,9 +48,11 @@ class Predictor {
   bool may_reuse(const exec::Launch& launch, History& history) const;
 
   timing::Simulator simulator_;
+  Retiming retiming_;
   uint64_t serial_;
   Cycles elapsed_;
   std::map<std::string, History> histories_;
+  std::map<std::string, Adviser> advisers_;  ///< By kernel and sizes.
 };
 
 }  // namespace warpglass::analysis

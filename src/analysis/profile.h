@@ -30,11 +30,14 @@ enum class Limiter : uint8_t {
   Latency,
   Barrier,
   Launch,
+  Crossbar,
+  HostLink,
 };
-inline constexpr size_t kLimiterKinds = 15;
+inline constexpr size_t kLimiterKinds = 17;
 inline constexpr std::array<std::string_view, kLimiterKinds> kLimiterNames = {
-    "dram",    "l2",      "l1",     "shared", "texture", "atomics", "fp32",  "fp64",
-    "integer", "special", "matrix", "issue",  "latency", "barrier", "launch"};
+    "dram",    "l2",      "l1",      "shared",   "texture",  "atomics",
+    "fp32",    "fp64",    "integer", "special",  "matrix",   "issue",
+    "latency", "barrier", "launch",  "crossbar", "host_link"};
 
 constexpr std::string_view name_of(Limiter limiter) {
   return kLimiterNames[static_cast<size_t>(limiter)];
@@ -68,10 +71,12 @@ struct InstructionProfile {
 
 /// Something to try, in a sentence.
 struct Advice {
+  std::string kind;  ///< One word, such as "conflicts".
   std::string text;
   std::string file;  ///< Empty if it concerns the launch as a whole.
   unsigned line = 0;
-  double speedup = 1;  ///< An estimate of the most that it can gain.
+  double speedup = 1;
+  bool is_timed = false;  ///< The launch was timed again without that cost.
 };
 
 struct Counter {

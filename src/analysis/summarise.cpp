@@ -126,6 +126,7 @@ void add_counters(const TimedLaunch& timed, LaunchProfile& profile) {
       {"l2_sectors", "lts__t_sectors.sum", memory.l2_sectors},
       {"cluster_cache_hit_pct", "", percent(memory.cluster_hits, memory.cluster_sectors)},
       {"l3_hit_pct", "", percent(memory.l3_hits, memory.l3_sectors)},
+      {"host_link_bytes", "", memory.host_bytes},
       {"dram_rows_opened", "", memory.rows_opened},
       {"active_cycles", "sm__cycles_active.sum", measured.load.active * measured.scale},
       {"kernel_cycles", "", measured.cycles}};

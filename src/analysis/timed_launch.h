@@ -33,7 +33,7 @@ LaunchProfile summarise(const TimedLaunch& timed);
 /// Adds the limiter and the sentence that explains it.
 void explain(const TimedLaunch& timed, LaunchProfile& profile);
 
-/// Adds what to try. The profile must have its limiter.
-void advise(const TimedLaunch& timed, LaunchProfile& profile);
+/// How far off its time may be, from how such launches have fared. It must have its limiter.
+double expected_error(const TimedLaunch& timed, const LaunchProfile& profile);
 
 }  // namespace warpglass::analysis

@@ -55,7 +55,8 @@ std::optional<std::string> find_nvcc() {
 }
 
 std::string how_to_get_nvdisasm() {
-  return fmt::format("get NVIDIA's wheel with: '{}/get-toolkit.sh' '{}' nvdisasm", shared_directory(), user_toolkit_directory());
+  return fmt::format("get NVIDIA's wheel with: '{}/get-toolkit.sh' '{}' nvdisasm",
+                     shared_directory(), user_toolkit_directory());
 }
 
 std::string how_to_get_nvcc() {

@@ -10,6 +10,7 @@
 #include "device/assembler.h"
 #include "device/details.h"
 #include "device/launch_filter.h"
+#include "device/managed_pages.h"
 #include "device/runner.h"
 #include "exec/kernel.h"
 #include "records/entry.h"
@@ -52,7 +53,8 @@ void add_findings(records::Launch& record, const analysis::LaunchProfile& profil
     record.lines.push_back(
         {line.file, line.line, line.share, std::string(name_of(line.main_stall))});
   for (const analysis::Advice& item : profile.advice)
-    record.advice.push_back({item.text, item.file, item.line, item.speedup});
+    record.advice.push_back(
+        {item.text, item.file, item.line, item.speedup, item.kind, item.is_timed});
   record.notes = profile.notes;
   record.code = profile.is_from_listing ? "listing" : "estimated";
   record.active_lanes = profile.active_lanes;
@@ -117,10 +119,14 @@ class Profiler : public Runner {
   Nanoseconds launch(const exec::Launch& launch, unsigned registers, const Occasion& occasion,
                      const Progress& progress) override {
     if (!filter_.selects(launch.kernel->name(), *occasion.marks)) {
+      managed_.fault_in(launch, gpu_.dram.size);
       return Runner::launch(launch, registers, occasion, progress);
     }
     const analysis::LaunchProfile profile = time_launch(launch, registers, occasion, progress);
-    session().append(launch_record(launch, occasion, profile));
+    const Nanoseconds faults = fault_in(launch, profile, occasion);
+    Occasion after_faults = occasion;
+    after_faults.start += faults;
+    session().append(launch_record(launch, after_faults, profile));
     ++launches_timed_;
     if (trace_.is_open() && !trace_.flush()) fail("cannot write {}", settings().memory_trace);
     if (wants_details(launch.kernel->name(), profile.time)) {
@@ -129,10 +135,11 @@ class Profiler : public Runner {
       session().append(details_of(gpu_, *occasion.function, needs, profile));
     }
     if (occasion.engine_share != nullptr) *occasion.engine_share = profile.gpu_share;
-    return profile.time;
+    return profile.time + faults;
   }
 
   Nanoseconds copy(const Copy& copy, const Occasion& occasion) override {
+    if (copy.prefetches_to_device) return prefetch(copy, occasion);
     copy.perform();
     const bool from_device = copy.source.is_on_device();
     const bool to_device = copy.destination.is_on_device();
@@ -168,15 +175,46 @@ class Profiler : public Runner {
 
   const Settings& settings() const { return session().settings(); }
 
+  /// Page faults are reported as a copy before the launch.
+  Nanoseconds fault_in(const exec::Launch& launch, const analysis::LaunchProfile& profile,
+                       const Occasion& occasion) {
+    const Bytes moved =
+        managed_.fault_in(launch, std::max(profile.dram_traffic, profile.requested_bytes));
+    const Nanoseconds time = timing::time_faults(gpu_, moved);
+    if (time > Nanoseconds(0))
+      session().append(
+          records::Transfer{"managed_to_device", moved, time, false, placement_of(occasion)});
+    return time;
+  }
+
+  Nanoseconds prefetch(const Copy& copy, const Occasion& occasion) {
+    const bool to_device = copy.prefetches_to_device == true;
+    const Bytes moved = managed_.prefetch(*copy.source.allocation, copy.extent.bytes(), to_device);
+    if (moved == Bytes(0) || gpu_.host.pcie_generation == 0) return {};
+    using enum timing::Direction;
+    const Nanoseconds time =
+        timing::time_transfer(gpu_, to_device ? HostToDevice : DeviceToHost, moved, true);
+    session().append(records::Transfer{fmt::format("managed_to_{}", side(to_device)), moved, time,
+                                       true, placement_of(occasion)});
+    return time;
+  }
+
+  analysis::Retiming retiming() const {
+    using enum analysis::Retiming;
+    return settings().advice == "timed" ? All : settings().advice == "auto" ? Short : None;
+  }
+
   Model& add_model() {
     Model& model = models_.emplace_back();
     model.predictor.emplace(
-        gpu_, timing::Options{.sample = settings().sample,
-                              .cold_caches = settings().cold_caches,
-                              .threads = threads_,
-                              .timeline = settings().details ? kWatchedCycles : Cycles(0),
-                              .on_request = request_tracer(),
-                              .on_progress = [&model](double share) { model.progress(share); }});
+        gpu_,
+        timing::Options{.sample = settings().sample,
+                        .cold_caches = settings().cold_caches,
+                        .threads = threads_,
+                        .timeline = settings().details ? kWatchedCycles : Cycles(0),
+                        .on_request = request_tracer(),
+                        .on_progress = [&model](double share) { model.progress(share); }},
+        retiming());
     return model;
   }
 
@@ -225,6 +263,7 @@ class Profiler : public Runner {
   uint64_t launches_timed_ = 0;
   std::map<std::string, Nanoseconds> detailed_;
   LaunchFilter filter_;
+  ManagedPages managed_;
   std::list<Model> models_;
 };
 

@@ -43,6 +43,9 @@ struct Copy {
   std::shared_ptr<void> staging;  ///< Owns the source's bytes, if they were set aside.
   /// The call that asks for it sees to it that the host's side is free again when it returns.
   bool is_awaited = false;
+  /// Set for a prefetch of managed memory, whose two sides are the same: whether it is to the
+  /// device.
+  std::optional<bool> prefetches_to_device;
 
   void perform() const;
   /// Sets the source's bytes aside, so that the host may change them before the copy happens.

@@ -77,6 +77,7 @@ struct Unit {
   unsigned token_pool = 0;
   unsigned counters = 0;
   double register_reads = 0;
+  unsigned register_backlog = 0;
   Cycles forwarding_latency;
   Bytes operand_cache;
   Cycles operand_miss;
@@ -196,6 +197,7 @@ struct L2 : Cache {
   double dirty_share = 1;
   double atomic_interval = 1;
   double float_atomic_interval = 1;
+  unsigned background_sectors = 0;
   double masked_sector_cost = 0;
 };
 
@@ -238,6 +240,10 @@ struct HostLink {
   GigabytesPerSecond bandwidth;  ///< Derived from generation and lanes unless given.
   double efficiency = 1;
   GigabytesPerSecond pageable_bandwidth;
+  Nanoseconds access_latency;
+  Bytes packet_header;
+  GigabytesPerSecond fault_bandwidth;
+  Nanoseconds fault_latency;
   Nanoseconds latency;
 };
 
@@ -247,6 +253,7 @@ struct LaunchCosts {
   Cycles block_latency;
   double wave_interval = 1;
   double fetch_interval = 0;
+  Cycles fetch_latency;
 };
 
 struct Power {

@@ -86,6 +86,7 @@ void add_unit(Keys& keys, Unit& unit) {
       {"tokens", &unit.tokens, "scoreboard tokens of a wave, one a load in flight; 0 for counters"},
       {"token_pool", &unit.token_pool, "tokens that a scheduler's waves divide among them; 0 for enough"},
       {"counters", &unit.counters, "scoreboard counters that a wave's loads share; 0 for one each"},
+      {"register_backlog", &unit.register_backlog, "reads that may wait for a bank of registers, in code from a listing"},
       {"register_reads", &unit.register_reads, "operands that a scheduler reads each cycle; 0 for enough"},
       {"forwarding_latency", &unit.forwarding_latency, "added when a result goes to another pipe"},
       {"operand_cache", &unit.operand_cache, "constants that a scheduler keeps at hand"},
@@ -242,6 +243,7 @@ void add_l2(Keys& keys, L2& l2) {
       {"masked_sector_cost", &l2.masked_sector_cost, "turns for each further sector of a write that leaves gaps"},
       {"fill_cost", &l2.fill_cost, "the same for filling a line that missed"},
       {"dirty_share", &l2.dirty_share, "share of a set that may hold unwritten data"},
+      {"background_sectors", &l2.background_sectors, "hits that its counters show in any launch, which take no time"},
       {"atomic_interval", &l2.atomic_interval, "cycles between integer atomics on one sector"},
       {"float_atomic_interval", &l2.float_atomic_interval, "the same for floating point"}});
 }
@@ -277,6 +279,10 @@ void add_host_and_launch(Keys& keys, HostLink& host, LaunchCosts& launch) {
       {"lanes", &host.lanes, "PCIe lanes"},
       {"bandwidth", &host.bandwidth, "peak, one way"},
       {"efficiency", &host.efficiency, "share left by packet headers"},
+      {"access_latency", &host.access_latency, "what the link adds to a kernel's load of pinned memory"},
+      {"packet_header", &host.packet_header, "what it sends with each such access"},
+      {"fault_bandwidth", &host.fault_bandwidth, "of managed memory that moves as a kernel first touches it"},
+      {"fault_latency", &host.fault_latency, "before any of it has"},
       {"pageable_bandwidth", &host.pageable_bandwidth, "staging of memory that is not pinned"},
       {"latency", &host.latency, "fixed cost of a copy"}});
   append(keys, "launch", {
@@ -284,6 +290,7 @@ void add_host_and_launch(Keys& keys, HostLink& host, LaunchCosts& launch) {
       {"blocks_per_clock", &launch.blocks_per_clock, "dispatch rate of the chip"},
       {"block_latency", &launch.block_latency, "from a block's end to its successor's start"},
       {"wave_interval", &launch.wave_interval, "cycles a unit takes to start a wave"},
+      {"fetch_latency", &launch.fetch_latency, "after a jump to code that a unit has not run"},
       {"fetch_interval", &launch.fetch_interval, "cycles a unit takes to fetch an instruction that it lacks"}});
 }
 

@@ -127,6 +127,7 @@ class Builder {
     occurrences_.clear();
     seen_.clear();
     latched_.clear();
+    backlogs_ = {};
     for (const Step& step : steps) {
       if (step.counterpart) ++occurrences_[*step.counterpart];
     }
@@ -241,15 +242,31 @@ class Builder {
     for (const Register each : use.written) {
       if (opcode.action != Action::Product) writers_[each] = id;
     }
-    // An operand that the instruction before has latched costs no read of the register file.
-    const bool counts_reads = is_among(opcode.executor, gpu::Executor::Fp32, gpu::Executor::Fp64);
+    if (opcode.executor && opcode.executor != gpu::Executor::Matrix) read_banks(node, use, opcode);
+  }
+
+  /// Even and odd registers lie in two banks, each of which gives one in a cycle. An operand that
+  /// an earlier instruction has latched costs no read.
+  void read_banks(Node& node, const RegisterUse& use, const Opcode& opcode) {
+    if (gpu_.unit.register_reads == 0) return;
     std::vector<Register> latched;
     for (const auto& [each, is_kept] : use.operands) {
-      if (counts_reads && std::ranges::count(latched_, each) == 0)
-        node.operands.push_back(id * kVectorRegisters + each);
       if (is_kept) latched.push_back(each);
+      if (std::ranges::count(latched_, each) != 0) continue;
+      latched_.push_back(each);
+      ++backlogs_[each % 2];
+      if (opcode.executor == gpu::Executor::Fp64) ++backlogs_[(each + 1) % 2];
     }
     if (!use.operands.empty()) latched_ = std::move(latched);
+    machine::Operation& operation = node.operation;
+    const auto drain = [&](int cycles) {
+      for (int& backlog : backlogs_) backlog = std::max(backlog - cycles, 0);
+    };
+    drain(std::max<int>(operation.occupancy, 1));
+    if (std::ranges::max(backlogs_) <= static_cast<int>(gpu_.unit.register_backlog)) return;
+    drain(1);
+    ++operation.issue;
+    ++operation.occupancy;
   }
 
   /// A result that nothing in its block has waited for is still on its way in the next.
@@ -276,6 +293,7 @@ class Builder {
   std::vector<Node> nodes_;
   std::vector<uint32_t> writers_;  ///< For each register, the node that wrote it last.
   std::vector<Register> latched_;
+  std::array<int, 2> backlogs_{};  ///< Reads that wait for each bank of registers.
   std::map<SiteId, unsigned> occurrences_;
   std::map<SiteId, unsigned> seen_;
 };

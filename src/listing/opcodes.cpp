@@ -31,6 +31,7 @@ const std::map<std::string, Opcode, std::less<>>& table() {
     add({.executor = Executor::Scalar}, "R2UR VOTEU");
     add({.executor = Executor::Exchange}, "SHFL S2R S2UR MATCH REDUX MOVM B2R");
     add({.action = Action::ConstantLoad, .executor = Executor::ConstantLoad}, "LDC");
+    add({.action = Action::ConstantLoad, .executor = Executor::Scalar}, "ULDC LDCU");
     add({.action = Action::Load}, "LD LDG LDS LDL LDSM");
     add({.action = Action::Store}, "ST STG STS STL STSM STAS SUST");
     add({.action = Action::Atomic}, "ATOM ATOMG ATOMS RED REDG REDAS SURED SUATOM");
@@ -119,7 +120,7 @@ unsigned width_of(const Instruction& instruction, const Opcode& opcode, bool is_
   if (opcode.action == Action::Texture) return 2;
   if (name == "LDSM" || name == "STSM")
     return instruction.has("4") ? 4 : instruction.has("2") ? 2 : 1;
-  if (opcode.action || name == "ULDC") return std::max(access_bytes(instruction) / 4, 1U);
+  if (opcode.action) return std::max(access_bytes(instruction) / 4, 1U);
   const bool is_wide = instruction.has("WIDE") || (name == "CS2R" && !instruction.has("32")) ||
                        instruction.name.starts_with("I2F.F64") ||
                        instruction.name.starts_with("F2F.F64");
@@ -134,9 +135,7 @@ Opcode opcode_of(const Instruction& instruction) {
     if (name.find('.') == name.npos) break;
   }
   // Logic, shifts, comparisons, selections and moves: there are many, and more in each generation.
-  return {.executor = instruction.name.starts_with('U') || instruction.opcode() == "LDCU"
-                          ? Executor::Scalar
-                          : Executor::Integer};
+  return {.executor = instruction.name.starts_with('U') ? Executor::Scalar : Executor::Integer};
 }
 
 bool is_jump(const Instruction& instruction) {

@@ -121,7 +121,8 @@ class RoutineLowerer {
 
 }  // namespace
 
-Program lower(const exec::Kernel& kernel, const gpu::Description& gpu, unsigned registers) {
+Program lower(const exec::Kernel& kernel, const gpu::Description& gpu, unsigned registers,
+              std::span<const ptx::Instruction* const> left_out) {
   Program program{.files = kernel.program().files};
   registers = std::max(most_registers(kernel, registers), gpu.unit.min_registers);
   const bool is_capped = registers >= register_limit(kernel, gpu);
@@ -132,7 +133,7 @@ Program lower(const exec::Kernel& kernel, const gpu::Description& gpu, unsigned 
     for (const Spill& spill : spills) {
       program.spilled_registers = std::max(program.spilled_registers, spill.place + 1U);
     }
-    const Context context{routine, facts, gpu, spills};
+    const Context context{routine, facts, gpu, spills, left_out};
     RoutineLowerer(context, pressure, registers, program).lower();
   }
   machine::validate(program);

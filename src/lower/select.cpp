@@ -65,6 +65,7 @@ class Selector {
 
   void classify(Step& step) const {
     const ptx::Instruction& instruction = *step.instruction;
+    if (std::ranges::count(context_.left_out, &instruction) != 0) return;
     const ptx::Operand* address = instruction.address();
     if (address != nullptr) locate(step, *address);
     step.traits.local = instruction.space() == Space::Local;

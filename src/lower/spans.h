@@ -19,6 +19,7 @@ struct Context {
   const Facts& facts;
   const gpu::Description& gpu;
   std::span<const Spill> spills;
+  std::span<const ptx::Instruction* const> left_out;
 
   const ptx::Instruction& at(uint32_t position) const { return routine.code.body[position]; }
 };

@@ -37,6 +37,19 @@ struct Regression {
   }
 };
 
+/// A kernel as a baseline had it.
+struct BaselineKernel {
+  uint64_t launches = 0;
+  Nanoseconds time;
+  Launch longest;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("launches", self.launches, Always);
+    visit("time_ns", self.time, Always);
+    visit("longest", self.longest, Always);
+  }
+};
+
 struct Profile : Run {
   List<Launch> launches;
   List<Transfer> transfers;
@@ -46,6 +59,7 @@ struct Profile : Run {
   Nanoseconds kernel_time;
   Nanoseconds transfer_time;
   std::optional<std::vector<Regression>> regressions;
+  std::vector<BaselineKernel> baseline;
 
   static void fields(auto& self, auto&& visit) {
     Run::fields(self, visit);
@@ -57,6 +71,7 @@ struct Profile : Run {
     visit("kernel_time_ns", self.kernel_time, Always);
     visit("transfer_time_ns", self.transfer_time, Always);
     visit("regressions", self.regressions, IfSet);
+    visit("baseline", self.baseline, IfSet);
   }
 };
 

@@ -65,12 +65,16 @@ struct Advice {
   std::string file;
   unsigned line = 0;
   double speedup = 1;
+  std::string kind;
+  bool is_timed = false;
 
   static void fields(auto& self, auto&& visit) {
     visit("text", self.text, Always);
     visit("file", self.file, Always);
     visit("line", self.line, Always);
     visit("speedup", self.speedup, Always);
+    visit("kind", self.kind, Added);
+    visit("timed", self.is_timed, Added);
   }
 };
 

@@ -22,6 +22,8 @@ constexpr size_t kAdviceShown = 2;
 constexpr size_t kLabelWidth = 14;
 constexpr size_t kNameWidth = 48;
 constexpr size_t kSourceWidth = 56;
+constexpr double kSectorBytes = 32;
+constexpr double kPassBytes = 128;
 constexpr double kNanosecondsPerSecond = 1e9;
 
 std::string percent(double share) { return fmt::format("{:.0f}%", share * 100); }
@@ -47,9 +49,9 @@ std::string rate_against_peak(double amount, const Launch& launch, double peak,
                      format_rate(peak, unit));
 }
 
-std::string stalls_text(const records::Named<double>& stalls) {
+std::string shares_text(const records::Named<double>& named) {
   std::vector<std::pair<double, std::string>> shares;
-  for (const auto& [name, share] : stalls) shares.emplace_back(share, name);
+  for (const auto& [name, share] : named) shares.emplace_back(share, name);
   std::ranges::sort(shares, std::greater());
   std::vector<std::string> parts;
   for (const auto& [share, name] : shares) {
@@ -59,6 +61,40 @@ std::string stalls_text(const records::Named<double>& stalls) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+std::string busy_text(const Launch& launch) {
+  records::Named<double> parts;
+  // The table of memory has the others.
+  for (const auto& [name, share] : launch.utilisation) {
+    if (name != "dram" && name != "l2" && name != "l1" && name != "shared") parts.add(name, share);
+  }
+  return shares_text(parts);
+}
+
+std::string labelled_table(std::string_view label, const std::vector<Row>& rows,
+                           std::string_view alignment) {
+  std::string text = table(rows, alignment, std::string(kLabelWidth, ' '));
+  return text.replace(0, kLabelWidth, fmt::format("  {:<{}}", label, kLabelWidth - 2));
+}
+
+std::string memory_text(const Launch& launch) {
+  const auto counter = [&](const char* name) { return launch.counters.value_or(name, 0); };
+  std::vector<Row> rows{{"", "Moved", "Rate", "Hits", "Busy"}};
+  const auto add = [&](const char* level, const char* part, double bytes, const char* hits) {
+    if (bytes == 0) return;
+    rows.push_back({level, format_bytes(Bytes(static_cast<uint64_t>(bytes))),
+                    format_rate(bytes / launch.time.count() * kNanosecondsPerSecond, "B/s"),
+                    hits != nullptr ? percent(counter(hits) / 100) : "",
+                    percent(launch.utilisation.value_or(part, 0))});
+  };
+  const double l1_sectors = counter("global_load_sectors") + counter("global_store_sectors") +
+                            counter("local_load_sectors") + counter("local_store_sectors");
+  add("Shared", "shared", counter("shared_wavefronts") * kPassBytes, nullptr);
+  add("L1", "l1", l1_sectors * kSectorBytes, "l1_hit_pct");
+  add("L2", "l2", counter("l2_sectors") * kSectorBytes, "l2_hit_pct");
+  add("DRAM", "dram", static_cast<double>(launch.dram_traffic.count()), nullptr);
+  return rows.size() == 1 ? "" : labelled_table("Memory", rows, "lrrrr");
+}
+
 std::string lines_text(const std::vector<records::CostlyLine>& lines) {
   std::vector<Row> rows;
   for (const records::CostlyLine& line : lines) {
@@ -66,9 +102,7 @@ std::string lines_text(const std::vector<records::CostlyLine>& lines) {
     rows.push_back({percent(line.share), format_place(line.file, line.line),
                     printable(line.text.value_or(""), kSourceWidth)});
   }
-  if (rows.empty()) return "";
-  std::string text = table(rows, "rll", std::string(kLabelWidth, ' '));
-  return text.replace(0, kLabelWidth, fmt::format("  {:<{}}", "Lines", kLabelWidth - 2));
+  return rows.empty() ? "" : labelled_table("Lines", rows, "rll");
 }
 
 std::string occupancy_text(const Launch& launch) {
@@ -80,24 +114,21 @@ std::string occupancy_text(const Launch& launch) {
 }
 
 std::string advice_text(const records::Advice& advice) {
-  return fmt::format("{}{} Expect about {:.1f}x.",
-                     advice.line != 0 ? format_place(advice.file, advice.line) + ": " : "",
-                     advice.text, advice.speedup);
+  return fmt::format(
+      "{}{} {} {:.1f}x.", advice.line != 0 ? format_place(advice.file, advice.line) + ": " : "",
+      advice.text, advice.is_timed ? "Expect about" : "Estimated at", advice.speedup);
 }
 
 std::string kernel_text(const Kernel& kernel, const records::Device& device) {
   const Launch& launch = kernel.longest;
   std::string text = fmt::format("\n{}<<<{}, {}>>>  {}", title_of(launch), format_size(launch.grid),
                                  format_size(launch.block), format_time(launch.time));
-  if (launch.sampled) {
-    text += fmt::format(" (sampled: {} of blocks, +-{:.1f}%)", percent(launch.timed_fraction),
-                        launch.sampling_error * 100);
-  }
+  if (launch.expected_error > 0) text += " +-" + percent(launch.expected_error);
+  if (launch.sampled)
+    text += fmt::format(" (sampled: {} of blocks)", percent(launch.timed_fraction));
   if (kernel.launches > 1) text += fmt::format(", the longest of {}", kernel.launches);
   text += "\n" + labelled("Limiter", launch.limiter + ": " + launch.explanation);
-  const double peak_bandwidth = device.dram_bandwidth.count() * kNanosecondsPerSecond;
-  text += labelled("Memory",
-                   rate_against_peak(launch.dram_traffic.count(), launch, peak_bandwidth, "B/s"));
+  text += memory_text(launch) + labelled("Busy", busy_text(launch));
   if (launch.flops > 0) {
     const double peak = device.peak_flops.value_or(launch.main_pipe, 0);
     text += labelled("Arithmetic",
@@ -105,7 +136,7 @@ std::string kernel_text(const Kernel& kernel, const records::Device& device) {
                                  launch.main_pipe));
   }
   text += labelled("Occupancy", occupancy_text(launch));
-  text += labelled("Warp time", stalls_text(launch.stalls)) + lines_text(launch.lines);
+  text += labelled("Warp time", shares_text(launch.stalls)) + lines_text(launch.lines);
   for (size_t i = 0; i < std::min(kAdviceShown, launch.advice.size()); ++i)
     text += labelled("Try", advice_text(launch.advice[i]));
   for (const std::string& note : launch.notes) text += labelled("Note", note);
@@ -133,7 +164,7 @@ std::string kernel_table(const std::vector<Kernel>& kernels, Nanoseconds total) 
 std::string profile_text(const records::Profile& profile) {
   const records::Device& device = profile.device;
   std::string text = fmt::format(
-      "\nSimulated {} (confidence: {}): {} in {}", printable(device.title), device.confidence,
+      "\nSimulated {} (from {} figures): {} in {}", printable(device.title), device.confidence,
       count_of(profile.launches.size(), "launch", "launches"), format_time(profile.kernel_time));
   if (!profile.transfers.empty()) {
     text += fmt::format(", {} in {}", count_of(profile.transfers.size(), "copy", "copies"),

@@ -17,6 +17,7 @@ struct LineAccess {
   // Of an atomic whose lanes share words.
   uint8_t repeats = 0;       ///< Further passes, summed over its sectors.
   uint8_t most_repeats = 0;  ///< Those of the sector that has most.
+  bool is_on_host = false;
 };
 
 /// The addresses of one wave's access.

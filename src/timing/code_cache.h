@@ -13,7 +13,7 @@ class CodeCache {
   CodeCache(const gpu::Description& gpu, size_t schedules) : gpu_(gpu), entries_(schedules) {}
 
   /// Returns when the last of the schedule's `length` instructions is there.
-  Cycle fetch(size_t schedule, unsigned length, Cycle now) {
+  Cycle fetch(size_t schedule, unsigned length, Cycle now, bool is_jump) {
     const gpu::InstructionCache& sizes = gpu_.instruction_cache;
     Entry& entry = entries_[schedule];
     const bool is_first = entry.arrival == kNever;
@@ -24,7 +24,9 @@ class CodeCache {
     if (!is_first && (entry.arrival > now || !has_left(sizes.size))) return entry.arrival;
     const double interval =
         has_left(sizes.outer_size) ? sizes.outer_miss_interval : gpu_.launch.fetch_interval;
-    port_.reserve(now, length * interval);
+    // Fetching runs ahead in a straight line, so a jump to new code starts it again.
+    const Cycle restart = is_first && is_jump ? gpu_.launch.fetch_latency.count() : 0;
+    port_.reserve(now + restart, length * interval);
     entry = {port_.free_at(), fetched_};
     fetched_ += length;
     return entry.arrival;

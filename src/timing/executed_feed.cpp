@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "exec/kernel.h"
+#include "timing/journal.h"
 
 namespace warpglass::timing {
 namespace {
@@ -58,6 +59,8 @@ ExecutedFeed::ExecutedFeed(const LaunchContext& context, const exec::Launch& lau
                            uint32_t number)
     : gpu_(context.gpu),
       program_(context.program),
+      journal_(context.journal),
+      relief_(context.relief),
       epoch_(epoch),
       number_(number),
       block_(launch, this),
@@ -197,12 +200,24 @@ void ExecutedFeed::before_instruction(exec::Warp& warp, const exec::Op& op, Lane
   }
 }
 
+bool ExecutedFeed::is_relieved(unsigned warp, machine::BlockId id, LaneMask active) {
+  if (warp >= relief_->timed_warps) return true;
+  if (!relief_->regroups_lanes || program_.blocks[id].accesses != 0) return false;
+  ungrouped_lanes_.resize(program_.blocks.size());
+  unsigned& lanes = ungrouped_lanes_[id];
+  lanes += std::popcount(active);
+  if (lanes < kWarpSize) return true;
+  lanes -= kWarpSize;
+  return false;
+}
+
 void ExecutedFeed::begin_visit(unsigned warp, machine::BlockId id, LaneMask active) {
   const machine::Block& block = program_.blocks[id];
   visited_ = id;
   recorded_ += block.once.size() + 1;
+  const bool is_absent = block.is_absent || (relief_ != nullptr && is_relieved(warp, id, active));
   for (Stream& stream : streams_of(warp)) {
-    const bool visits = (active & stream.lanes) != 0 && !block.is_absent;
+    const bool visits = (active & stream.lanes) != 0 && !is_absent;
     const bool was_open = std::exchange(stream.is_open, visits);
     if (!stream.is_open) continue;
     if (was_open && stream.visits.back().block == id &&
@@ -226,8 +241,15 @@ std::optional<uint32_t> ExecutedFeed::footprint_of(const Stream& stream, const m
   return stream.footprints.size() - program_.blocks[visited_].accesses + site.access;
 }
 
+void ExecutedFeed::require_kept(bool is_kept) const {
+  if (!is_kept && relief_ != nullptr) fail("a rehearsal's store could not be undone");
+}
+
 LaneMask ExecutedFeed::on_access(exec::Warp& warp, const exec::Op& op, const exec::Access& access) {
   const machine::Site& site = site_of(op);
+  if (journal_ != nullptr && access.kind != exec::AccessKind::Load &&
+      access.space == ptx::Space::Global)
+    require_kept(journal_->keep(block_, access));
   // A copy's count of bytes on its mbarrier comes with the data.
   if (op.instruction->effects().is_bulk) return access.lanes;
   for (Stream& stream : streams_of(warp.index())) {
@@ -239,6 +261,11 @@ LaneMask ExecutedFeed::on_access(exec::Warp& warp, const exec::Op& op, const exe
 
 bool ExecutedFeed::on_range_access(exec::Warp& warp, const exec::Op& op,
                                    const exec::RangeAccess& access) {
+  if (journal_ != nullptr && access.kind != exec::AccessKind::Load &&
+      access.space == ptx::Space::Global) {
+    for (const exec::Range& range : access.ranges)
+      require_kept(journal_->keep(block_, range.address, range.bytes));
+  }
   for (Stream& stream : streams_of(warp.index())) {
     if (const auto index = footprint_of(stream, site_of(op), exec::lane_bit(access.lane)))
       recorder_.record(access, stream, *index);

@@ -72,6 +72,8 @@ class ExecutedFeed final : public Feed, private exec::Observer {
   exec::WarpStatus run_warp(unsigned warp, Stream* wanted);
   void let_others_catch_up(unsigned leader);
   void begin_visit(unsigned warp, machine::BlockId id, exec::LaneMask active);
+  bool is_relieved(unsigned warp, machine::BlockId id, exec::LaneMask active);
+  void require_kept(bool is_kept) const;
   static Visit& add_visit(Stream& stream, machine::BlockId block);
 
   // Barriers and phases: executed_waits.cpp
@@ -91,12 +93,15 @@ class ExecutedFeed final : public Feed, private exec::Observer {
 
   const gpu::Description& gpu_;
   const machine::Program& program_;
+  Journal* const journal_;
+  const Relief* const relief_;
   const Cycle epoch_;
   const uint32_t number_;
   exec::Block block_;
   FootprintRecorder recorder_;
   unsigned streams_per_warp_;
-  std::vector<Progress> progress_;  ///< For each warp.
+  std::vector<Progress> progress_;         ///< For each warp.
+  std::vector<unsigned> ungrouped_lanes_;  ///< For each machine block, if lanes are regrouped.
 
   // While a warp advances.
   UnitCounts* counts_ = nullptr;

@@ -8,6 +8,7 @@
 #include "machine/program.h"
 #include "timing/coalescer.h"
 #include "timing/completion.h"
+#include "timing/relief.h"
 #include "timing/statistics.h"
 
 // What a unit is told of a block: the machine blocks that each wave visits, and what it touches.
@@ -97,11 +98,16 @@ class Feed {
   std::function<void(uint32_t stream)> wake;
 };
 
+class Journal;
+
 /// What the units of one launch share.
 struct LaunchContext {
   const machine::Program& program;
   const gpu::Description& gpu;
   Coalescer coalescer;
+  Journal* journal = nullptr;
+  const Relief* relief =
+      nullptr;  ///< Set for a rehearsal, which makes no store that it cannot undo.
   /// The number tells the chip's resident blocks apart, and is the unit's own modulo `gpu.units`.
   std::function<std::unique_ptr<Feed>(uint32_t number)> make_feed;
 };

@@ -26,6 +26,8 @@ void FootprintRecorder::record(const machine::Site& site, const exec::Access& ac
   const unsigned bytes = site.merged_bytes != 0 ? site.merged_bytes : access.bytes;
   const Lanes lanes{access.addresses, access.lanes & stream.lanes, bytes};
   Footprint& footprint = stream.footprints[index];
+  const bool is_ideal = relief_ != nullptr && !relief_->ideal_sites.empty() &&
+                        relief_->ideal_sites[&site - sites_.data()];
   if (access.owner != nullptr) return record_remote(lanes, access.kind, footprint);
   if (access.space == ptx::Space::Shared) {
     if (site.traits.gathers && gathering_ != std::pair(&stream, index)) {
@@ -34,6 +36,7 @@ void FootprintRecorder::record(const machine::Site& site, const exec::Access& ac
     }
     record_shared(site, lanes, access.kind, footprint);
     if (site.traits.retries) record_contended_words(lanes, stream, footprint);
+    if (is_ideal) footprint.shared_passes -= std::exchange(footprint.conflicts, 0);
     return;
   }
   if (footprint.line_count == 0) footprint.first_line = stream.lines.size();
@@ -45,6 +48,34 @@ void FootprintRecorder::record(const machine::Site& site, const exec::Access& ac
   }
   footprint.line_count = stream.lines.size() - footprint.first_line;
   footprint.bytes += bytes * std::popcount(lanes.mask);
+  if (is_ideal && footprint.line_count != 0) make_ideal(access.kind, stream, footprint);
+}
+
+void FootprintRecorder::make_ideal(exec::AccessKind kind, Stream& stream, Footprint& footprint) {
+  const std::span<LineAccess> lines = std::span(stream.lines).subspan(footprint.first_line);
+  if (kind == exec::AccessKind::Atomic) {
+    for (LineAccess& line : lines) line.repeats = line.most_repeats = 0;
+    if (std::exchange(combined_block_, block_.index()) != block_.index()) return;
+    footprint = {.shared_passes = 1};
+    return stream.lines.resize(stream.lines.size() - lines.size());
+  }
+  // As if the array were transposed: the word that the lanes are at chooses among their lines, so
+  // that a kernel which comes back for the other words still covers all of them.
+  const size_t count = divide_rounding_up(footprint.bytes, kWindowBytes);
+  if (count >= lines.size()) return;
+  const size_t lane_words = std::max<size_t>(footprint.bytes / kWarpSize / kWordBytes, 1);
+  const size_t first = std::countr_zero(lines.front().words) / lane_words * count % lines.size();
+  std::ranges::rotate(lines, lines.begin() + static_cast<ptrdiff_t>(first));
+  std::vector<LineAccess> whole;
+  for (size_t index = 0; index < count; ++index) {
+    const uint64_t start = lines[index].address - lines[index].address % kWindowBytes;
+    coalescer_.add_range(
+        start, std::min<uint64_t>(footprint.bytes - index * kWindowBytes, kWindowBytes), whole);
+  }
+  stream.lines.resize(footprint.first_line);
+  stream.lines.insert(stream.lines.end(), whole.begin(), whole.end());
+  footprint.line_count = whole.size();
+  footprint.l1_passes = count;
 }
 
 void FootprintRecorder::record(const exec::RangeAccess& access, Stream& stream, uint32_t index) {
@@ -96,7 +127,10 @@ void FootprintRecorder::make_physical(std::span<LineAccess> lines) {
       allocation_ = block_.find_allocation(address);
     }
     // An access outside every allocation is about to fault.
-    if (allocation_ != nullptr) line.address += allocation_->physical - allocation_->address;
+    if (allocation_ == nullptr) continue;
+    line.address += allocation_->physical - allocation_->address;
+    line.is_on_host =
+        is_among(allocation_->kind, exec::MemoryKind::Pinned, exec::MemoryKind::Registered);
   }
 }
 

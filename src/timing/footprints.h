@@ -10,7 +10,12 @@ class FootprintRecorder {
  public:
   /// `number` tells the block from the others on the chip, and places its stacks.
   FootprintRecorder(const LaunchContext& context, exec::Block& block, uint32_t number)
-      : gpu_(context.gpu), coalescer_(context.coalescer), block_(block), number_(number) {}
+      : gpu_(context.gpu),
+        sites_(context.program.map.sites),
+        relief_(context.relief),
+        coalescer_(context.coalescer),
+        block_(block),
+        number_(number) {}
 
   /// Adds the stream's own lanes of the access to its footprint at `index`.
   void record(const machine::Site& site, const exec::Access& access, unsigned warp, Stream& stream,
@@ -27,13 +32,17 @@ class FootprintRecorder {
   void record_global(const Lanes& lanes, exec::AccessKind kind, const machine::Site& site,
                      Stream& stream, Footprint& footprint);
   void record_local(const Lanes& lanes, unsigned warp, Stream& stream, Footprint& footprint) const;
+  void make_ideal(exec::AccessKind kind, Stream& stream, Footprint& footprint);
   void make_physical(std::span<LineAccess> lines);
   void finish_gathering();
 
   const gpu::Description& gpu_;
+  const std::vector<machine::Site>& sites_;
+  const Relief* relief_;
   const Coalescer& coalescer_;
   exec::Block& block_;
   uint32_t number_;
+  uint64_t combined_block_ = UINT64_MAX;  ///< The last one to make its ideal atomic.
   std::vector<uint32_t> gathered_words_;
   std::pair<Stream*, uint32_t> gathering_{};  ///< Where they belong.
   const exec::Allocation* allocation_ = nullptr;

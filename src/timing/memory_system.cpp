@@ -35,7 +35,10 @@ MemorySystem::MemorySystem(const gpu::Description& gpu)
 void MemorySystem::start_launch(bool is_cold, Megahertz clock) {
   epoch_ += std::exchange(latest_fill_, 0) + 1;
   drained_at_ = 0;
-  counts_ = {};
+  const double background = gpu_.l2.background_sectors;
+  counts_ = {.l2_sectors = background, .l2_hits = background};
+  from_host_ = to_host_ = {};
+  cycles_per_nanosecond_ = clock.count() / 1e3;
   const DramChannel idle(gpu_, clock);
   // The L2 keeps its own pace when the units slow down.
   turn_cycles_ = static_cast<double>(gpu_.l2.request.count()) * gpu_.l2.slices /
@@ -84,7 +87,9 @@ MemorySystem::Place MemorySystem::locate(const Request& request) {
 
 void MemorySystem::serve(Request& request) {
   Cycle latency = 0;
-  if (request.kind == RequestKind::Read) {
+  if (request.line.is_on_host && gpu_.host.pcie_generation != 0) {
+    latency = cross_host_link(request);
+  } else if (request.kind == RequestKind::Read) {
     const bool may_stop_short = !clusters_.empty() && !request.is_coherent;
     latency = may_stop_short ? read_through_cluster(request) : read(request);
   } else {
@@ -93,6 +98,25 @@ void MemorySystem::serve(Request& request) {
     drained_at_ = std::max(drained_at_, request.departure + latency - travel);
   }
   request.answer = request.departure + latency;
+}
+
+/// The L2 keeps none of the host's memory. Each request is a packet, with a header.
+Cycle MemorySystem::cross_host_link(const Request& request) {
+  const gpu::HostLink& link = gpu_.host;
+  const Cycle now = request.departure;
+  const Bytes packet = Bytes(bytes_of(request.line.sectors)) + link.packet_header;
+  const double payload =
+      kWindowBytes / static_cast<double>(kWindowBytes + link.packet_header.count());
+  const double cycles = duration_of(packet, link.bandwidth * link.efficiency).count() * payload *
+                        cycles_per_nanosecond_;
+  Cycle start = now;
+  if (request.kind != RequestKind::Write) start = from_host_.reserve(now, cycles);
+  if (request.kind != RequestKind::Read) start = std::max(start, to_host_.reserve(now, cycles));
+  counts_.l2_sectors += count_of(request.line.sectors);
+  counts_.host_bytes += bytes_of(request.line.sectors);
+  if (request.kind != RequestKind::Read) drained_at_ = std::max(drained_at_, start);
+  const auto trip = static_cast<Cycle>(link.access_latency.count() * cycles_per_nanosecond_);
+  return start - now + gpu_.l2.latency.count() + (request.kind == RequestKind::Write ? 0 : trip);
 }
 
 Cycle MemorySystem::read_through_cluster(const Request& request) {
@@ -252,8 +276,10 @@ Cycle MemorySystem::write(const Request& request) {
   const Place place = locate(request);
   const Cycle now = request.departure;
   const Sectors sectors = request.line.sectors;
-  counts_.l2_sectors += count_of(sectors);
-  counts_.l2_hits += count_of(sectors);
+  // Each partition that it passes counts a hit.
+  const unsigned lookups = count_of(sectors) * (place.is_far() ? 2 : 1);
+  counts_.l2_sectors += lookups;
+  counts_.l2_hits += lookups;
   Cycle delay = take_write(place.home, request.line, now);
   if (place.is_far()) delay = std::max(delay, take_write(place.near, request.line, now));
   if (gpu_.l2.write_back && place.home.l2.cache.exists()) {
@@ -293,6 +319,8 @@ Cycle MemorySystem::update(const Request& request) {
     write_back(home, place.tag, {.valid = sectors, .dirty = sectors}, now);
   }
   if (place.is_far()) {
+    counts_.l2_sectors += count_of(sectors);
+    counts_.l2_hits += count_of(sectors);
     delay = std::max(delay, take_turns(place.near, sectors, 1, now)) + gpu_.l2.far_latency.count();
   }
   return delay + gpu_.l2.latency.count();
@@ -300,6 +328,7 @@ Cycle MemorySystem::update(const Request& request) {
 
 MemoryCounts MemorySystem::counts() const {
   MemoryCounts counts = counts_;
+  counts.host_busy = std::max(from_host_.busy(), to_host_.busy());
   const double share = 1.0 / static_cast<double>(slices_.size());
   for (const Slice& slice : slices_) {
     counts.dram_read_bytes += static_cast<double>(slice.channel.read_bytes);

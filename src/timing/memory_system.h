@@ -54,6 +54,7 @@ class MemorySystem {
   };
 
   Place locate(const Request& request);
+  Cycle cross_host_link(const Request& request);
   Cycle read_through_cluster(const Request& request);
   Cycle read(const Request& request);
   Cycle write(const Request& request);
@@ -79,6 +80,9 @@ class MemorySystem {
   const gpu::Description& gpu_;
   std::vector<Slice> slices_;
   std::vector<Level> clusters_;
+  Resource from_host_;
+  Resource to_host_;
+  double cycles_per_nanosecond_ = 0;
   uint32_t lines_per_row_;
   unsigned most_dirty_lines_;
   double turn_cycles_ = 0;

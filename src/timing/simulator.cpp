@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "timing/executed_feed.h"
+#include "timing/journal.h"
 #include "timing/power.h"
 #include "timing/sampling/sampler.h"
 
@@ -42,6 +43,51 @@ gpu::Description under_tensor_load(gpu::Description gpu, uint64_t blocks) {
   return gpu;
 }
 
+/// One pass of a launch through the model.
+class Pass {
+ public:
+  Pass(const gpu::Description& gpu, const exec::Launch& launch, const machine::Program& program,
+       const Options& options, Cycles epoch)
+      : slowed_(program.has_products ? std::optional(under_tensor_load(gpu, launch.grid.count()))
+                                     : std::nullopt),
+        gpu_(slowed_ ? *slowed_ : gpu),
+        launch_(launch),
+        options_(options),
+        context_{program, gpu_, Coalescer(gpu_)},
+        sampler_(context_, launch, options) {
+    context_.make_feed = [this, epoch](uint32_t number) {
+      return std::make_unique<ExecutedFeed>(context_, launch_, epoch.count(), number);
+    };
+  }
+
+  /// Executes only the blocks that it times.
+  Measurement time(const gpu::BlockNeeds& needs, MemorySystem& memory, Journal* journal,
+                   const Relief* relief) {
+    context_.journal = journal;
+    context_.relief = relief;
+    memory.start_launch(options_.cold_caches, gpu_.clock);
+    Measurement measurement = Chip(context_, launch_, needs, memory, options_).run(sampler_);
+    if (!options_.coprocessor_of) sampler_.complete(measurement);
+    const OperatingPoint point =
+        settle_clock(gpu_, activity_of(gpu_, context_.program, measurement));
+    measurement.clock = point.clock;
+    measurement.time = point.time + gpu_.launch.overhead;
+    measurement.energy =
+        point.energy + Joules(gpu_.power.idle_watts * gpu_.launch.overhead.count() * 1e-9);
+    return measurement;
+  }
+
+  void run_the_rest() const { sampler_.run_gaps(); }
+
+ private:
+  std::optional<gpu::Description> slowed_;
+  const gpu::Description& gpu_;
+  const exec::Launch& launch_;
+  const Options& options_;
+  LaunchContext context_;
+  Sampler sampler_;
+};
+
 }  // namespace
 
 Simulator::Simulator(gpu::Description gpu, Options options)
@@ -52,25 +98,56 @@ Simulator::Simulator(gpu::Description gpu, Options options)
 Simulator::~Simulator() = default;
 
 Measurement Simulator::time_launch(const exec::Launch& launch, const machine::Program& program,
-                                   const gpu::BlockNeeds& needs, Cycles epoch) {
-  std::optional<gpu::Description> slowed;
-  if (program.has_products) slowed = under_tensor_load(gpu_, launch.grid.count());
-  const gpu::Description& gpu = slowed ? *slowed : gpu_;
-  LaunchContext context{program, gpu, Coalescer(gpu)};
-  context.make_feed = [&](uint32_t number) {
-    return std::make_unique<ExecutedFeed>(context, launch, epoch.count(), number);
-  };
-  memory_->start_launch(options_.cold_caches, gpu.clock);
-  Sampler sampler(context, launch, options_);
-  Measurement measurement = Chip(context, launch, needs, *memory_, options_).run(sampler);
-  if (!options_.coprocessor_of) sampler.complete(measurement);
-
-  const OperatingPoint point = settle_clock(gpu, activity_of(gpu, program, measurement));
-  measurement.clock = point.clock;
-  measurement.time = point.time + gpu.launch.overhead;
-  measurement.energy =
-      point.energy + Joules(gpu.power.idle_watts * gpu.launch.overhead.count() * 1e-9);
+                                   const gpu::BlockNeeds& needs, Cycles epoch,
+                                   const Review& review) {
+  std::optional<Journal> journal;
+  if (review.look && !launch.controls->counts_instructions() && !program.reads_clock &&
+      can_be_undone(*launch.kernel))
+    journal.emplace(review.most_stored);
+  std::optional<MemorySystem> warm;
+  if (journal && !options_.cold_caches) warm.emplace(*memory_);
+  Pass pass(gpu_, launch, program, options_, epoch);
+  const Measurement measurement =
+      pass.time(needs, *memory_, journal ? &*journal : nullptr, nullptr);
+  if (journal && journal->is_whole()) {
+    review.look(measurement, [&](const Variant& variant) {
+      journal->exchange();
+      const auto time =
+          rehearse(launch, variant, warm ? *warm : MemorySystem(gpu_), review.most_stored);
+      journal->exchange();
+      return time;
+    });
+  }
+  pass.run_the_rest();
   return measurement;
+}
+
+std::optional<Nanoseconds> Simulator::rehearse(const exec::Launch& launch, const Variant& variant,
+                                               MemorySystem memory, Bytes most_stored) const {
+  // With no reports of progress, no other launch gets a turn while memory is not what it should be.
+  const Options options{.sample = options_.sample,
+                        .long_launch = options_.long_launch,
+                        .cold_caches = options_.cold_caches,
+                        .threads = options_.threads};
+  Journal journal(most_stored);
+  std::optional<Nanoseconds> time;
+  try {
+    time = Pass(gpu_, launch, variant.program, options, {})
+               .time(variant.needs, memory, &journal, &variant.relief)
+               .time;
+  } catch (const Error&) {
+    time = std::nullopt;  // Its blocks ran in another order, and one of them faulted or stored
+                          // elsewhere.
+  }
+  journal.exchange();
+  return time;
+}
+
+Nanoseconds time_faults(const gpu::Description& gpu, Bytes size) {
+  if (size == Bytes(0) || gpu.host.pcie_generation == 0) return {};
+  const GigabytesPerSecond rate =
+      std::min(gpu.host.fault_bandwidth, gpu.host.bandwidth * gpu.host.efficiency);
+  return gpu.host.fault_latency + duration_of(size, rate);
 }
 
 Nanoseconds time_transfer(const gpu::Description& gpu, Direction direction, Bytes size,

@@ -33,7 +33,8 @@ void MemoryCounts::add(const MemoryCounts& other, double factor) {
   for (const auto field :
        {&Counts::l2_sectors, &Counts::l2_hits, &Counts::cluster_sectors, &Counts::cluster_hits,
         &Counts::l3_sectors, &Counts::l3_hits, &Counts::dram_read_bytes, &Counts::dram_write_bytes,
-        &Counts::rows_opened, &Counts::l2_busy, &Counts::atomic_busy, &Counts::dram_busy}) {
+        &Counts::rows_opened, &Counts::l2_busy, &Counts::atomic_busy, &Counts::dram_busy,
+        &Counts::host_bytes, &Counts::host_busy}) {
     this->*field += other.*field * factor;
   }
 }

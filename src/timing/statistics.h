@@ -63,6 +63,8 @@ struct MemoryCounts {
   double l2_busy = 0;
   double atomic_busy = 0;  ///< Of the busiest slice.
   double dram_busy = 0;
+  double host_bytes = 0;  ///< Of pinned memory, across the link.
+  double host_busy = 0;
 
   void add(const MemoryCounts& other, double factor);
 };

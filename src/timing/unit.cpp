@@ -289,7 +289,8 @@ void Unit::enter(Wave& wave, machine::BlockId id, bool is_unrolled, Cycle now) {
     wave.entry_reason = reason;
   };
   const Cycle branch = gpu_.unit.branch_latency.count();
-  if (wave.block != machine::kNoBlock && id != program_.blocks[wave.block].next) {
+  const bool is_jump = wave.block != machine::kNoBlock && id != program_.blocks[wave.block].next;
+  if (is_jump) {
     delay_until(wave.last_issue + branch, Stall::Branch);
   } else if (wave.ended_on_branch) {
     const double cycles = static_cast<double>(branch) * gpu_.unit.untaken_branch_share;
@@ -298,7 +299,7 @@ void Unit::enter(Wave& wave, machine::BlockId id, bool is_unrolled, Cycle now) {
   delay_until(wave.fetched, Stall::Fetch);
   delay_until(now, wave.entry_reason);
   // Code streams in while it runs, so a wave feels the fetch only as it leaves the block.
-  wave.fetched = code_.fetch(2 * id + (is_unrolled ? 1 : 0), schedule.size(), wave.entry);
+  wave.fetched = code_.fetch(2 * id + (is_unrolled ? 1 : 0), schedule.size(), wave.entry, is_jump);
   wave.block = id;
   wave.ended_on_branch = false;
   if (schedule.begin == schedule.end) {

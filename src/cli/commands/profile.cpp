@@ -10,6 +10,7 @@
 #include "report/baseline.h"
 #include "report/csv.h"
 #include "report/format.h"
+#include "report/listing.h"
 #include "report/profile_builder.h"
 #include "report/timeline.h"
 #include "support/cache.h"
@@ -69,6 +70,11 @@ class Profile : public Command {
     outputs.declare(options, "--memory-trace", "CSV of each request that reaches the L2",
                     [&](const records::Sink& sink) { copy_file(settings.memory_trace, sink); });
     simulation_.declare_timing(options);
+    options.choice("--advice", {"auto", "timed", "estimated"},
+                   "auto (default): time each gain, if the launch is short",
+                   [&](const std::string& word) { settings.advice = word; });
+    options.flag("--listing", "Print each kernel's machine instructions, with their costs",
+                 shows_listings_);
     options.add("--baseline", "FILE", "Name the kernels that are slower than in this saved JSON",
                 [this](const std::string& path) { baseline_ = read_baseline(path); });
     options.add("--fail-above", "PERCENT", "Exit with status 1 if one is slower by more than this",
@@ -78,7 +84,8 @@ class Profile : public Command {
   int run() override {
     if (allowed_ && !baseline_) fail("--fail-above needs --baseline");
     device::Settings& settings = simulation_.settings;
-    settings.details = settings.details || simulation_.outputs.is_wanted("--html");
+    settings.details =
+        settings.details || shows_listings_ || simulation_.outputs.is_wanted("--html");
     std::optional<ScratchDirectory> trace_folder;
     if (simulation_.outputs.is_wanted("--memory-trace")) {
       // It can be far larger than the temporary files have room for.
@@ -91,6 +98,7 @@ class Profile : public Command {
     simulation_.run(profile_, [&](records::Entry& entry) { builder.add(entry); });
     builder.finish();
     say(report::profile_text(profile_));
+    if (shows_listings_) say(report::listings_text(profile_));
     const bool fails_gate = baseline_ && !keeps_up_with(*baseline_) && allowed_;
     const int status = simulation_.finish(profile_, fails_gate && profile_.exit_status == 0);
     if (status == 0 && baseline_ && profile_.launches.empty() && !fails_gate)
@@ -107,6 +115,8 @@ class Profile : public Command {
     if (baseline.outcome != records::Outcome::Ok)
       say(fmt::format("\nThe baseline's own outcome was \"{}\".\n", name_of(baseline.outcome)));
     const report::Kernels timed = kernels_of(profile_.launches, records::Grouping::ByName);
+    for (const records::Kernel& kernel : baseline.kernels)
+      profile_.baseline.push_back({kernel.launches, kernel.time, kernel.longest});
     const double allowed = allowed_.value_or(0);
     profile_.regressions = report::find_regressions(baseline.kernels, timed, allowed);
     const std::string missing = report::missing_launches_text(baseline.kernels, timed);
@@ -125,6 +135,7 @@ class Profile : public Command {
   records::Profile profile_;
   std::optional<Baseline> baseline_;
   std::optional<double> allowed_;
+  bool shows_listings_ = false;
 };
 
 const Registration<Profile> kRegistration({

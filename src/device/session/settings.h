@@ -27,6 +27,7 @@ struct Settings {
   uint64_t launch_count = UINT64_MAX;
   bool cold_caches = true;
   bool sample = true;
+  std::string advice = "auto";  ///< Or "timed" or "estimated".
   bool virtual_time = false;
   bool details = false;      ///< Record what the HTML report draws.
   std::string memory_trace;  ///< The file to add each request to, if any.
@@ -51,6 +52,7 @@ struct Settings {
     visit("launch_count", self.launch_count, Internal);
     visit("cold_caches", self.cold_caches, Internal);
     visit("sample", self.sample, Internal);
+    visit("advice", self.advice, Internal);
     visit("virtual_time", self.virtual_time, Internal);
     visit("details", self.details, Internal);
     visit("memory_trace", self.memory_trace, Internal);

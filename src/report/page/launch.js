@@ -23,6 +23,7 @@ const IN_FLIGHT = { bulk_copy: "a bulk copy", product: "a matrix product" };
 
 const sizeText = (axes) => axes.filter((size, axis) => axis === 0 || size > 1 || axes[axis + 1] > 1).join("×");
 const perSecond = (amount, launch) => (amount / launch.time_ns) * 1e9;
+const changeText = (old, now) => (!old ? "new" : old === now ? "" : `${now > old ? "+" : "−"}${percent(Math.abs(now / old - 1))}`);
 const placeText = (entry) => `${baseName(entry.file)}:${entry.line}`;
 
 function summaryCard(launch, device, chooser) {
@@ -30,16 +31,16 @@ function summaryCard(launch, device, chooser) {
   const arithmetic = perSecond(launch.flops, launch);
   const ofPeak = (rate, peak) => (peak > 0 ? `, ${percent(rate / peak)} of peak` : "");
   const advice = launch.advice.map((item) =>
-    `Try${item.line ? ` at ${placeText(item)}` : ""}: ${item.text} Expect about ${item.speedup.toFixed(1)}x.`);
+    `Try${item.line ? ` at ${placeText(item)}` : ""}: ${item.text} ${item.timed === false ? "Estimated at" : "Expect about"} ${item.speedup.toFixed(1)}x.`);
   const reuse = launch.reused ? ["It reused the timing of an earlier launch with the same arguments."] : [];
-  const sample = `Timed from ${percent(launch.timed_fraction)} of its blocks, to about ±${percent(launch.sampling_error)}.`;
+  const sample = `Timed from ${percent(launch.timed_fraction)} of its blocks.`;
   return card(
     `${launch.name}  <<<${sizeText(launch.grid)}, ${sizeText(launch.block)}>>>`,
     "",
     figures([
-      ["Time", formatTime(launch.time_ns)],
+      [launch.expected_error ? `Time, ±${percent(launch.expected_error)}` : "Time", formatTime(launch.time_ns)],
       ["Limiter", launch.limiter],
-      [`DRAM${ofPeak(bandwidth, device.dram_bandwidth * 1e9)}`, formatRate(bandwidth, "B/s")],
+      ["DRAM", formatRate(bandwidth, "B/s")],
       [launch.main_pipe + ofPeak(arithmetic, device.peak_flops[launch.main_pipe]), formatRate(arithmetic, "FLOP/s")],
       [`Occupancy, of ${percent(launch.occupancy.fraction)}`, percent(launch.occupancy.achieved)],
       ["Energy", scaled(launch.energy_j * 1e6, ["µJ", "mJ", "J"])],
@@ -154,7 +155,16 @@ function occupancyCards(launch, detail) {
   });
 }
 
-/** The source beside its PTX. Choosing a line on either side marks its counterparts. */
+/** A machine instruction, after what it cost each time. */
+function instructionEntry(instruction, ptx) {
+  const figure = (value, width) => (value ? value.toFixed(1) : "").padStart(width);
+  const stall = instruction.share >= 0.001 ? instruction.stall : "";
+  const costs = stall.padEnd(13) + instruction.active_lanes.toFixed(0).padStart(5) + figure(instruction.sectors, 9) + figure(instruction.conflicts, 11);
+  const { file = "", line = 0 } = ptx.get(instruction.ptx_line) ?? {};
+  return { ...instruction, file, line, text: `${costs}   ${instruction.text}` };
+}
+
+/** The source beside its machine code and its PTX. Choosing a line marks its counterparts. */
 function listingCards(launch, detail, sources) {
   const entries = [];
   const choose = (place) => {
@@ -181,18 +191,53 @@ function listingCards(launch, detail, sources) {
     return [note(file || "No line information: build with -lineinfo."), ...(whole.length ? whole : costly).map((entry) => lineNode(entry, entry.line))];
   });
   const panes = [scrolling("listing", source)];
-  if (detail) panes.push(scrolling("listing", detail.ptx.map((entry) => lineNode(entry, entry.ptx_line))));
+  const titles = ["Source, by share of warp time"];
+  if (detail?.instructions?.length) {
+    const ptx = new Map(detail.ptx.map((line) => [line.ptx_line, line]));
+    const heading = element("div", { className: "line heading" }, element("span", {}, "time"), element("span", {}, "line"), "mostly       lanes  sectors  conflicts");
+    const lines = detail.instructions.map((each) => instructionEntry(each, ptx)).map((entry) => lineNode(entry, entry.line || ""));
+    panes.push(scrolling("listing", [heading, ...lines]));
+    titles.push(launch.code === "listing" ? "Machine code, as ptxas assembles it" : "Machine code, estimated");
+  }
+  if (detail) {
+    panes.push(scrolling("listing", detail.ptx.map((entry) => lineNode(entry, entry.ptx_line))));
+    titles.push("PTX");
+  }
   if (launch.lines.length) queueMicrotask(() => choose(launch.lines[0]));
-  const cards = panes.map((pane, side) => card(side ? "PTX" : "Source, by share of warp time", detail ? "half" : "", pane));
+  const cards = panes.map((pane, side) => card(titles[side], detail && side < 2 ? "half" : "", pane));
   return { cards, choose };
+}
+
+/** What has changed since the baseline's launch of the same kernel. */
+function baselineCard(launch, before) {
+  const count = (value) => formatRate(value, "");
+  const rowOf = (name, valueOf, format) => {
+    const [old, now] = [valueOf(before) ?? 0, valueOf(launch) ?? 0];
+    return old || now ? [[name, format(old), format(now), changeText(old, now)]] : [];
+  };
+  const states = Object.keys(STALLS).filter((name) => Math.max(launch.stalls[name] ?? 0, before.stalls[name] ?? 0) >= 0.05);
+  return card("Against the baseline", "", table(["", "Baseline", "Now", "Change"], [
+    ...rowOf("Time", (one) => one.time_ns, formatTime),
+    ["Limiter", before.limiter, launch.limiter, ""],
+    ...rowOf("Instructions", (one) => one.sass_warp_instructions, count),
+    ...rowOf("Registers", (one) => one.registers, String),
+    ...rowOf("Occupancy", (one) => one.occupancy.achieved, percent),
+    ...rowOf("Sectors loaded", (one) => one.global_load_sectors, count),
+    ...rowOf("Sectors stored", (one) => one.global_store_sectors, count),
+    ...rowOf("Bank conflicts", (one) => one.shared_bank_conflicts, count),
+    ...rowOf("DRAM traffic", (one) => one.dram_bytes, formatBytes),
+    ...states.flatMap((name) => rowOf(`Time in the state ${name}`, (one) => one.stalls[name] * one.time_ns || 0, formatTime)),
+  ]));
 }
 
 function launchCards(launch, others, profile, chooser) {
   const detail = profile.details?.findLast((one) => one.symbol === launch.symbol);
   const listing = listingCards(launch, detail, profile.sources);
   const counters = Object.entries(launch).filter(([, value]) => typeof value === "number" && value !== 0);
+  const before = profile.baseline?.find((kernel) => kernel.longest.kernel === launch.kernel);
   return [
     summaryCard(launch, profile.device, chooser),
+    ...(before ? [baselineCard(launch, before.longest)] : []),
     warpsCard(detail, profile.device, listing.choose),
     ...listing.cards,
     sharesCard("Where warps spent their time", "State", launch.stalls, (name) => STALLS[name]?.[0]),

@@ -43,6 +43,15 @@ function timelineCard(profile, colours, choose) {
   return card("Timeline", "half", lanes.node());
 }
 
+function baselineKernelsCard({ baseline, launches }) {
+  const now = new Map([...groupBy(launches, (launch) => launch.kernel)].map(([name, own]) => [name, sum(own.map((launch) => launch.time_ns))]));
+  const old = new Map(baseline.map((kernel) => [kernel.longest.kernel, kernel.time_ns]));
+  const timeText = (time) => (time ? formatTime(time) : "");
+  const rows = [...new Set([...now.keys(), ...old.keys()])].map((name) =>
+    [name, timeText(old.get(name)), timeText(now.get(name)), now.has(name) ? changeText(old.get(name), now.get(name)) : "gone"]);
+  return card("Kernels against the baseline", "", table(["Kernel", "Baseline", "Now", "Change"], rows));
+}
+
 function profileCards(profile) {
   const { device, launches } = profile;
   const kernels = kernelsByTime(launches);
@@ -70,7 +79,7 @@ function profileCards(profile) {
       [`Kernels (${launches.length})`, formatTime(profile.kernel_time_ns)],
       [`Copies (${profile.transfers.length})`, formatTime(profile.transfer_time_ns)],
       ["Outcome", profile.outcome],
-      ["Confidence", device.confidence],
+      ["The GPU's figures", device.confidence],
     ]),
     note(`Every figure is simulated. ${device.note}`),
     left.length ? note(`Not simulated, so left out: ${left.join(", ")}.`) : null,
@@ -85,5 +94,6 @@ function profileCards(profile) {
     bar(time / kernels[0].time, colours.get(longest.symbol)),
   ]);
   const list = card("Kernels", "half", table(["Kernel", "Launches", "Time", "Limiter", ""], rows));
-  return [overview, list, timelineCard(profile, colours, choose), chosen];
+  const against = profile.baseline ? [baselineKernelsCard(profile)] : [];
+  return [overview, ...against, list, timelineCard(profile, colours, choose), chosen];
 }

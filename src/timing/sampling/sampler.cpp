@@ -199,7 +199,6 @@ void Sampler::complete(Measurement& measurement) const {
       static_cast<double>(finished_) / static_cast<double>(slices_.total_blocks);
   measurement.sampling_error = doubtful_cycles / measurement.cycles;
   measurement.scale = 1 + instructions / static_cast<double>(finished_instructions_);
-  run_gaps();
 }
 
 void Sampler::run_gaps() const {

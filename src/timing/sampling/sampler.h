@@ -21,8 +21,10 @@ class Sampler final : public BlockSource {
   std::optional<uint64_t> next(const Chip& chip, Cycle moment) override;
   void on_finish(uint64_t block, int64_t instructions) override;
 
-  /// Runs the blocks that were not timed, and adds their share to the measurement.
+  /// Adds the share of the blocks that were not timed to the measurement.
   void complete(Measurement& measurement) const;
+  /// Runs those blocks.
+  void run_gaps() const;
 
  private:
   /// The state of the chip as the first block of a slice starts.
@@ -45,7 +47,6 @@ class Sampler final : public BlockSource {
   std::optional<std::vector<Effort>> find_efforts();
   void start_slice(const Chip& chip, Cycle moment);
   Rate rate_of(const SliceRange& window) const;
-  void run_gaps() const;
 
   const LaunchContext& context_;
   const exec::Launch& launch_;

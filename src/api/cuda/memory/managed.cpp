@@ -6,6 +6,7 @@
 #include "api/cuda/memory/batch.h"
 #include "api/cuda/memory/buffer.h"
 #include "api/cuda/memory/location.h"
+#include "api/cuda/operation.h"
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
@@ -92,17 +93,24 @@ int ordinal_of(CUmemLocation location) {
   return is_host(location) || is_current_node(location) ? CU_DEVICE_CPU : location.id;
 }
 
-void note_prefetch(CUdeviceptr address, size_t bytes, CUmemLocation location) {
+void note_prefetch(CUdeviceptr address, size_t bytes, CUmemLocation location, Stream& stream) {
   const Range range = range_of(address, bytes);
   if (is_device(location)) require_device(location.id);
   all_advice()[range.allocation].prefetched.set(range, checked(location));
+  // It only takes time.
+  if (the_session().settings().mode != device::Mode::Profile) return;
+  device::Copy copy{.extent = {bytes}, .prefetches_to_device = is_device(location)};
+  copy.source = {.address = address, .row_pitch = bytes, .slice_pitch = bytes};
+  if (!copy.source.locate(the_device().memory(), copy.extent) || !copy.source.allocation) return;
+  copy.destination = copy.source;
+  enqueue(stream, CopyOperation{copy});
 }
 
 void prefetch(CUdeviceptr address, size_t bytes, CUmemLocation location, unsigned flags,
               Stream* stream) {
   stream_of(stream).forbid_capture();
   require(flags == 0);
-  note_prefetch(address, bytes, location);
+  note_prefetch(address, bytes, location, stream_of(stream));
 }
 
 void prefetch_to_ordinal(CUdeviceptr address, size_t bytes, int ordinal, Stream* stream) {
@@ -122,7 +130,7 @@ void prefetch_batch(const CUdeviceptr* starts, const size_t* sizes, size_t count
                     uint64_t flags, Stream* stream) {
   discard_batch(starts, sizes, count, flags, stream);
   for_each_in_batch(count, locations, firsts, location_count, [&](size_t i, CUmemLocation where) {
-    note_prefetch(starts[i], sizes[i], where);
+    note_prefetch(starts[i], sizes[i], where, stream_of(stream));
   });
 }
 
