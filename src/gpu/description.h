@@ -198,6 +198,7 @@ struct L2 : Cache {
   double atomic_interval = 1;
   double float_atomic_interval = 1;
   unsigned background_sectors = 0;
+  unsigned merging_groups = 0;
   double masked_sector_cost = 0;
 };
 
@@ -245,6 +246,33 @@ struct HostLink {
   GigabytesPerSecond fault_bandwidth;
   Nanoseconds fault_latency;
   Nanoseconds latency;
+};
+
+/// What joins a GPU to the others of its machine.
+struct PeerLink {
+  std::string kind = "pcie";
+  GigabytesPerSecond bandwidth;  ///< The host link's unless given.
+  double efficiency = 1;
+  Nanoseconds latency;
+  double collective_efficiency = 1;
+  Nanoseconds collective_latency;
+  Nanoseconds step_latency;
+};
+
+/// How near the vendor's libraries come to what the machine could do.
+struct Libraries {
+  Nanoseconds call_overhead;
+  Nanoseconds kernel_overhead;
+  Cycles tile_overhead;
+  Cycles step_latency;
+  double matrix_efficiency = 1;
+  double vector_efficiency = 1;
+  double memory_efficiency = 1;
+  double cache_efficiency = 1;
+  double unaligned_efficiency = 1;
+  double convolution_efficiency = 1;
+  double gradient_efficiency = 1;
+  double layout_efficiency = 1;
 };
 
 struct LaunchCosts {
@@ -344,6 +372,8 @@ struct Description {
   Cache l3;
   Dram dram;
   HostLink host;
+  PeerLink peer;
+  Libraries libraries;
   LaunchCosts launch;
   Power power;
   RayTracing ray_tracing;

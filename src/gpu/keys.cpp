@@ -244,6 +244,7 @@ void add_l2(Keys& keys, L2& l2) {
       {"fill_cost", &l2.fill_cost, "the same for filling a line that missed"},
       {"dirty_share", &l2.dirty_share, "share of a set that may hold unwritten data"},
       {"background_sectors", &l2.background_sectors, "hits that its counters show in any launch, which take no time"},
+      {"merging_groups", &l2.merging_groups, "groups of units whose reads of one sector are joined on the way"},
       {"atomic_interval", &l2.atomic_interval, "cycles between integer atomics on one sector"},
       {"float_atomic_interval", &l2.float_atomic_interval, "the same for floating point"}});
 }

@@ -22,7 +22,7 @@ extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* arg
 
 // Code that runs on a stack of its own, in the memory of its parent. It makes only plain system
 // calls, which nothing in the program can have replaced.
-#define IN_SHARED_MEMORY [[gnu::no_sanitize("address", "thread")]]
+#define IN_SHARED_MEMORY __attribute__((no_sanitize("address", "thread")))
 
 namespace warpglass {
 namespace {

@@ -19,6 +19,18 @@ uint16_t add_up_to_limit(uint16_t count, uint64_t more) {
   return static_cast<uint16_t>(std::min<uint64_t>(count + more, UINT16_MAX));
 }
 
+/// Makes one request for the lower halves of a line's sectors, and one for the upper.
+void split_sectors(std::vector<LineAccess>& lines, size_t first) {
+  constexpr uint32_t kLowerHalves = 0x0f0f0f0f;
+  for (size_t index = first, end = lines.size(); index < end; ++index) {
+    LineAccess upper = lines[index];
+    upper.words &= ~kLowerHalves;
+    if (upper.words == 0 || upper.words == lines[index].words) continue;
+    lines[index].words &= kLowerHalves;
+    lines.push_back(upper);
+  }
+}
+
 }  // namespace
 
 void FootprintRecorder::record(const machine::Site& site, const exec::Access& access, unsigned warp,
@@ -195,6 +207,7 @@ void FootprintRecorder::record_global(const Lanes& lanes, exec::AccessKind kind,
   footprint.l1_passes += coalescer_.l1_passes(lanes, lines);
   if (site.traits.gathers) {
     Coalescer::merge_lines(stream.lines, footprint.first_line);
+    if (site.traits.halves_sectors) split_sectors(stream.lines, footprint.first_line);
     footprint.l1_passes = stream.lines.size() - footprint.first_line;
   }
 }

@@ -35,8 +35,12 @@ MemoryPath::Timing MemoryPath::access(const machine::Operation& operation,
                                       int64_t& hits) {
   Timing timing{.accepted = now, .done = now + 1};
   const Action action = operation.action;
-  // An access that every lane skips still takes its turn.
-  if (footprint.shared_passes != 0 || operation.port == machine::kSharedPort) {
+  if (action == Action::Mbarrier) {
+    // It does not queue behind the operands of products.
+    timing.done = now + gpu_.shared.latency.count();
+    ++counts.shared_passes;
+  } else if (footprint.shared_passes != 0 || operation.port == machine::kSharedPort) {
+    // An access that every lane skips still takes its turn.
     use_banks(operation, footprint, now, timing, counts);
   }
   if (footprint.remote_sectors != 0) {

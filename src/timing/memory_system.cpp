@@ -12,6 +12,8 @@ constexpr uint32_t kCopy = 1U << 31;
 /// A fill that seems further off than this is an old one whose time has wrapped round.
 constexpr uint32_t kLongestFill = 1U << 24;
 
+constexpr uint32_t kPendingReads = 4096;
+
 unsigned bytes_of(Sectors sectors) { return count_of(sectors) * kSectorBytes; }
 
 }  // namespace
@@ -38,6 +40,7 @@ void MemorySystem::start_launch(bool is_cold, Megahertz clock) {
   const double background = gpu_.l2.background_sectors;
   counts_ = {.l2_sectors = background, .l2_hits = background};
   from_host_ = to_host_ = {};
+  pending_.assign(size_t{gpu_.l2.merging_groups} * kPendingReads, {});
   cycles_per_nanosecond_ = clock.count() / 1e3;
   const DramChannel idle(gpu_, clock);
   // The L2 keeps its own pace when the units slow down.
@@ -91,7 +94,7 @@ void MemorySystem::serve(Request& request) {
     latency = cross_host_link(request);
   } else if (request.kind == RequestKind::Read) {
     const bool may_stop_short = !clusters_.empty() && !request.is_coherent;
-    latency = may_stop_short ? read_through_cluster(request) : read(request);
+    latency = may_stop_short ? read_through_cluster(request) : read_merged(request);
   } else {
     latency = request.kind == RequestKind::Write ? write(request) : update(request);
     const Cycle travel = gpu_.l2.latency.count() + gpu_.l2.far_latency.count();
@@ -135,6 +138,20 @@ Cycle MemorySystem::read_through_cluster(const Request& request) {
     line.valid |= missing;
   }
   return std::max(queue + figures.latency.count(), time_to_fill(line, now));
+}
+
+/// A read joins one for the same sectors that another unit of its group still waits for.
+Cycle MemorySystem::read_merged(const Request& request) {
+  if (pending_.empty() || request.is_uncached) return read(request);
+  const LineAccess& line = request.line;
+  const uint32_t place = scramble(line.address / kWindowBytes) % kPendingReads;
+  Pending& pending = pending_[request.unit % gpu_.l2.merging_groups * kPendingReads + place];
+  const bool is_on_its_way = pending.address == line.address && pending.answer > request.departure;
+  if (is_on_its_way && (line.sectors & ~pending.sectors) == 0)
+    return std::max(pending.answer - request.departure, gpu_.l2.latency.count());
+  const Cycle latency = read(request);
+  pending = {line.address, request.departure + latency, line.sectors};
+  return latency;
 }
 
 unsigned MemorySystem::turns_for(Sectors sectors) const {

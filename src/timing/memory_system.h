@@ -53,6 +53,14 @@ class MemorySystem {
     bool is_far() const { return &home != &near; }
   };
 
+  /// A read that is on its way.
+  struct Pending {
+    uint64_t address = 0;
+    Cycle answer = 0;
+    Sectors sectors = 0;
+  };
+
+  Cycle read_merged(const Request& request);
   Place locate(const Request& request);
   Cycle cross_host_link(const Request& request);
   Cycle read_through_cluster(const Request& request);
@@ -80,6 +88,7 @@ class MemorySystem {
   const gpu::Description& gpu_;
   std::vector<Slice> slices_;
   std::vector<Level> clusters_;
+  std::vector<Pending> pending_;  ///< For each group of units, by a hash of the address.
   Resource from_host_;
   Resource to_host_;
   double cycles_per_nanosecond_ = 0;

@@ -41,7 +41,7 @@ function summaryCard(launch, device, chooser) {
       [launch.expected_error ? `Time, ±${percent(launch.expected_error)}` : "Time", formatTime(launch.time_ns)],
       ["Limiter", launch.limiter],
       ["DRAM", formatRate(bandwidth, "B/s")],
-      [launch.main_pipe + ofPeak(arithmetic, device.peak_flops[launch.main_pipe]), formatRate(arithmetic, "FLOP/s")],
+      [launch.main_pipe + (launch.main_pipe === "matrix" ? "" : ofPeak(arithmetic, device.peak_flops[launch.main_pipe])), formatRate(arithmetic, "FLOP/s")],
       [`Occupancy, of ${percent(launch.occupancy.fraction)}`, percent(launch.occupancy.achieved)],
       ["Energy", scaled(launch.energy_j * 1e6, ["µJ", "mJ", "J"])],
     ]),

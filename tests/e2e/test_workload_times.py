@@ -1,0 +1,85 @@
+"""The applications and the microbenchmarks against what an H100 did. The bounds may not grow.
+
+test_accuracy.py holds the reference programs.
+"""
+
+import csv
+import statistics
+
+import pytest
+from harness import ROOT, report
+
+WORKLOADS = ROOT / "workloads"
+SECTORS = ("global_load_sectors", "global_store_sectors")
+
+# The mean absolute error of time that each may have.
+SUITES = {
+    "algebra": 0.135,
+    "cryptography": 0.075,
+    "graphs": 0.06,
+    "learning": 0.105,
+    "media": 0.105,
+    "searching": 0.125,
+    "simulation": 0.095,
+    "sorting": 0.09,
+}
+MICROBENCHMARKS = {
+    "arithmetic": 0.065,
+    "control": 0.08,
+    "dram": 0.065,
+    "issue": 0.195,
+    "l2": 0.06,
+    "launch": 0.045,
+    "paths": 0.18,
+    "reach": 0.12,
+    "unit_memory": 0.045,
+}
+
+# The error that a single launch may have, unless docs/accuracy.md explains its kernel.
+LAUNCH_BOUND = 0.3
+KNOWN_MISSES = {
+    "atomic_chase": 0.45,
+    "factor_spilling": 0.52,
+    "find_overlaps": 0.45,
+    "global_bins": 1.1,
+    "indexed_constants": 0.8,
+    "many_misses": 0.35,
+    "match": 0.36,
+    "match_alike": 0.35,
+    "match_unlike": 0.97,
+    "scatter_over_pages": 0.67,
+    "shared_bins": 0.41,
+    "texture_rate": 0.76,
+}
+
+
+def recorded(suite: str) -> dict[str, list[dict[str, str]]]:
+    programs: dict[str, list[dict[str, str]]] = {}
+    with open(WORKLOADS / suite / "h100.csv") as file:
+        for row in csv.DictReader(file):
+            programs.setdefault(row["program"], []).append(row)
+    return programs
+
+
+def errors_of(suite: str, program: str) -> list[float]:
+    """Also holds each launch to its bound, and its sectors to the card's."""
+    launches = report("profile", WORKLOADS / suite / f"{program}.cu")["launches"]
+    errors = []
+    for real, simulated in zip(recorded(suite)[program], launches, strict=True):
+        place = (program, real["launch"], real["kernel"])
+        errors.append(abs(simulated["time_ns"] / float(real["time_ns"]) - 1))
+        assert errors[-1] <= KNOWN_MISSES.get(real["kernel"], LAUNCH_BOUND), place
+        for column in SECTORS:
+            assert simulated[column] == pytest.approx(float(real[column]), rel=0.02), place
+    return errors
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_applications(suite):
+    errors = [error for program in recorded(suite) for error in errors_of(suite, program)]
+    assert statistics.mean(errors) <= SUITES[suite]
+
+
+@pytest.mark.parametrize("program", MICROBENCHMARKS)
+def test_microbenchmarks(program):
+    assert statistics.mean(errors_of("micro", program)) <= MICROBENCHMARKS[program]
