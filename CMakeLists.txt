@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(Warpglass VERSION 0.1.0 LANGUAGES C CXX)
 
+if(SKBUILD)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/setup.sh build COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
 include(cmake/Options.cmake)
 include(cmake/Layers.cmake)
 
@@ -15,6 +19,7 @@ foreach(layer IN LISTS WARPGLASS_LAYERS)
   endif()
 endforeach()
 
+add_subdirectory(python)
 include(cmake/Package.cmake)
 
 if(WARPGLASS_TESTS)

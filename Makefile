@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 1200
 PYTHON := build/venv/bin/python
 
-.PHONY: all demo test sanitize fuzz lint format conformance piglit bench accuracy install package clean
+.PHONY: all demo test sanitize fuzz lint format conformance piglit bench accuracy install package wheel clean
 
 all:
 	@scripts/setup.sh build
@@ -64,7 +64,13 @@ accuracy: all
 install: all
 	cmake --install build --prefix "$(PREFIX)"
 
-package: all
+wheel:
+	@scripts/setup.sh build
+	@scripts/setup.sh wheel
+	$(PYTHON) scripts/make_wheel.py
+
+# The tarball comes with the wheel.
+package: all wheel
 	cpack --config build/CPackConfig.cmake -B build/packages
 
 clean:

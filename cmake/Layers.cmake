@@ -35,3 +35,12 @@ function(warpglass_share folder)
     configure_file(${file} ${PROJECT_BINARY_DIR}/share/warpglass/${folder}/${name} COPYONLY)
   endforeach()
 endfunction()
+
+# warpglass_on_demand(NAME libraries...) builds libwarpglass_NAME.so, which holds nothing but needs
+# the libraries. Opening it gives their functions, and packaging tools see what to bring along.
+function(warpglass_on_demand name)
+  file(CONFIGURE OUTPUT nothing.c CONTENT "")
+  add_library(warpglass_${name} MODULE ${CMAKE_CURRENT_BINARY_DIR}/nothing.c)
+  target_link_options(warpglass_${name} PRIVATE -Wl,--no-as-needed,-Bsymbolic -fno-sanitize=all)
+  target_link_libraries(warpglass_${name} PRIVATE ${ARGN})
+endfunction()

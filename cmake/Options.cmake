@@ -1,4 +1,5 @@
 option(WARPGLASS_TESTS "Build the unit tests" ON)
+option(WARPGLASS_PORTABLE "Need only the C library of the machine that runs it; see scripts/make_wheel.py")
 set(WARPGLASS_SANITIZE "" CACHE STRING "Value for -fsanitize, such as address,undefined or thread")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -10,10 +11,17 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/warpglass)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN" "$ORIGIN/../lib/warpglass")
 
 # Results must be the hardware's, so the host compiler may never fuse a multiply and an add.
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -ffp-contract=off
                     -fno-math-errno)
+
+if(WARPGLASS_PORTABLE)
+  add_link_options(-Wl,--as-needed "$<$<LINK_LANGUAGE:CXX>:-static-libstdc++>")
+  set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
+endif()
 
 if(WARPGLASS_SANITIZE)
   add_compile_options(-fsanitize=${WARPGLASS_SANITIZE} -fno-sanitize-recover=all -g1)

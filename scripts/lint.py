@@ -114,6 +114,7 @@ def main(options: list[str]) -> bool:
         python_tool("ruff", "format", "--check", *python),
         python_tool("ruff", "check", *python),
         *(python_tool("mypy", folder) for folder in typed_folders),
+        succeeds("build/actionlint/bin/actionlint", "examples/workflow.yml"),
         "--quick" in options or all_tidy(),
     ]
     return all(results)

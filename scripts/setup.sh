@@ -1,21 +1,46 @@
 #!/usr/bin/env bash
-# Installs what is missing for a task: setup.sh build|test|lint|bench|fuzz.
+# Installs what is missing for a task: setup.sh build|test|lint|wheel|bench|fuzz.
 # Debian's packages go in through apt; all else stays inside build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 toolkit=build/toolkit/nvidia/cu13
 
+# Whether the system has a program, a <header> or a /file, or one of several that | separates.
+has() {
+  local choice
+  for choice in ${1//|/ }; do
+    case $choice in
+      -) return ;;
+      \<*) g++ -E -x c++ - <<<"#include $choice" &>/dev/null && return ;;
+      /*) [[ -e $choice ]] && return ;;
+      *) command -v "$choice" >/dev/null && return ;;
+    esac
+  done
+  return 1
+}
+
+name_what_is_missing() {
+  local package sign status=0
+  while read -r package sign; do
+    [[ $package == \#* ]] || has "${sign:-$package}" && continue
+    ((status)) || echo "There is no apt here, so install these in your system's way:" >&2
+    echo "  ${sign:-$package}, which Debian has in $package" >&2
+    status=1
+  done <"$1"
+  return $status
+}
+
 install_packages() {
-  local missing=() package
-  if ! command -v dpkg-query >/dev/null; then
-    echo "This is not Debian. If the next step fails, install the equivalents of $1." >&2
+  local missing=() package _
+  if ! command -v apt-get >/dev/null; then
+    name_what_is_missing "$1"
     return
   fi
-  for package in $(grep -v '^#' "$1"); do
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+  while read -r package _; do
+    [[ $package == \#* || $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
       missing+=("$package")
-  done
+  done <"$1"
   ((${#missing[@]})) || return 0
 
   echo "Installing missing packages: ${missing[*]}"
@@ -63,12 +88,16 @@ case ${1:-} in
   fuzz)
     install_packages scripts/packages-fuzz.txt
     ;;
+  wheel)
+    install_python_packages scripts/requirements-wheel.txt
+    ;;
   test | lint)
     install_packages "scripts/packages-$1.txt"
     install_python_packages "scripts/requirements-$1.txt"
+    [[ $1 == test ]] || build/venv/bin/python scripts/conda_environment.py build/actionlint actionlint
     ;;
   *)
-    echo "usage: $0 build|test|lint|bench|fuzz" >&2
+    echo "usage: $0 build|test|lint|wheel|bench|fuzz" >&2
     exit 2
     ;;
 esac

@@ -74,6 +74,7 @@ def profile_suite(suite: str, options: argparse.Namespace) -> list[Launch]:
             else [str(build(HERE / suite / f"{name}.cu", options.arch))]
         )
         command = [str(BUILD / "bin/warpglass"), "profile", "--gpu", options.gpu, "--json", "-"]
+        command += ["--advice", "estimated"]
         run = subprocess.run(
             [*command, *options.passed, *program], capture_output=True, text=True, check=False
         )

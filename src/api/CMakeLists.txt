@@ -39,6 +39,14 @@ set_target_properties(warpglass_api PROPERTIES OUTPUT_NAME warpglass)
 add_custom_target(warpglass_libraries ALL)
 add_dependencies(warpglass_libraries warpglass_api)
 
+find_library(CAPSTONE libcapstone.so REQUIRED)
+warpglass_on_demand(capstone ${CAPSTONE})
+# Linked in, it calls its own functions even in a program that has another OpenBLAS.
+find_library(OPENBLAS openblas REQUIRED)
+warpglass_on_demand(openblas -Wl,--whole-archive ${OPENBLAS} -Wl,--no-whole-archive
+                    "$<$<BOOL:${WARPGLASS_PORTABLE}>:gfortran;m;pthread>")
+add_dependencies(warpglass_libraries warpglass_capstone warpglass_openblas)
+
 # These are loaded into every process below the command line, so they need only the C library.
 foreach(name preload clock)
   add_library(warpglass_${name} SHARED preload/${name}.cpp)
@@ -61,8 +69,7 @@ function(stand_in name major list toolkit)
   if(NOT major EQUAL 1)
     target_link_options(${target} PRIVATE -Wl,--default-symver)
   endif()
-  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${major}
-                        BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${major})
   if(major EQUAL 1)
     add_custom_command(TARGET ${target} POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
                        ${file} $<TARGET_FILE_DIR:${target}>/lib${name}.so)

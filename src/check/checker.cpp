@@ -134,6 +134,8 @@ struct Checker::State : Records {
 Checker::Checker(exec::Memory& memory, unsigned lockstep_lanes, Findings::Sink sink)
     : state_(new State{{lockstep_lanes, Findings(sink)}, memory, std::move(sink)}) {
   memory.record_call_stacks();
+  for (const exec::AllocationRef& allocation : memory.allocations())
+    state_->define({allocation, allocation->address, {allocation->size, 1, 1}});
 }
 
 Checker::~Checker() = default;
@@ -171,6 +173,7 @@ void Checker::launch(const exec::Launch& launch, WorkOrder& order,
     const std::optional<Kind> kind = kind_of(fault);
     if (kind) state_->findings.add(finding_of(*kind, fault));
     state_->findings.flush_repeats();
+    --state_->running_launches;
     if (kind) throw ReportedFault(fault);
     throw;
   }
@@ -299,6 +302,11 @@ void Checker::report_leaks() {
                           .message = describe(*allocation) + " is never freed"});
   }
   state_->findings.flush_repeats();
+}
+
+void Checker::forget_findings() {
+  const auto lock = take_turn();
+  state_->findings.forget();
 }
 
 void Checker::flush() {

@@ -20,7 +20,8 @@ struct ReportedFault : exec::Fault {
 /// Checks all the work of one device. Any thread may call it, but for one launch at a time.
 class Checker {
  public:
-  /// `lockstep_lanes` is zero on a GPU whose threads never have to run in step.
+  /// `lockstep_lanes` is zero on a GPU whose threads never have to run in step. What memory
+  /// holds already counts as written.
   Checker(exec::Memory& memory, unsigned lockstep_lanes, Findings::Sink sink);
   ~Checker();
 
@@ -66,6 +67,8 @@ class Checker {
   void report_leaks();
   /// Passes on the counts of repeats.
   void flush();
+  /// Does so, and passes on as new whatever recurs later.
+  void forget_findings();
 
  private:
   struct State;

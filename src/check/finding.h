@@ -90,6 +90,11 @@ class Findings {
   void flush();
   /// Passes on each finding that has recurred since, with the count of its repeats.
   void flush_repeats();
+  /// Does so, and takes whatever recurs later for new.
+  void forget() {
+    flush_repeats();
+    passed_on_.clear();
+  }
 
  private:
   using Identity = std::tuple<Kind, bool, Place, Place>;

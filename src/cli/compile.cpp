@@ -86,8 +86,11 @@ class Compilation {
     arguments.push_back("-L" + library_directory());
     // The loader may not know the toolkit's own libraries, such as NVRTC. Warpglass's come first.
     const fs::path toolkit = fs::canonical(nvcc_).parent_path().parent_path();
+    const bool is_from_wheels = !fs::exists(toolkit / "lib64") && fs::exists(toolkit / "lib");
+    const fs::path libraries = toolkit / (is_from_wheels ? "lib" : "lib64");
+    if (is_from_wheels) arguments.push_back("-L" + name_for_linker(libraries));
     if (toolkit.string().find_first_of(" ,") == std::string::npos)
-      arguments.push_back("-Xlinker=--enable-new-dtags,-rpath," + (toolkit / "lib64").string());
+      arguments.push_back("-Xlinker=--enable-new-dtags,-rpath," + libraries.string());
 
     const std::string draft = scratch_ + "/program";
     arguments.insert(arguments.end(), {"-o", draft});
@@ -100,6 +103,22 @@ class Compilation {
   }
 
  private:
+  /// NVIDIA's wheels have libcublas.so.13 but no libcublas.so. Returns a folder of links by such
+  /// names.
+  std::string name_for_linker(const fs::path& libraries) const {
+    const fs::path folder = fs::path(scratch_) / "lib";
+    fs::create_directory(folder);
+    for (const fs::path& file : fs::directory_iterator(libraries)) {
+      const std::string name = file.filename();
+      const size_t version = name.find(".so.");
+      std::error_code is_there_already;
+      fs::create_symlink(file,
+                         folder / name.substr(0, version == name.npos ? version : version + 3),
+                         is_there_already);
+    }
+    return folder;
+  }
+
   bool run(const Words& arguments) {
     Job job{.words = {nvcc_}, .output_file = scratch_ + "/output", .bounds = bounds_};
     job.words.insert(job.words.end(), arguments.begin(), arguments.end());

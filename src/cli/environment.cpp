@@ -51,6 +51,9 @@ Environment simulation_environment(const device::Settings& settings,
     if (program && !find_on_path(path.filename()))
       environment["PATH"] += ":" + path.parent_path().string();
   }
+  if (const std::string module = shared_directory() + "/python";
+      std::filesystem::exists(module) && module.find(':') == std::string::npos)
+    prepend(environment, "PYTHONPATH", module);
   // The program is to see one OpenCL platform. Some loaders need the final slash.
   environment["OCL_ICD_VENDORS"] = libraries + "/vendors/";
   if (settings.mode == device::Mode::Profile)

@@ -41,6 +41,9 @@ std::optional<std::string> find_toolkit_program(const std::string& name) {
   if (const char* home = std::getenv("CUDA_HOME")) folders.push_back(fmt::format("{}/bin/", home));
   folders.emplace_back("/usr/local/cuda/bin/");
   folders.push_back(installation_prefix() + "/toolkit/nvidia/cu13/bin/");
+  // In a wheel the prefix is site-packages/warpglass/prefix, and NVIDIA's wheels are its
+  // neighbours.
+  folders.push_back(installation_prefix() + "/../../nvidia/cu13/bin/");
   folders.push_back(user_toolkit_directory() + "/nvidia/cu13/bin/");
   for (const std::string& folder : folders) {
     if (auto found = find_on_path(folder + name)) return found;
@@ -61,7 +64,9 @@ std::string how_to_get_nvdisasm() {
 
 std::string how_to_get_nvcc() {
   return fmt::format(
-      "install the CUDA toolkit, or set WARPGLASS_NVCC, or get NVIDIA's wheels with: "
+      "install the CUDA toolkit, or set WARPGLASS_NVCC, or install Warpglass's wheel with its "
+      "extra "
+      "[cuda], or get NVIDIA's wheels with: "
       "'{}/get-toolkit.sh' '{}'",
       shared_directory(), user_toolkit_directory());
 }

@@ -12,6 +12,7 @@
 #include "cli/terminal.h"
 #include "report/gpus.h"
 #include "support/error.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace warpglass::cli {
@@ -84,9 +85,9 @@ class UnreadErrors {
 std::string cause_of_stop(const JobEnd& end) {
   if (!end.limit.empty()) return end.limit;
   if (end.interrupt != 0) return "interrupted";
-  const bool is_from_outside = end.signal == SIGKILL || end.signal == SIGTERM ||
-                               end.signal == SIGINT || end.signal == SIGHUP;
-  return is_from_outside ? fmt::format("killed by SIG{}", ::sigabbrev_np(end.signal)) : "";
+  static const std::map<int, std::string> kFromOutside{
+      {SIGKILL, "SIGKILL"}, {SIGTERM, "SIGTERM"}, {SIGINT, "SIGINT"}, {SIGHUP, "SIGHUP"}};
+  return kFromOutside.contains(end.signal) ? "killed by " + kFromOutside.at(end.signal) : "";
 }
 
 Executable Simulation::executable_for(const gpu::Description& description) const {
@@ -104,7 +105,22 @@ void Simulation::execute(records::Run& run, const std::function<void(records::En
   job.words.front() = executable_.path;
   session.attach(job, settings);
   end_ = supervise(job);
+  collect(session, run, take);
+}
 
+void Simulation::read_excerpt(records::Run& run, const std::function<void(records::Entry&)>& take) {
+  const std::string& excerpt = program.front();
+  run.command = {};
+  const device::Settings recorded = device::decode(read_file(device::settings_path(excerpt), kGiB));
+  const gpu::Description description = gpu::from_text(recorded.gpu);
+  run.gpu = description.name;
+  run.device = report::summarise(description);
+  Recording recording(excerpt, device::Ledger::open(excerpt));
+  collect(recording, run, take);
+}
+
+void Simulation::collect(Recording& session, records::Run& run,
+                         const std::function<void(records::Entry&)>& take) {
   UnreadErrors unread;
   const bool has_unfinished_work = session.ledger().unfinished_work != 0;
   const std::optional<std::string> loss = session.read([&](records::Entry& entry) {
@@ -151,8 +167,12 @@ void Simulation::run(records::Run& run, const std::function<void(records::Entry&
   run.gpu = description.name;
   run.device = report::summarise(description);
   try {
-    executable_ = executable_for(description);
-    execute(run, take);
+    if (reads_excerpt_) {
+      read_excerpt(run, take);
+    } else {
+      executable_ = executable_for(description);
+      execute(run, take);
+    }
   } catch (const BuildStopped& stopped) {
     end_ = stopped.end;
     if (end_.signal == 0) end_.signal = end_.interrupt;

@@ -10,6 +10,8 @@
 
 namespace warpglass::cli {
 
+class Recording;
+
 /// One run of a program on a simulated GPU: what `run`, `profile` and `check` have in common.
 class Simulation {
  public:
@@ -45,7 +47,11 @@ class Simulation {
 
  private:
   void execute(records::Run& run, const std::function<void(records::Entry&)>& take);
+  void read_excerpt(records::Run& run, const std::function<void(records::Entry&)>& take);
+  void collect(Recording& recording, records::Run& run,
+               const std::function<void(records::Entry&)>& take);
 
+  bool reads_excerpt_ = false;
   Executable executable_;
   JobEnd end_;
   uint64_t launches_checked_ = 0;

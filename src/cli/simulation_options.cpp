@@ -41,6 +41,9 @@ unsigned parse_capability(const std::string& text) {
 void Simulation::declare(Options& options) {
   options.program(program);
   gpu.declare(options);
+  options.add("--excerpt", "",
+              "For the Python module: PROGRAM is a folder that it has had recorded",
+              [this](const std::string&) { reads_excerpt_ = true; });
   declare_execution(options);
 }
 

@@ -71,7 +71,7 @@ class CheckingRunner : public Runner {
 
   Nanoseconds launch(const exec::Launch& launch, unsigned /*registers*/, const Occasion& occasion,
                      const Progress& progress) override {
-    ++session().ledger().launches_checked;
+    session().count_checked_launch();
     const auto blocks = static_cast<double>(launch.grid.count());
     checker_.launch(
         launch, *occasion.order, occasion.buffers,
@@ -128,6 +128,8 @@ class CheckingRunner : public Runner {
       case Unmapped: return checker_.take_back(box, handover.host_may_write, *occasion.order);
     }
   }
+
+  void close_account() override { checker_.forget_findings(); }
 
   void finish() override { checker_.flush(); }
 

@@ -72,10 +72,14 @@ Device::Device(System& system)
         std::min<uint64_t>(settings.max_instructions, exec::Controls::kUnlimited - 1);
   }
   controls_.print = [this](std::string_view text) { print(text); };
-  controls_.strict = settings.strict || settings.mode == Mode::Check;
   controls_.warn = [&system](std::string_view text) { system.session().warn(std::string(text)); };
-  runner_ = make_runner(system, controls_.usable_threads(), memory_);
-  make_lines();
+  follow_mode();
+}
+
+void Device::follow_mode() {
+  controls_.strict = system_.session().settings().strict || is_checked();
+  runner_ = make_runner(system_, controls_.usable_threads(), memory_);
+  if (compute_.line == nullptr) make_lines();
 }
 
 void Device::make_lines() {

@@ -90,6 +90,10 @@ class Device {
   /// Between the ends of two finished tasks: simulated time when profiling, else the host's.
   Nanoseconds elapsed(const Task& from, const Task& to) const;
 
+  /// Takes up the session's new mode. No work may be under way.
+  void follow_mode();
+  void forget_fault() { fault_ = std::nullopt; }
+
   void restart_in_child();
   void shut_down();
 

@@ -65,6 +65,8 @@ class Runner {
   virtual Nanoseconds fill(const Fill& fill, const Occasion& occasion);
   virtual Nanoseconds call_library(const LibraryCall& call, const Occasion& occasion);
   virtual void hand_over(const Handover& /*handover*/, const Occasion& /*occasion*/) {}
+  /// Records what it has held back, and will report again what it has reported before.
+  virtual void close_account() {}
   /// The process is about to exit, and all its work is done.
   virtual void finish();
   /// The program's exit handlers and destructors have run too.

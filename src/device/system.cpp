@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "check/host/host.h"
 #include "gpu/load.h"
+#include "support/error.h"
 
 namespace warpglass::device {
 
@@ -33,6 +35,42 @@ const gpu::Description& System::timed_gpu() {
 Device& System::device() {
   if (device_ == nullptr) device_ = std::make_unique<Device>(*this);
   return *device_;
+}
+
+/// What is found from here on is news again.
+void System::settle() {
+  if (device_ == nullptr) return;
+  device_->synchronise();
+  device_->runner().close_account();
+  if (check::Host* host = tasks_->checked_host()) host->forget_findings();
+}
+
+void System::follow_mode(Mode earlier) {
+  const Mode mode = session_.settings().mode;
+  if (mode == earlier) return;
+  tasks_->set_mode(mode);
+  if (device_) device_->follow_mode();
+}
+
+void System::begin_excerpt(const std::string& directory, std::optional<Mode> mode,
+                           bool answers_for_problems) {
+  const Mode earlier = session_.settings().mode;
+  if (earlier != Mode::Run && mode.value_or(earlier) != earlier)
+    fail("launches cannot be both timed and checked; start the program with `warpglass run`");
+  settle();
+  session_.begin_excerpt(directory, mode.value_or(earlier), answers_for_problems);
+  follow_mode(earlier);
+}
+
+void System::end_excerpt() {
+  const Mode earlier = session_.settings().mode;
+  settle();
+  session_.end_excerpt();
+  follow_mode(earlier);
+}
+
+void System::forget_fault() {
+  if (device_) device_->forget_fault();
 }
 
 void System::restart_in_child() {

@@ -33,6 +33,14 @@ class System {
   /// Made on first use, since it reserves address space.
   Device& device();
 
+  /// Each waits for all work first; `Session` says what an excerpt is. With no `mode` it keeps the
+  /// present one, and only `run` can give way to another.
+  void begin_excerpt(const std::string& directory, std::optional<Mode> mode,
+                     bool answers_for_problems);
+  void end_excerpt();
+  /// Lets work run again after a fault, as no GPU would.
+  void forget_fault();
+
   /// To be called in the child of a fork, which has none of the parent's threads.
   void restart_in_child();
   /// The program's exit handlers and destructors have all run. It needs no mutex.
@@ -40,6 +48,8 @@ class System {
 
  private:
   void load_gpu();
+  void settle();
+  void follow_mode(Mode earlier);
 
   std::mutex mutex_;
   Session session_;

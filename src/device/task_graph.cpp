@@ -44,7 +44,12 @@ void inherit(Task& task, const Task& done) {
 
 TaskGraph::TaskGraph(std::mutex& mutex, Mode mode, const Markers& markers, HostClock& clock)
     : mutex_(mutex), mode_(mode), markers_(markers), clock_(clock), patience_(kFirstPatience) {
-  if (mode == Mode::Check) host_ = new check::Host;
+  set_mode(mode);
+}
+
+void TaskGraph::set_mode(Mode mode) {
+  mode_ = mode;
+  if (mode == Mode::Check && host_ == nullptr) host_ = new check::Host;
 }
 
 template <class Condition>

@@ -36,6 +36,11 @@ class TaskGraph {
  public:
   TaskGraph(std::mutex& mutex, Mode mode, const Markers& markers, HostClock& clock);
 
+  /// For the tasks that are yet to be added. All others must be done.
+  void set_mode(Mode mode);
+  /// Null unless work has been checked.
+  check::Host* checked_host() const { return host_; }
+
   /// Tasks are added within one of these. None starts before the outermost ends, so the caller can
   /// first make them known to other threads.
   class Submission {
@@ -100,7 +105,7 @@ class TaskGraph {
   void wait_until(std::condition_variable& signal, Condition condition);
 
   std::mutex& mutex_;
-  const Mode mode_;
+  Mode mode_;
   const Markers& markers_;
   HostClock& clock_;
 

@@ -188,7 +188,8 @@ class Builder {
 
   void place_arithmetic(Node& node, const Step& step, gpu::Executor executor) {
     const std::string& text = step.instruction->text;
-    if (text.find("SR_") != std::string::npos && text.find("SR_TID") == std::string::npos && executor == gpu::Executor::Exchange) {
+    if (text.find("SR_") != std::string::npos && text.find("SR_TID") == std::string::npos &&
+        executor == gpu::Executor::Exchange) {
       // Only a thread's own index is read through the banks of shared memory.
       node.sets_scoreboard = true;
       node.operation.latency = static_cast<uint16_t>(gpu_.shared.latency.count());

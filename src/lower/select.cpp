@@ -83,7 +83,8 @@ class Selector {
     step.traits.bypasses_l1 = effects.caching == ptx::Caching::OnlyInL2;
     step.traits.aggregated = action == Action::Mbarrier;
     // Four lanes share a row of a fragment, and read a word each unless it is of wide sums.
-    step.traits.halves_sectors = is_fragment && !is_among(instruction.type(), ptx::Type::F32, ptx::Type::S32, ptx::Type::F64);
+    step.traits.halves_sectors = is_fragment && !is_among(instruction.type(), ptx::Type::F32,
+                                                          ptx::Type::S32, ptx::Type::F64);
     step.traits.gathers = is_fragment || action == Action::Texture;
     step.traits.is_indexed = action == Action::Texture && (instruction.opcode() == Opcode::Suld ||
                                                            instruction.type(1) == ptx::Type::S32);

@@ -69,10 +69,10 @@ inline constexpr uint16_t kNoAccess = UINT16_MAX;
 /// How a memory operation differs from the plainest of its kind.
 struct Traits {
   bool bypasses_l1 : 1 = false;
-  bool is_float : 1 = false;    ///< An atomic on floating-point values.
-  bool aggregated : 1 = false;  ///< An atomic whose lanes on one address count as one.
-  bool retries : 1 = false;     ///< A shared atomic made of a compare-and-swap loop.
-  bool gathers : 1 = false;     ///< Its many small accesses are really a few wide ones.
+  bool is_float : 1 = false;        ///< An atomic on floating-point values.
+  bool aggregated : 1 = false;      ///< An atomic whose lanes on one address count as one.
+  bool retries : 1 = false;         ///< A shared atomic made of a compare-and-swap loop.
+  bool gathers : 1 = false;         ///< Its many small accesses are really a few wide ones.
   bool halves_sectors : 1 = false;  ///< Each of those takes only half of a sector.
   bool local : 1 = false;
   bool spills : 1 = false;      ///< It saves or restores a register, and is in no PTX instruction.

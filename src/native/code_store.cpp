@@ -89,7 +89,7 @@ Compiler& compiler() {
   if (Compiler* loaded = store().compiler) return *loaded;
   void* const library = dlopen(compiler_path().c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* const factory = library != nullptr ? dlsym(library, kCompilerFactory) : nullptr;
-  if (factory == nullptr) fail("cannot load the compiler: {}; install libllvm19", dlerror());
+  if (factory == nullptr) fail("cannot load the compiler: {}", dlerror());
   return *(store().compiler = reinterpret_cast<Compiler* (*)()>(factory)());
 }
 

@@ -43,10 +43,12 @@ std::string listings_text(const records::Profile& profile) {
   std::string text;
   for (const records::Kernel& kernel : kernels_of(profile.launches, records::Grouping::BySymbol)) {
     const records::Launch& launch = kernel.longest;
-    const auto details = std::ranges::find(profile.details, launch.symbol, &records::Details::symbol);
+    const auto details =
+        std::ranges::find(profile.details, launch.symbol, &records::Details::symbol);
     if (details == profile.details.end()) continue;
     text += fmt::format("\n{}, {}\n{}", printable(launch.name),
-                        launch.code == "listing" ? "as ptxas assembles it" : "as its compiler is estimated to make it",
+                        launch.code == "listing" ? "as ptxas assembles it"
+                                                 : "as its compiler is estimated to make it",
                         listing_text(*details));
   }
   return text;

@@ -131,7 +131,8 @@ std::string kernel_text(const Kernel& kernel, const records::Device& device) {
   text += memory_text(launch) + labelled("Busy", busy_text(launch));
   if (launch.flops > 0) {
     // The tensor cores' peak depends on the type and the instruction.
-    const double peak = launch.main_pipe == "matrix" ? 0 : device.peak_flops.value_or(launch.main_pipe, 0);
+    const double peak =
+        launch.main_pipe == "matrix" ? 0 : device.peak_flops.value_or(launch.main_pipe, 0);
     text += labelled("Arithmetic",
                      fmt::format("{} ({})", rate_against_peak(launch.flops, launch, peak, "FLOP/s"),
                                  launch.main_pipe));

@@ -1,6 +1,22 @@
-find_library(TINYGLTF_LIBRARY tinygltf REQUIRED)
-find_library(STB_LIBRARY stb REQUIRED)
-warpglass_layer(rt DEPENDS warpglass_analysis ${TINYGLTF_LIBRARY} ${STB_LIBRARY} ${CMAKE_DL_LIBS})
+warpglass_layer(rt DEPENDS warpglass_analysis ${CMAKE_DL_LIBS})
+if(WARPGLASS_PORTABLE)
+  # Debian's builds of these two need its own C library, so they are compiled from their headers.
+  file(CONFIGURE OUTPUT from_headers.cpp CONTENT "
+#define STB_IMAGE_IMPLEMENTATION
+#define STB_IMAGE_WRITE_IMPLEMENTATION
+#define TINYGLTF_IMPLEMENTATION
+#include <tiny_gltf.h>")
+  target_sources(warpglass_rt PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/from_headers.cpp)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/from_headers.cpp PROPERTIES COMPILE_OPTIONS -w)
+else()
+  find_library(TINYGLTF_LIBRARY tinygltf REQUIRED)
+  find_library(STB_LIBRARY stb REQUIRED)
+  target_link_libraries(warpglass_rt PUBLIC ${TINYGLTF_LIBRARY} ${STB_LIBRARY})
+endif()
+find_library(EMBREE NAMES embree4 embree3 REQUIRED)
+warpglass_on_demand(embree ${EMBREE})
+add_dependencies(warpglass_rt warpglass_embree)
+
 # Only what runs for each ray or each piece is worth the build time of -O2.
 if(NOT WARPGLASS_SANITIZE)
   file(GLOB hot unit/*.cpp masks/coverage.cpp)

@@ -1,1 +1,5 @@
 warpglass_layer(support DEPENDS fmt::fmt Threads::Threads)
+if(WARPGLASS_PORTABLE)
+  target_sources(warpglass_support PRIVATE $<TARGET_OBJECTS:warpglass_guest_fmt>)
+  target_link_libraries(warpglass_support PUBLIC ${CMAKE_DL_LIBS} rt)
+endif()

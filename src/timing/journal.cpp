@@ -10,9 +10,10 @@ bool can_be_undone(const exec::Kernel& kernel) {
     const bool calls_out =
         op.instruction->kind() == ptx::Class::Call && op.flow != exec::Flow::Call;
     const ptx::Effects& effects = op.instruction->effects();
-    const bool signals = effects.kind == ptx::Class::Fence ||
-                         (op.instruction->address() != nullptr && op.instruction->space() != ptx::Space::Shared &&
-                          !is_among(effects.order, ptx::Order::Weak, ptx::Order::Unstated));
+    const bool signals =
+        effects.kind == ptx::Class::Fence ||
+        (op.instruction->address() != nullptr && op.instruction->space() != ptx::Space::Shared &&
+         !is_among(effects.order, ptx::Order::Weak, ptx::Order::Unstated));
     return calls_out || signals ||
            is_among(op.instruction->opcode(), ptx::Opcode::Sust, ptx::Opcode::Sured);
   };
@@ -25,9 +26,9 @@ bool can_be_undone(const exec::Kernel& kernel) {
 bool Journal::keep(exec::Block& block, exec::DeviceAddress address, uint64_t bytes) {
   if (!is_whole_) return false;
   const exec::Allocation* allocation = block.find_allocation(address);
-  // The host may be watching what it can see, and other addresses may share a mapping's pages.
+  // The host may be polling its own memory, and other addresses may share a mapping's pages.
   if (allocation == nullptr || !allocation->contains(address, bytes) ||
-      allocation->kind != exec::MemoryKind::Device)
+      !is_among(allocation->kind, exec::MemoryKind::Device, exec::MemoryKind::Managed))
     return is_whole_ = false;
   std::byte* place = allocation->host + (address - allocation->address);
   for (std::byte* const end = place + bytes; place != end;) {

@@ -44,7 +44,9 @@ def test_the_reference_programs_are_predicted_and_explained():
     simulated = {
         launch["kernel"]: launch
         for program in dict.fromkeys(row["program"] for row in rows)
-        for launch in report("profile", REFERENCE / f"{program}.cu")["launches"]
+        for launch in report("profile", "--advice=estimated", REFERENCE / f"{program}.cu")[
+            "launches"
+        ]
     }
 
     def error(kernel, column):

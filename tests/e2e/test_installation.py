@@ -1,12 +1,13 @@
-"""The packages and `make install` give a program that works anywhere, for an ordinary user."""
+"""The Debian package and `make install` work anywhere, for an ordinary user."""
 
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, execute, opencl_host
+from harness import BUILD, ROOT, execute, opencl_host, warpglass
 
 NOBODY = 65534
 
@@ -19,18 +20,12 @@ def from_deb(folder):
     return folder / "usr"
 
 
-def from_tarball(folder):
-    execute("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "TGZ", "-B", folder / "made")
-    execute("tar", "-xf", *folder.glob("made/*.tar.gz"), "-C", folder, "--strip-components=1")
-    return folder
-
-
 def from_prefix(folder):
     execute("cmake", "--install", BUILD, "--prefix", folder)
     return folder
 
 
-@pytest.mark.parametrize("install", [from_deb, from_tarball, from_prefix])
+@pytest.mark.parametrize("install", [from_deb, from_prefix])
 def test_installed_program_works(install):
     with tempfile.TemporaryDirectory(prefix="with space ") as name:
         folder = Path(name)
@@ -68,3 +63,26 @@ def test_installed_program_works(install):
             program = ["./my host", "my kernels.cl", "missing_barrier", "bug"]
             result = execute(prefix / "bin/warpglass", command, *program, status=status, **options)
             assert words in result.stderr
+
+
+def test_the_cmake_package_adds_tests(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.18)
+        project(user NONE)
+        find_package(Warpglass REQUIRED)
+        enable_testing()
+        warpglass_add_test(NAME racy COMMAND {ROOT}/tests/e2e/released/race.cu)
+        warpglass_add_test(NAME same BASELINE "old times.json" COMMAND {ROOT}/lessons/banks.cu)
+        warpglass_add_test(NAME slower BASELINE "old times.json" OPTIONS --set units=2
+                           COMMAND {ROOT}/lessons/banks.cu)""")
+    warpglass("profile", "--json", tmp_path / "old times.json", ROOT / "lessons/banks.cu")
+    execute("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={BUILD}")
+    said = execute("ctest", "--test-dir", tmp_path / "build", status=8).stdout
+    assert re.findall(r"(\w+) \(Failed\)", said) == ["racy", "slower"]
+
+
+def test_without_apt_the_build_names_what_is_missing(tmp_path):
+    for program in ("bash", "dirname", "g++", "cmake", "python3", "llvm-config-19", "clang++-19"):
+        (tmp_path / program).symlink_to(shutil.which(program))
+    said = execute(ROOT / "scripts/setup.sh", "build", env={"PATH": tmp_path}, status=1).stderr
+    assert said.splitlines()[1:] == ["  ninja, which Debian has in ninja-build"]

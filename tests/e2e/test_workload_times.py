@@ -63,7 +63,9 @@ def recorded(suite: str) -> dict[str, list[dict[str, str]]]:
 
 def errors_of(suite: str, program: str) -> list[float]:
     """Also holds each launch to its bound, and its sectors to the card's."""
-    launches = report("profile", WORKLOADS / suite / f"{program}.cu")["launches"]
+    launches = report("profile", "--advice=estimated", WORKLOADS / suite / f"{program}.cu")[
+        "launches"
+    ]
     errors = []
     for real, simulated in zip(recorded(suite)[program], launches, strict=True):
         place = (program, real["launch"], real["kernel"])

@@ -1,11 +1,11 @@
 """`probe` on simulated GPUs, against a real H100's results, and `calibrate` on what it finds."""
 
 import json
-import tomllib
 from functools import reduce
 from pathlib import Path
 
 import pytest
+import tomllib
 from harness import error_of, report, warpglass
 
 REAL_H100 = json.loads(Path(__file__).with_name("h100.json").read_text())

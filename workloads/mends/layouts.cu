@@ -2,7 +2,8 @@
 #define NAME "layouts"
 #include "pairs.h"
 
-template <int PITCH> __device__ void transposeTile(const float* in, float* out, int side) {
+template <int PITCH>
+__device__ void transposeTile(const float* in, float* out, int side) {
   __shared__ float tile[32][PITCH];
   for (int row = threadIdx.y; row < 32; row += 8)
     tile[row][threadIdx.x] = in[(blockIdx.y * 32 + row) * side + blockIdx.x * 32 + threadIdx.x];
@@ -10,10 +11,15 @@ template <int PITCH> __device__ void transposeTile(const float* in, float* out, 
   for (int row = threadIdx.y; row < 32; row += 8)
     out[(blockIdx.x * 32 + row) * side + blockIdx.y * 32 + threadIdx.x] = tile[threadIdx.x][row];
 }
-__global__ void slow_conflicts_transpose(const float* in, float* out, int side) { transposeTile<32>(in, out, side); }
-__global__ void mended_transpose(const float* in, float* out, int side) { transposeTile<33>(in, out, side); }
+__global__ void slow_conflicts_transpose(const float* in, float* out, int side) {
+  transposeTile<32>(in, out, side);
+}
+__global__ void mended_transpose(const float* in, float* out, int side) {
+  transposeTile<33>(in, out, side);
+}
 
-template <int THREAD, int BIN> __device__ void privateBins(const int* keys, int* out, int each) {
+template <int THREAD, int BIN>
+__device__ void privateBins(const int* keys, int* out, int each) {
   __shared__ int bins[128 * 16];
   int* own = bins + threadIdx.x * THREAD;
   for (int bin = 0; bin < 16; bin++) own[bin * BIN] = 0;
@@ -23,8 +29,12 @@ template <int THREAD, int BIN> __device__ void privateBins(const int* keys, int*
   for (int bin = 0; bin < 16; bin++) best = max(best, own[bin * BIN]);
   out[blockIdx.x * 128 + threadIdx.x] = best;
 }
-__global__ void slow_conflicts_bins(const int* keys, int* out, int each) { privateBins<16, 1>(keys, out, each); }
-__global__ void mended_bins(const int* keys, int* out, int each) { privateBins<1, 128>(keys, out, each); }
+__global__ void slow_conflicts_bins(const int* keys, int* out, int each) {
+  privateBins<16, 1>(keys, out, each);
+}
+__global__ void mended_bins(const int* keys, int* out, int each) {
+  privateBins<1, 128>(keys, out, each);
+}
 
 __global__ void slow_coalescing_scale(const float* in, float* out, int side) {
   const int at = (blockIdx.x * blockDim.x + threadIdx.x) * side + blockIdx.y;
@@ -52,7 +62,8 @@ int main() {
   requireSame(slow, mended, n);
 
   const int threads = 528 * 128;
-  int *keys = upload(Rng().ints(threads, 0, 1000)), *first = zeros<int>(threads), *second = zeros<int>(threads);
+  int *keys = upload(Rng().ints(threads, 0, 1000)), *first = zeros<int>(threads),
+      *second = zeros<int>(threads);
   slow_conflicts_bins<<<528, 128>>>(keys, first, 48);
   mended_bins<<<528, 128>>>(keys, second, 48);
   requireSame(first, second, threads);

@@ -48,7 +48,9 @@ __device__ void mixMany(const float* in, float* out, int rounds) {
   for (int i = 0; i < 48; i++) sum += values[i];
   out[at] = sum;
 }
-__global__ void __launch_bounds__(256, 8) slow_spills_mix(const float* in, float* out, int rounds) { mixMany(in, out, rounds); }
+__global__ void __launch_bounds__(256, 8) slow_spills_mix(const float* in, float* out, int rounds) {
+  mixMany(in, out, rounds);
+}
 __global__ void mended_mix(const float* in, float* out, int rounds) { mixMany(in, out, rounds); }
 
 __global__ void slow_local_array_window(const float* in, float* out, int taps, int rounds) {
@@ -75,7 +77,9 @@ __device__ void wave(const float* in, float* out, int rounds) {
   for (int i = 0; i < rounds; i++) sum += __sinf(x * i) * __cosf(x + i);
   out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
 }
-__global__ void slow_idle_units_wave(const float* in, float* out, int rounds) { wave(in, out, rounds); }
+__global__ void slow_idle_units_wave(const float* in, float* out, int rounds) {
+  wave(in, out, rounds);
+}
 __global__ void mended_wave(const float* in, float* out, int rounds) { wave(in, out, rounds); }
 
 __device__ void lookUp(const float* in, float* out) {

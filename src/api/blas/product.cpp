@@ -25,7 +25,7 @@ void* openblas_function(const char* name) {
     if (__builtin_cpu_supports("avx2")) {
       ::setenv("OPENBLAS_CORETYPE", __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell", 0);
     }
-    return ::dlopen("libopenblas.so.0", RTLD_NOW);
+    return ::dlopen("libwarpglass_openblas.so", RTLD_NOW);
   }();
   void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
   if (function == nullptr)

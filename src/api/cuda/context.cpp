@@ -397,6 +397,11 @@ int fault_status() {
   return kind ? status_of(*kind) : CUDA_SUCCESS;
 }
 
+void forget_fault() {
+  the_system().forget_fault();
+  sticky_status = 0;
+}
+
 void require_no_known_fault() { require(sticky_status == 0, sticky_status); }
 
 void call_program(device::Stream& queue, std::function<void()> function, const void* entry) {

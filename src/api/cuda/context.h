@@ -44,6 +44,9 @@ void synchronise();
 /// The status that tells of the fault that has ended the contexts, or success. It needs no mutex.
 int fault_status();
 
+/// Makes the contexts usable again, as they never are on a GPU.
+void forget_fault();
+
 /// For the few calls that need no context, but that fail once a wait has come upon a fault.
 void require_no_known_fault();
 

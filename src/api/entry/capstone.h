@@ -13,8 +13,7 @@ namespace warpglass::api {
 /// Loaded only when it is needed, since it would slow the start of every program.
 template <class Function>
 Function* capstone_function(const char* name) {
-  static void* const library =
-      ::dlopen(fmt::format("libcapstone.so.{}", CS_API_MAJOR).c_str(), RTLD_LAZY | RTLD_LOCAL);
+  static void* const library = ::dlopen("libwarpglass_capstone.so", RTLD_LAZY | RTLD_LOCAL);
   void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
   if (function == nullptr)
     fail("cannot look at the program's own code; install libcapstone{}", CS_API_MAJOR);

@@ -75,6 +75,10 @@ void note_refused_work(const RefusedWork& refused) {
   session.append(records::UnreadError{id, finding_of(refused, calls)});
 }
 
+void forget_unread_errors() {
+  if (unread_errors != nullptr) unread_errors->clear();
+}
+
 void note_last_error_read(int status) {
   if (status == 0 || unread_errors == nullptr) return;
   std::erase_if(*unread_errors, [&](const auto& error) {

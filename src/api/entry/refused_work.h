@@ -20,6 +20,9 @@ struct RefusedWork {
 /// To be called inside the refused call, with the system's mutex.
 void note_refused_work(const RefusedWork& refused);
 
+/// This thread's unread errors are recorded anew if they recur.
+void forget_unread_errors();
+
 /// This thread has asked for its last error, and got `status`.
 void note_last_error_read(int status);
 

@@ -20,7 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kClang = "clang-19";
 constexpr const char* kCacheKind = "opencl";
 
 /// A folder for one tool's inputs and outputs.
@@ -55,7 +54,7 @@ class Workspace {
   /// Runs a tool that takes `-o FILE`, and returns that file.
   std::string run(std::vector<std::string> words, std::string& log) const {
     if (!find_on_path(words[0]))
-      fail("OpenCL programs need {}, which is missing: install clang-19 and libclc-19", words[0]);
+      fail("OpenCL programs need {}, which is missing: install clang-19", words[0]);
     const std::string output = path_ + "/output";
     words.insert(words.end(), {"-o", output});
     const ToolResult result = run_tool(words);
@@ -77,6 +76,14 @@ fs::path library_directory() {
 
 std::string linker_path() { return library_directory() / "warpglass-opencl-link"; }
 std::string builtins_path() { return library_directory() / "opencl-builtins.bc"; }
+std::string libclc_path() { return library_directory() / "opencl-libclc.bc"; }
+
+/// A portable build has clang inside its linker.
+std::vector<std::string> clang_command() {
+  const fs::path resources = library_directory() / "clang";
+  if (!fs::exists(resources)) return {"clang-19"};
+  return {linker_path(), "-clang", "-resource-dir", resources};
+}
 
 /// As a shell would split them.
 std::vector<std::string> split_words(std::string_view text) {
@@ -192,31 +199,31 @@ std::string compile_source(const std::string& source, const std::vector<std::str
   for (const auto& names : {extensions(), language_features()}) {
     for (const std::string& name : names) available += ",+" + name;
   }
-  std::vector<std::string> words = {kClang,
-                                    "-x",
-                                    "cl",
-                                    "-cl-std=CL1.2",
-                                    "--target=nvptx64-nvidia-nvcl",
-                                    "-march=sm_75",
-                                    "-nogpulib",
-                                    "-c",
-                                    "-emit-llvm",
-                                    "-O2",
-                                    "-Xclang",
-                                    "-disable-llvm-passes",
-                                    "-Xclang",
-                                    available,
-                                    "-cl-kernel-arg-info",
-                                    "-gline-directives-only",
-                                    "-fdebug-compilation-dir=/",
-                                    "-D__OPENCL_VERSION__=300",
-                                    "-D__IMAGE_SUPPORT__=1",
-                                    "-D__opencl_c_atomic_scope_device=1",
-                                    "-Dcl_khr_subgroup_shuffle=1",
-                                    "-Dcl_khr_subgroup_shuffle_relative=1",
-                                    "-I" + workspace.path() + "/include",
-                                    "-I.",
-                                    file};
+  std::vector<std::string> words = clang_command();
+  words.insert(words.end(), {"-x",
+                             "cl",
+                             "-cl-std=CL1.2",
+                             "--target=nvptx64-nvidia-nvcl",
+                             "-march=sm_75",
+                             "-nogpulib",
+                             "-c",
+                             "-emit-llvm",
+                             "-O2",
+                             "-Xclang",
+                             "-disable-llvm-passes",
+                             "-Xclang",
+                             available,
+                             "-cl-kernel-arg-info",
+                             "-gline-directives-only",
+                             "-fdebug-compilation-dir=/",
+                             "-D__OPENCL_VERSION__=300",
+                             "-D__IMAGE_SUPPORT__=1",
+                             "-D__opencl_c_atomic_scope_device=1",
+                             "-Dcl_khr_subgroup_shuffle=1",
+                             "-Dcl_khr_subgroup_shuffle_relative=1",
+                             "-I" + workspace.path() + "/include",
+                             "-I.",
+                             file});
   if (has_xe_extension()) {
     words.insert(words.end(), {"-include", workspace.add("xe.h", xe_declarations())});
   }
@@ -237,12 +244,14 @@ Executable make_executable(const std::string& bitcode) {
   const Cache cache(kCacheKind);
   const std::string key =
       digest(fmt::format("{} {} {} {} {}", WARPGLASS_VERSION, fingerprint(linker_path()),
-                         fingerprint(builtins_path()), fingerprint(WARPGLASS_LIBCLC), bitcode));
+                         fingerprint(builtins_path()), fingerprint(libclc_path()), bitcode));
   if (const auto entry = cache.read(key)) return read_executable(*entry);
   const Workspace workspace;
   std::string log;
-  const std::string text = workspace.run(
-      {linker_path(), workspace.add("program.bc", bitcode), "-builtins", builtins_path()}, log);
+  // Our functions come first, to replace those of libclc's that are wrong for this target.
+  const std::string text = workspace.run({linker_path(), workspace.add("program.bc", bitcode),
+                                          "-builtins", builtins_path(), "-builtins", libclc_path()},
+                                         log);
   cache.write(key, text);
   return read_executable(text);
 }

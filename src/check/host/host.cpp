@@ -86,6 +86,11 @@ void Host::report_to(Findings::Sink sink) {
   if (!findings_) findings_.emplace(std::move(sink));
 }
 
+void Host::forget_findings() {
+  const std::lock_guard lock(mutex_);
+  if (findings_) findings_->forget();
+}
+
 Precedence Host::knowledge() const {
   const std::lock_guard lock(mutex_);
   return knowledge_;

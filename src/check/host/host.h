@@ -52,6 +52,7 @@ class Host {
   };
 
   void report_to(Findings::Sink sink);
+  void forget_findings();
 
   Precedence knowledge() const;
   /// Ends the claims of the work that it includes.

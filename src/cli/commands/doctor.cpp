@@ -76,14 +76,13 @@ constexpr Check kChecks[] = {
      }},
     {"nvdisasm", "timing real machine code", examine_nvdisasm},
     {"Native tier", "full speed",
-     [] {
-       return loadable(library_directory() + "/libwarpglass_jit.so", "apt install libllvm19");
-     }},
+     [] { return loadable(library_directory() + "/libwarpglass_jit.so", "build with LLVM 19"); }},
     {"OpenCL loader", "OpenCL",
      [] { return loadable("libOpenCL.so.1", "apt install ocl-icd-libopencl1"); }},
-    {"OpenBLAS", "cuBLAS", [] { return loadable("libopenblas.so.0", "apt install libopenblas0"); }},
+    {"OpenBLAS", "cuBLAS",
+     [] { return loadable("libwarpglass_openblas.so", "apt install libopenblas0"); }},
     {"Capstone", "unread errors",
-     [] { return loadable("libcapstone.so.4", "apt install libcapstone4"); }},
+     [] { return loadable("libwarpglass_capstone.so", "install Capstone"); }},
     {"addr2line", "lines of host code", [] { return on_path("addr2line", "binutils"); }},
     {"Slurm", "compare --slurm", [] { return on_path("sbatch", "slurm-client"); }},
 };

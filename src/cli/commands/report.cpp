@@ -38,6 +38,8 @@ class Report : public Command {
                     [this](const std::string& path) { paths_.push_back(path); });
     files.required = files.repeats = true;
     outputs_.declare(options, "--html", "HTML", [this](const Sink& sink) { write_page(sink); });
+    outputs_.declare(options, "--json", "JSON in this release's form",
+                     [this](const Sink& sink) { write_json(sink); });
     outputs_.declare(options, "--csv", "CSV", [this](const Sink& sink) { write_csv(sink); });
     outputs_.declare(options, "--timeline", "a trace for Perfetto", [this](const Sink& sink) {
       report::write_timeline(std::get<records::Profile>(documents_[0]), sink);
@@ -54,7 +56,8 @@ class Report : public Command {
     require_for("--sarif", std::holds_alternative<records::Check>(first), "check");
     require_for("--timeline", std::holds_alternative<records::Profile>(first), "profile");
     require_for("--csv", !std::holds_alternative<Tree>(first), "profile, check or compare");
-    if (text.empty() && !outputs_.is_wanted("--html"))
+    require_for("--json", true, "");
+    if (text.empty() && outputs_.paths().empty())
       fail("{} can only be drawn; add --html FILE", paths_[0]);
     outputs_.write(text);
     return 0;
@@ -79,6 +82,17 @@ class Report : public Command {
     for (const records::Saved& document : documents_)
       data.push_back(std::visit([](const auto& one) { return data_of(one); }, document));
     write_html(data, sink);
+  }
+
+  void write_json(const Sink& sink) const {
+    const auto write = [&]<class Document>(const Document& document) {
+      if constexpr (std::is_same_v<Document, Tree>) {
+        sink(document->dump() + "\n");
+      } else {
+        records::write_json(document, sink);
+      }
+    };
+    std::visit(write, documents_[0]);
   }
 
   void write_csv(const Sink& sink) const {

@@ -31,12 +31,13 @@ class Ledger {
   void withdraw_stop();
   std::optional<StopRequest> stop_request() const;
 
+  /// Each is counted before it is written. The Python module reads it, as the first field.
+  std::atomic<uint64_t> journal_entries;
   std::atomic<bool> is_stop_answered;    ///< A kernel has said which line it was on.
   std::atomic<int64_t> unfinished_work;  ///< Launches and copies that have been submitted.
   std::atomic<uint64_t> refused_work;    ///< Whether or not the program read the error.
   std::atomic<uint64_t> launches_checked;
-  std::atomic<uint64_t> journal_entries;  ///< Each is counted before it is written.
-  std::atomic<int> journal_error;         ///< Why one could not be.
+  std::atomic<int> journal_error;  ///< Why an entry could not be written.
 
  private:
   std::atomic<int> stop_status_;

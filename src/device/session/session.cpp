@@ -9,6 +9,7 @@
 
 #include "records/entry.h"
 #include "support/descriptor.h"
+#include "support/files.h"
 
 namespace warpglass::device {
 namespace {
@@ -42,7 +43,26 @@ int append_to_file(const std::string& path, const std::string& frame) {
   return written == std::ssize(frame) ? 0 : ENOSPC;
 }
 
+void record(const records::Entry& entry, const std::string& directory, Ledger& ledger,
+            records::JournalWriter& journal) {
+  ++ledger.journal_entries;
+  if (const int error = append_to_file(journal_path(directory), journal.frame(entry))) {
+    ledger.journal_error = error;
+    journal.restart();
+  }
+}
+
+bool is_problem(const records::Entry& entry) {
+  if (const auto* finding = std::get_if<records::Finding>(&entry)) return !finding->is_note;
+  return std::holds_alternative<records::Problem>(entry) ||
+         std::holds_alternative<records::UnreadError>(entry);
+}
+
 }  // namespace
+
+std::string settings_path(const std::string& excerpt_directory) {
+  return excerpt_directory + "/settings";
+}
 
 std::string journal_path(const std::string& session_directory) {
   return session_directory + "/journal";
@@ -66,11 +86,49 @@ Session::Session(Setup setup) : setup_(std::move(setup)), ledger_(join(setup_.di
 void Session::append(const records::Entry& entry) {
   if (directory().empty()) return;
   const std::lock_guard lock(mutex_);
-  ++ledger_->journal_entries;
-  if (const int error = append_to_file(journal_path(directory()), journal_.frame(entry))) {
-    ledger_->journal_error = error;
-    journal_.restart();
+  for (Excerpt& excerpt : excerpts_) {
+    record(entry, excerpt.directory, *excerpt.ledger, excerpt.journal);
+    if (!excerpt.answers_for_problems || !is_problem(entry)) continue;
+    const records::Warning referral{
+        "this report leaves out what pytest has shown beside its tests"};
+    return record(referral, directory(), *ledger_, journal_);
   }
+  record(entry, directory(), *ledger_, journal_);
+}
+
+void Session::count_checked_launch() {
+  const std::lock_guard lock(mutex_);
+  ++ledger_->launches_checked;
+  for (const Excerpt& excerpt : excerpts_) ++excerpt.ledger->launches_checked;
+}
+
+void Session::begin_excerpt(const std::string& directory, Mode mode, bool answers_for_problems) {
+  Settings inner = settings();
+  inner.details = inner.details || mode != inner.mode;
+  inner.mode = mode;
+  write_file(settings_path(directory), encode(inner));
+  write_file(journal_path(directory), "");
+  Excerpt excerpt{directory, Ledger::create(directory), answers_for_problems, settings()};
+  const std::lock_guard lock(mutex_);
+  excerpts_.push_front(std::move(excerpt));
+  setup_.settings.mode = inner.mode;
+  setup_.settings.details = inner.details;
+  said_.clear();
+}
+
+void Session::end_excerpt() {
+  const std::lock_guard lock(mutex_);
+  if (excerpts_.empty()) return;
+  setup_.settings.mode = excerpts_.front().outer_settings.mode;
+  setup_.settings.details = excerpts_.front().outer_settings.details;
+  excerpts_.pop_front();
+  said_.clear();
+}
+
+void Session::restart_in_child() {
+  std::construct_at(&mutex_);
+  // The child may outlive their folders.
+  while (!excerpts_.empty()) end_excerpt();
 }
 
 bool Session::is_first_time(const std::string& message) {

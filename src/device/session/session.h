@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <mutex>
 #include <set>
 #include <string>
@@ -19,6 +20,8 @@ using records::Outcome;
 inline constexpr const char* kSessionVariable = "WARPGLASS_SESSION";
 
 std::string journal_path(const std::string& session_directory);
+/// Where an excerpt keeps the settings under which it was made.
+std::string settings_path(const std::string& excerpt_directory);
 
 /// Device and inode of standard error.
 std::string identify_error_stream();
@@ -42,6 +45,13 @@ class Session {
   Ledger& ledger() const { return *ledger_; }
 
   void append(const records::Entry& entry);
+  void count_checked_launch();
+
+  /// An excerpt is a stretch of this process's run that is recorded in a folder of its own too, and
+  /// may have another mode. Excerpts nest. If it `answers_for_problems`, the command line above
+  /// does not hear of them. Only `System` calls these, while no work is under way.
+  void begin_excerpt(const std::string& directory, Mode mode, bool answers_for_problems);
+  void end_excerpt();
 
   /// These tell the user now, and record it. A message that this process gave before is dropped.
   void report_problem(Outcome outcome, const std::string& message);
@@ -53,17 +63,26 @@ class Session {
   void end_work() const { --ledger_->unfinished_work; }
 
   /// To be called in the child of a fork, which has none of the parent's threads.
-  void restart_in_child() { std::construct_at(&mutex_); }
+  void restart_in_child();
 
  private:
+  struct Excerpt {
+    std::string directory;
+    std::shared_ptr<Ledger> ledger;
+    bool answers_for_problems = false;
+    Settings outer_settings;
+    records::JournalWriter journal;
+  };
+
   bool is_first_time(const std::string& message);
   bool is_heard() const;
 
-  const Setup setup_;
+  Setup setup_;
   std::shared_ptr<Ledger> ledger_;
   std::mutex mutex_;
   records::JournalWriter journal_;
   std::set<std::string> said_;
+  std::list<Excerpt> excerpts_;  ///< The innermost first.
 };
 
 }  // namespace warpglass::device

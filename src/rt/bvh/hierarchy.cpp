@@ -1,7 +1,11 @@
 #include "rt/bvh/hierarchy.h"
 
 #include <dlfcn.h>
+#if __has_include(<embree4/rtcore.h>)
+#include <embree4/rtcore.h>
+#else
 #include <embree3/rtcore.h>
+#endif
 
 #include <new>
 
@@ -10,7 +14,7 @@
 namespace warpglass::rt {
 namespace {
 
-constexpr const char* kLibrary = "libembree3.so.3";
+constexpr const char* kLibrary = "libwarpglass_embree.so";
 constexpr unsigned kDeepest = 64;
 
 /// What Embree's callbacks make: a node with other nodes below it, or with up to six items.
@@ -25,14 +29,13 @@ struct Draft {
 template <class Function>
 Function* find(void* library, const char* name) {
   void* symbol = ::dlsym(library, name);
-  if (symbol == nullptr) fail("{} lacks {}; reinstall the package libembree3-3", kLibrary, name);
+  if (symbol == nullptr) fail("Embree lacks {}", name);
   return reinterpret_cast<Function*>(symbol);
 }
 
 void* open_library() {
   void* library = ::dlopen(kLibrary, RTLD_NOW);
-  if (library == nullptr)
-    fail("tracing rays needs Embree: install the package libembree3-3 ({})", ::dlerror());
+  if (library == nullptr) fail("tracing rays needs Embree: {}", ::dlerror());
   return library;
 }
 

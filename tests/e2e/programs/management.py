@@ -1,4 +1,4 @@
-"""NVML describes an H100 as its data sheet does, agrees with CUDA, and has its documented statuses."""
+"""NVML describes an H100 as its data sheet does, agrees with CUDA, and has the right statuses."""
 
 import ctypes as c
 

@@ -119,7 +119,7 @@ std::string as_utf8(const std::string& text) {
 int run(int argc, char** argv) {
   llvm::cl::list<std::string> inputs(llvm::cl::Positional, llvm::cl::OneOrMore,
                                      llvm::cl::desc("BITCODE..."));
-  llvm::cl::opt<std::string> builtins("builtins", llvm::cl::desc("Warpglass's built-in functions"));
+  llvm::cl::list<std::string> builtins("builtins", llvm::cl::desc("Of two, the first one's count"));
   llvm::cl::opt<std::string> output("o", llvm::cl::Required);
   llvm::cl::ParseCommandLineOptions(argc, argv);
 
@@ -130,9 +130,8 @@ int run(int argc, char** argv) {
   if (!builtins.empty()) {
     executable["kernels"] = describe_kernels(program);
     lower_printf(program);
-    // Ours come first, to replace those of libclc's that are wrong for this target.
-    link(program, load(builtins, context), llvm::Linker::LinkOnlyNeeded);
-    link(program, load(WARPGLASS_LIBCLC, context), llvm::Linker::LinkOnlyNeeded);
+    for (const std::string& library : builtins)
+      link(program, load(library, context), llvm::Linker::LinkOnlyNeeded);
     executable["ptx"] = as_utf8(make_ptx(program));
   }
   llvm::Error failure = llvm::writeToOutput(output, [&](llvm::raw_ostream& stream) {
@@ -150,4 +149,10 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace warpglass::api::opencl
 
-int main(int argc, char** argv) { return warpglass::api::opencl::run(argc, argv); }
+int main(int argc, char** argv) {
+#ifdef WARPGLASS_HAS_FRONT_END
+  if (argc > 1 && std::string_view(argv[1]) == "-clang")
+    return warpglass::api::opencl::run_front_end({argv + 1, argv + argc});
+#endif
+  return warpglass::api::opencl::run(argc, argv);
+}

@@ -1,0 +1,25 @@
+"""Installs packages of conda-forge into a folder, unless they are there.
+
+Usage: conda_environment.py FOLDER SPEC...
+"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import rattler
+
+
+async def install(folder: Path, specs: list[str]) -> None:
+    stamp = folder / "specs.txt"
+    if stamp.exists() and stamp.read_text().split() == specs:
+        return
+    print(f"Installing {', '.join(specs)} into {folder}", flush=True)
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], specs, virtual_packages=machine)
+    await rattler.install(records, target_prefix=folder, show_progress=False)
+    stamp.write_text("\n".join(specs))
+
+
+if __name__ == "__main__":
+    asyncio.run(install(Path(sys.argv[1]).absolute(), sys.argv[2:]))

@@ -1,0 +1,1 @@
+warpglass_unit_tests(listing DEPENDS warpglass_lab)
