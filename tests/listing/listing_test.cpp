@@ -14,7 +14,6 @@ namespace {
 
 using machine::Action;
 using testing::ElementsAre;
-using testing::UnorderedElementsAre;
 
 /// The numbers in the comments are those of the lines.
 constexpr std::string_view kSum = R"(.version 8.0
@@ -83,8 +82,8 @@ TEST(ListingText, GivesEachInstructionItsPartsAndItsLine) {
 }
 
 TEST(ListingText, WideOperandsTakeSeveralRegisters) {
-  EXPECT_THAT(use_of("LDG.E.128 R4, desc[UR8][R2.64]").written, UnorderedElementsAre(4, 5, 6, 7));
-  EXPECT_THAT(use_of("DADD R2, R4, R8").read, UnorderedElementsAre(4, 5, 8, 9));
+  EXPECT_THAT(use_of("LDG.E.128 R4, desc[UR8][R2.64]").written, ElementsAre(4, 5, 6, 7));
+  EXPECT_THAT(use_of("DADD R2, R4, R8").read, ElementsAre(4, 5, 8, 9));
   EXPECT_THAT(use_of("FADD R1, RZ, R2").read, ElementsAre(2));
   EXPECT_TRUE(use_of("STG.E desc[UR4][R2.64], R5").written.empty());
 }
