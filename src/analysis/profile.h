@@ -67,6 +67,7 @@ struct InstructionProfile {
   // For each execution.
   double sectors = 0;
   double conflicts = 0;
+  uint32_t operation = 0;  ///< As the timeline numbers it.
 };
 
 /// Something to try, in a sentence.
@@ -110,6 +111,7 @@ struct LaunchProfile {
   std::vector<PtxLineProfile> ptx_lines;            ///< In the order of the text.
   std::vector<InstructionProfile> instructions;     ///< If there is a timeline.
   std::vector<timing::TimelineRun> timeline;  ///< Of the first unit, if `Options::timeline` asks.
+  std::vector<timing::LineSample> samples;    ///< The same.
   std::vector<Advice> advice;                 ///< Most promising first.
   std::vector<std::string> notes;             ///< How operations that the GPU lacks were timed.
 

@@ -74,11 +74,11 @@ void add_instructions(const TimedLaunch& timed, double wave_cycles, LaunchProfil
         lanes += executions * active;
         if (executions == 0 || measured.timeline.empty()) continue;
         const machine::Origin& origin = timed.program.origins[index];
-        profile.instructions.push_back({origin.text, origin.ptx_line, executions * measured.scale,
-                                        total_of(counts.cycles) / wave_cycles,
-                                        main_of(counts.cycles), active,
-                                        static_cast<double>(counts.sectors) / executions,
-                                        static_cast<double>(counts.bank_conflicts) / executions});
+        profile.instructions.push_back(
+            {origin.text, origin.ptx_line, executions * measured.scale,
+             total_of(counts.cycles) / wave_cycles, main_of(counts.cycles), active,
+             static_cast<double>(counts.sectors) / executions,
+             static_cast<double>(counts.bank_conflicts) / executions, index});
       }
     }
   }
@@ -182,6 +182,7 @@ LaunchProfile summarise(const TimedLaunch& timed) {
   profile.timed_fraction = measured.timed_fraction;
   profile.sampling_error = measured.sampling_error;
   profile.timeline = measured.timeline;
+  profile.samples = measured.samples;
   profile.notes.assign(timed.program.notes.begin(), timed.program.notes.end());
   profile.dram_traffic = Bytes(
       static_cast<uint64_t>(measured.memory.dram_read_bytes + measured.memory.dram_write_bytes));

@@ -70,6 +70,14 @@ records::Details details_of(const gpu::Description& gpu, const Function& functio
                                     std::string(name_of(each.main_stall)), each.active_lanes,
                                     each.sectors, each.conflicts});
   }
+  details.banks = gpu.shared.banks;
+  details.lanes_per_pass = gpu.shared.lanes_per_pass;
+  for (const auto& [ptx_line, masks, access] : profile.samples) {
+    if (details.samples.size() == kMostPtxLines) break;
+    const char* space = access.addresses.empty() ? "" : access.is_shared ? "shared" : "global";
+    details.samples.push_back(
+        {ptx_line, masks, space, access.bytes, access.cost, access.addresses});
+  }
   return details;
 }
 

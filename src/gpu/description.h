@@ -104,6 +104,11 @@ struct Compiler {
   bool sparse_matrices = false;
   bool scalar_loads = false;
   bool message_payloads = false;
+  bool preloads_ids = false;
+  bool adds_base = false;
+  unsigned address_bits = 0;
+  Bytes parameter_load;
+  Bytes widest_shared_load{16};
   unsigned prologue_instructions = 0;
   unsigned reconvergence_instructions = 0;
   unsigned predicated_instructions = 0;

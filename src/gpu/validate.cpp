@@ -240,6 +240,11 @@ void check_fitted_figures(Checker& check, const Description& gpu) {
   check.range("unit.operand_line", gpu.unit.operand_line, 4, 4096);
   check.range("unit.mbarrier_timeout", gpu.unit.mbarrier_timeout, 1, kLongestLatency);
   check.range("compiler.unrolled_copies", gpu.compiler.unrolled_copies, 1, 4);
+  const unsigned address_bits = gpu.compiler.address_bits;
+  check.require(address_bits == 0 || address_bits == 32 || address_bits == 64,
+                {"compiler.address_bits"}, "compiler.address_bits must be 0, 32 or 64");
+  check.range("compiler.parameter_load", gpu.compiler.parameter_load, 0, 64);
+  check.range("compiler.widest_shared_load", gpu.compiler.widest_shared_load, 4, 16);
   check.range("compiler.predicated_blocks", gpu.compiler.predicated_blocks, 0, 16);
   check.range("compiler.predicated_load_registers", gpu.compiler.predicated_load_registers, 0, 64);
   check.range("compiler.longest_fixed_latency", gpu.compiler.longest_fixed_latency, 0,

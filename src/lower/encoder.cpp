@@ -29,6 +29,16 @@ bool is_reused(const Node& node, size_t index, const Node& previous) {
   return found < previous.operands.size() && (found < 2) == (index < 2);
 }
 
+/// Where a slot writes only its own bank, listings say which it is: "x:ADD", "xyzw:MULLO_INT".
+std::string name_in(unsigned slots, const Node& node, const gpu::Description& gpu) {
+  constexpr std::string_view kLetters = "xyzwtuvs";
+  std::string text;
+  for (size_t slot = 0; gpu.unit.slot_banks && slot < kLetters.size(); ++slot) {
+    if ((slots >> slot & 1) != 0) text += kLetters[slot];
+  }
+  return text.append(text.empty() ? "" : ":").append(node.name);
+}
+
 }  // namespace
 
 Encoder::Encoder(const gpu::Description& gpu, size_t register_ids, unsigned registers,
@@ -96,7 +106,7 @@ Schedule Encoder::encode(const std::vector<Node>& nodes, const std::vector<Place
   const Node* previous = nullptr;
 
   for (size_t place = 0; place < order.size(); ++place) {
-    const auto [id, joins] = order[place];
+    const auto [id, joins, slots] = order[place];
     const Node& node = nodes[id];
     int64_t start = now + interval;
     ScoreboardSet waits = 0;
@@ -118,13 +128,16 @@ Schedule Encoder::encode(const std::vector<Node>& nodes, const std::vector<Place
       Operation& operation = operations.emplace_back(node.operation);
       const ptx::SourceLine source = node.origin->source;
       program_.origins.push_back(
-          {std::string(node.name), source.file, source.line, node.origin->ptx_line});
+          {name_in(slots, node, gpu_), source.file, source.line, node.origin->ptx_line});
       operation.scoreboard = scoreboards[id] = take_scoreboard(node, first_use[id], place);
       if (operation.scoreboard < counter_awaited_at_.size()) counted.push_back(id);
       operation.needs_free_scoreboard =
           gpu_.unit.tokens != 0 && operation.scoreboard < kBlockScoreboards;
       charge_register_reads(node, std::exchange(previous, &node), operation);
-      operation.issue *= gpu_.unit.issue_interval.count();
+      // Fetches and jumps are the work of a sequencer, which leaves the slots to other waves.
+      const bool is_sequenced =
+          clause_switch != 0 && !is_pipe(operation.port) && operation.port != kSharedPort;
+      if (!is_sequenced) operation.issue *= gpu_.unit.issue_interval.count();
       if (clause_switch != 0 && in_fetch_clause != (operation.port == kGlobalPort)) {
         in_fetch_clause = !in_fetch_clause;
         operation.switches_clause = true;
@@ -134,7 +147,7 @@ Schedule Encoder::encode(const std::vector<Node>& nodes, const std::vector<Place
       operation.delay = std::min(start - now, kLongestDelay);
       now = start;
     } else {
-      program_.origins.back().text.append(" | ").append(node.name);
+      program_.origins.back().text.append(" | ").append(name_in(slots, node, gpu_));
     }
     Operation& operation = operations.back();
     operation.waits |= waits;

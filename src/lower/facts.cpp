@@ -16,6 +16,35 @@ unsigned zeros_of(uint64_t value) {
   return std::min<unsigned>(std::countr_zero(value), kMostZeros);
 }
 
+/// What an instruction needs of the upper halves of its sources, apart from an address.
+UpperHalf needs_of(const ptx::Instruction& instruction, const Facts& facts) {
+  const bool is_high = instruction.effects().arithmetic.part == ptx::Arithmetic::Part::High;
+  if (ptx::is_float(instruction.type()) || is_high || !instruction.has_destination() ||
+      !instruction.operands[0].is(Kind::Register))
+    return UpperHalf::Values;
+  const UpperHalf of_result = ptx::bits_of(instruction.type()) == 64
+                                  ? facts[instruction.operands[0].index].upper_half
+                                  : UpperHalf::Nothing;
+  switch (instruction.opcode()) {
+    case Opcode::Shl:
+      return facts.constant(instruction.operands[2]) >= 32 ? UpperHalf::Nothing : of_result;
+    case Opcode::Add:
+    case Opcode::Sub:
+    case Opcode::Neg:
+    case Opcode::And:
+    case Opcode::Or:
+    case Opcode::Xor:
+    case Opcode::Not:
+    case Opcode::Mov:
+    case Opcode::Selp:
+    case Opcode::Cvt:
+    case Opcode::Cvta: return of_result;
+    case Opcode::Mul:
+    case Opcode::Mad: return facts[instruction.operands[0].index].upper_half;
+    default: return UpperHalf::Values;
+  }
+}
+
 }  // namespace
 
 bool is_result_read(const ptx::Instruction& instruction, const Facts& facts) {
@@ -40,6 +69,8 @@ Facts::Facts(const exec::Kernel& kernel, const exec::Routine& routine)
   find_definitions();
   find_pointer_parameters();
   while (propagate()) {
+  }
+  while (find_upper_halves()) {
   }
 }
 
@@ -112,6 +143,40 @@ bool Facts::propagate() {
     });
   }
   return changed;
+}
+
+bool Facts::find_upper_halves() {
+  bool changed = false;
+  const std::vector<ptx::Instruction>& body = routine_.code.body;
+  for (auto instruction = body.rbegin(); instruction != body.rend(); ++instruction) {
+    const ptx::Operand* address = instruction->address();
+    const bool is_near =
+        instruction->space() == ptx::Space::Shared || instruction->space() == ptx::Space::Local;
+    const UpperHalf for_values = needs_of(*instruction, *this);
+    instruction->for_each_read([&](ptx::RegisterId id) {
+      const bool is_base = address != nullptr && address->elements.front().is(Kind::Register) &&
+                           address->elements.front().index == id;
+      const UpperHalf needed = !is_base  ? for_values
+                               : is_near ? UpperHalf::Nothing
+                                         : UpperHalf::Addresses;
+      UpperHalf& known = registers_[id].upper_half;
+      changed |= needed > known;
+      known = std::max(known, needed);
+    });
+  }
+  return changed;
+}
+
+bool Facts::is_narrowed(ptx::RegisterId id, const gpu::Compiler& compiler) const {
+  const ptx::Type type = routine_.code.registers[id];
+  if (compiler.address_bits == 0 || ptx::bits_of(type) != 64 || ptx::is_float(type)) return false;
+  const UpperHalf dropped = compiler.address_bits == 32 ? UpperHalf::Addresses : UpperHalf::Nothing;
+  return registers_[id].upper_half <= dropped;
+}
+
+bool Facts::is_narrowed(const ptx::Instruction& instruction, const gpu::Compiler& compiler) const {
+  return instruction.has_destination() && instruction.operands[0].is(Kind::Register) &&
+         is_narrowed(instruction.operands[0].index, compiler);
 }
 
 std::optional<int64_t> Facts::constant(const ptx::Operand& operand) const {

@@ -3,9 +3,13 @@
 #include <optional>
 #include <vector>
 
+#include "gpu/description.h"
 #include "lower/uniformity.h"
 
 namespace warpglass::lower {
+
+/// What the upper half of a 64-bit integer is needed for.
+enum class UpperHalf : uint8_t { Nothing, Addresses, Values };
 
 struct RegisterFacts {
   uint32_t definitions = 0;
@@ -18,6 +22,7 @@ struct RegisterFacts {
   uint32_t parameter = ptx::kNone;  ///< The position of the load, if it holds a kernel's pointer.
   std::optional<int64_t> constant;
   Uniform uniformity = Uniform::InLaunch;
+  UpperHalf upper_half = UpperHalf::Nothing;
   unsigned trailing_zeros = 63;  ///< Low bits that are certain to be zero.
   unsigned starting_zeros = 63;  ///< The same, before a loop has stepped it.
 };
@@ -34,6 +39,9 @@ class Facts {
   Uniform uniformity(const ptx::Operand& operand) const;
   bool names_variable(const ptx::Operand& operand) const;
   unsigned trailing_zeros(const ptx::Operand& operand) const;
+  /// Whether this compiler keeps only the lower half of a 64-bit register.
+  bool is_narrowed(ptx::RegisterId id, const gpu::Compiler& compiler) const;
+  bool is_narrowed(const ptx::Instruction& instruction, const gpu::Compiler& compiler) const;
   /// Of an instruction's result; for a branch, of its direction.
   Uniform uniformity(const ptx::Instruction& instruction) const;
 
@@ -41,6 +49,7 @@ class Facts {
   void find_definitions();
   void find_pointer_parameters();
   bool propagate();
+  bool find_upper_halves();
   unsigned trailing_zeros(const ptx::Instruction& instruction) const;
 
   const exec::Kernel& kernel_;

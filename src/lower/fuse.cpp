@@ -1,6 +1,7 @@
 // Joining steps that a machine does in one instruction.
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <optional>
 #include <tuple>
@@ -14,6 +15,7 @@ using ptx::Opcode;
 using Kind = ptx::Operand::Kind;
 
 constexpr unsigned kWidestConstantZeros = 3;  ///< A load of constants reads up to 8 bytes.
+constexpr unsigned kScalarLoadZeros = 4;      ///< A scalar unit reads 16, from any word on.
 
 bool is_logic(Opcode opcode) {
   return opcode == Opcode::And || opcode == Opcode::Or || opcode == Opcode::Xor ||
@@ -34,12 +36,25 @@ std::optional<Recipe> fused_recipe(const Context& context, const Step& consumer,
   const auto named = [&](std::string_view name) { return recipe_named(name, context.gpu); };
   if (ptx::is_float(outer.type()) || outer.effects().arithmetic.writes_carry) return std::nullopt;
   if (outer.type() == ptx::Type::Pred) {
-    const bool joins = inner.opcode() == Opcode::Setp && is_only_use;
+    const bool joins =
+        inner.opcode() == Opcode::Setp && is_only_use && context.gpu.compiler.address_bits == 0;
     return joins ? std::optional(producer.recipe) : std::nullopt;
   }
   if (ptx::is_float(inner.type())) return std::nullopt;
-  const bool is_wide = ptx::bits_of(outer.type()) == 64;
-  const bool three_inputs = context.gpu.compiler.three_input_integer;
+  const gpu::Compiler& compiler = context.gpu.compiler;
+  const bool is_wide =
+      ptx::bits_of(outer.type()) == 64 && !context.facts.is_narrowed(outer, compiler);
+  const bool three_inputs = compiler.three_input_integer;
+  // A compiler that works on halves has no instruction that joins two steps of 64 bits, but this.
+  if (compiler.address_bits != 0 && (is_wide || !three_inputs)) {
+    const bool is_mad = is_only_use && outer.opcode() == Opcode::Add &&
+                        producer.recipe.data() == named("i32.mul_wide").data();
+    return is_mad ? std::optional(named("i32.mad_wide")) : std::nullopt;
+  }
+  if (compiler.address_bits != 0 && inner.opcode() == Opcode::Mul) {
+    const bool shifts = producer.recipe.data() == named("i32.shift_by_constant").data();
+    return shifts && outer.opcode() == Opcode::Add ? std::optional(consumer.recipe) : std::nullopt;
+  }
   if (outer.opcode() == Opcode::Add && inner.opcode() == Opcode::Mul) {
     // Address arithmetic folds even when the product is shared.
     if (is_wide && is_only_use && context.facts.constant(outer.operands[2])) {
@@ -143,16 +158,16 @@ void merge_runs(std::vector<Step>& steps, Neighbours& loads, unsigned width, uns
   }
 }
 
-void merge_loads(std::vector<Step>& steps) {
+void merge_loads(const gpu::Compiler& compiler, std::vector<Step>& steps) {
   // Keyed by stores so far, base, variable, width and alignment.
   using Key = std::tuple<unsigned, Value, uint32_t, unsigned, unsigned>;
+  const unsigned widest_zeros = std::bit_width(compiler.widest_shared_load.count()) - 1;
   std::map<Key, Neighbours> groups;
   unsigned stores = 0;
   for (Value index = 0; index < steps.size(); ++index) {
     const Step& step = steps[index];
     const ptx::Instruction& instruction = *step.instruction;
-    const bool is_constant =
-        instruction.space() == ptx::Space::Const && step.action == Action::ConstantLoad;
+    const bool is_constant = step.action == Action::ConstantLoad;
     const bool is_shared = instruction.space() == ptx::Space::Shared;
     if (!is_constant && !(is_shared && step.has_footprint())) continue;
     if (instruction.opcode() != Opcode::Ld || instruction.effects().polls()) {
@@ -163,8 +178,10 @@ void merge_loads(std::vector<Step>& steps) {
     const ptx::Operand& base = address.elements.front();
     const unsigned width = ptx::bytes_of(instruction.type()) * instruction.mnemonic->vector_size;
     if (width < 4 || step.is_predicated) continue;
+    unsigned zeros = std::min(step.base_zeros, is_constant ? kWidestConstantZeros : widest_zeros);
+    if (is_constant && compiler.scalar_loads) zeros = kScalarLoadZeros;
     const Key key{stores, step.base, base.is(Kind::Variable) ? base.index : ptx::kNone, width,
-                  is_constant ? std::min(step.base_zeros, kWidestConstantZeros) : step.base_zeros};
+                  zeros};
     groups[key].emplace(step.offset, index);
   }
   for (auto& [key, loads] : groups) {
@@ -201,7 +218,7 @@ void mark_needed(std::vector<Step>& steps) {
 
 void fuse_steps(const Context& context, std::vector<Step>& steps) {
   fuse_arithmetic(context, steps);
-  merge_loads(steps);
+  merge_loads(context.gpu.compiler, steps);
   mark_needed(steps);
 }
 

@@ -35,6 +35,7 @@ std::vector<Node> expand_steps(const Context& context, const Span& span,
 struct Placement {
   uint32_t node = 0;
   bool joins = false;
+  unsigned slots = 0;  ///< A bit for each slot of the bundle that it takes.
 };
 
 /// Orders nodes as a compiler would: the critical path first, and loads as early as they can be

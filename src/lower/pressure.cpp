@@ -134,8 +134,11 @@ Pressure::Pressure(const exec::Routine& routine, const Facts& facts, const gpu::
 
 unsigned Pressure::words_of(ptx::RegisterId id) const {
   // Parameters and constants stay in the constant bank or in scalar registers.
-  const bool is_scalar = facts_[id].uniformity == Uniform::InLaunch && facts_[id].definitions == 1;
   const ptx::Type type = routine_.code.registers[id];
+  const bool is_scalar =
+      (facts_[id].uniformity == Uniform::InLaunch && facts_[id].definitions == 1) ||
+      (compiler_.scalar_loads && facts_[id].uniformity != Uniform::Nowhere);
+  if (!is_scalar && facts_.is_narrowed(id, compiler_)) return 1;
   return is_scalar || type == ptx::Type::Pred ? 0 : divide_rounding_up(ptx::bits_of(type), 32);
 }
 

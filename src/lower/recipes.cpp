@@ -96,15 +96,21 @@ Name division_name(const ptx::Instruction& instruction, const Facts& facts) {
 Name product_name(const ptx::Instruction& instruction, const Facts& facts,
                   const gpu::Description& gpu) {
   const Part part = instruction.effects().arithmetic.part;
+  const bool adds = instruction.opcode() != Opcode::Mul;
+  const bool is_narrowed = part != Part::High && facts.is_narrowed(instruction, gpu.compiler);
+  const auto factor = facts.constant(instruction.operands[2]);
+  const bool shifts = factor && std::has_single_bit<uint64_t>(*factor);
+  if (is_narrowed && shifts) return adds ? "i32.shift_add" : "i32.shift_by_constant";
+  if (is_narrowed) return adds ? "i32.mad" : "i32.mul";
   if (is_wide(instruction.type())) return part == Part::High ? "i64.mul_high" : "i64.mul";
   if (ptx::bits_of(instruction.type()) == 16) {
     const bool masks = part == Part::Wide && needs_mask(instruction.operands[1], facts);
     return masks ? "i16.mul_masked" : "i32.mul";
   }
-  if (part != Part::Wide) return part == Part::High ? "i32.mul_high" : "i32.mul";
-  const auto factor = facts.constant(instruction.operands[2]);
-  const bool shifts = factor && std::has_single_bit<uint64_t>(*factor);
-  return shifts && !gpu.compiler.balances_integer_pipes ? "i32.shift" : "i32.mul_wide";
+  if (part == Part::High) return "i32.mul_high";
+  if (part != Part::Wide) return adds ? "i32.mad" : "i32.mul";
+  if (shifts && !gpu.compiler.balances_integer_pipes) return adds ? "i64.scale_add" : "i64.scale";
+  return adds ? "i32.mad_wide" : "i32.mul_wide";
 }
 
 Name wide_integer_name(const ptx::Instruction& instruction, const gpu::Description& gpu) {
@@ -129,6 +135,30 @@ Name wide_integer_name(const ptx::Instruction& instruction, const gpu::Descripti
   }
 }
 
+bool shifts_by_a_word(const ptx::Instruction& instruction, const Facts& facts) {
+  return instruction.opcode() == Opcode::Shl && facts.constant(instruction.operands[2]) == 32;
+}
+
+/// Each half of a 64-bit integer is a register, so to choose among halves takes no instruction.
+bool only_moves_halves(const ptx::Instruction& instruction, const Facts& facts) {
+  if (instruction.opcode() == Opcode::And)
+    return facts.constant(instruction.operands[2]) == UINT32_MAX;
+  if (instruction.opcode() != Opcode::Or) return shifts_by_a_word(instruction, facts);
+  return std::ranges::any_of(instruction.sources(), [&](const ptx::Operand& source) {
+    return source.is(Kind::Register) && facts.trailing_zeros(source) >= 32;
+  });
+}
+
+/// Whether it adds an offset to a pointer of the whole launch, only to make an address.
+bool adds_base(const ptx::Instruction& instruction, const Facts& facts) {
+  if (instruction.opcode() != Opcode::Add || facts.uniformity(instruction) != Uniform::Nowhere ||
+      facts[instruction.operands[0].index].upper_half != UpperHalf::Addresses)
+    return false;
+  return std::ranges::any_of(instruction.sources(), [&](const ptx::Operand& source) {
+    return source.is(Kind::Register) && facts[source.index].parameter != ptx::kNone;
+  });
+}
+
 Name integer_name(const ptx::Instruction& instruction, const Facts& facts,
                   const gpu::Description& gpu) {
   const Opcode opcode = instruction.opcode();
@@ -137,7 +167,12 @@ Name integer_name(const ptx::Instruction& instruction, const Facts& facts,
     return product_name(instruction, facts, gpu);
   if (is_among(opcode, Opcode::Mul24, Opcode::Mad24)) return "i32.mul_24";
   if (is_among(opcode, Opcode::Dp2a, Opcode::Dp4a)) return "i32.dot";
-  if (is_wide(instruction.type())) return wide_integer_name(instruction, gpu);
+  if (is_wide(instruction.type()) && gpu.compiler.address_bits != 0) {
+    if (only_moves_halves(instruction, facts)) return "move.free";
+    if (gpu.compiler.adds_base && adds_base(instruction, facts)) return "move.free";
+  }
+  if (is_wide(instruction.type()) && !facts.is_narrowed(instruction, gpu.compiler))
+    return wide_integer_name(instruction, gpu);
   if (ptx::bits_of(instruction.type()) == 16 && gpu.compiler.masks_int16) return "i16.masked";
   switch (opcode) {
     case Opcode::Add:
@@ -163,13 +198,16 @@ Name integer_name(const ptx::Instruction& instruction, const Facts& facts,
   return compares(instruction) ? "i32.compare" : "i32.other";
 }
 
-Name conversion_name(const ptx::Instruction& instruction, const Facts& facts) {
+Name conversion_name(const ptx::Instruction& instruction, const Facts& facts,
+                     const gpu::Description& gpu) {
   const ptx::Arithmetic& arithmetic = instruction.effects().arithmetic;
   const Type to = instruction.type(0);
   const Type from = instruction.type(1);
   if (!ptx::is_float(to) && !ptx::is_float(from)) {
     if (arithmetic.saturates) return "convert.saturate";
     if (ptx::bits_of(to) <= ptx::bits_of(from)) return "convert.free";
+    if (ptx::bits_of(from) == 32 && facts.is_narrowed(instruction, gpu.compiler))
+      return "convert.free";
     const bool masks = ptx::bits_of(from) < 32 && needs_mask(instruction.operands[1], facts);
     return ptx::is_signed(from) || masks ? "convert.extend" : "convert.free";
   }
@@ -190,6 +228,8 @@ Name move_name(const ptx::Instruction& instruction, const Facts& facts,
   const bool has_operands = gpu.compiler.constant_operands;
   if (source.is(Kind::Special)) {
     const auto special = static_cast<ptx::Special>(source.index);
+    const bool is_id = is_among(special, ptx::Special::Tid, ptx::Special::Ctaid);
+    if (gpu.compiler.preloads_ids && (is_id || has_operands)) return "move.free";
     if (facts.uniformity(source) == Uniform::InLaunch)
       return has_operands ? "move.free" : "move.scalar";
     if (has_operands) return "move.register";
@@ -208,7 +248,7 @@ Name name_of_recipe(const ptx::Instruction& instruction, const Facts& facts,
   if (instruction.kind() == ptx::Class::Product) return "warp.product";
   switch (instruction.opcode()) {
     case Opcode::Mov: return move_name(instruction, facts, gpu);
-    case Opcode::Cvt: return conversion_name(instruction, facts);
+    case Opcode::Cvt: return conversion_name(instruction, facts, gpu);
     case Opcode::Cvta:
       return instruction.space() == ptx::Space::Global ? "move.free" : "move.register";
     case Opcode::Selp:

@@ -25,11 +25,14 @@ class Bundle {
     return taken_ != 0 && node.slots != 0 && slots_for(node) != 0;
   }
 
-  void add(const Node& node, bool joins) {
+  /// Returns the slots that it takes.
+  unsigned add(const Node& node, bool joins) {
     if (!joins) taken_ = 0;
     const bool shares_lanes = joins && node.is_half && has_lone_half_;
     has_lone_half_ = node.is_half && !shares_lanes;
-    if (node.slots != 0 && !shares_lanes) taken_ |= slots_for(node);
+    const unsigned slots = node.slots != 0 && !shares_lanes ? slots_for(node) : 0;
+    taken_ |= slots;
+    return slots;
   }
 
  private:
@@ -80,8 +83,8 @@ class ListScheduler {
     std::vector<Placement> order;
     Bundle bundle(gpu_.unit);
     while (!ready_.empty()) {
-      const Placement next = choose(bundle, order.size() + 1 == nodes_.size());
-      bundle.add(nodes_[next.node], next.joins);
+      Placement next = choose(bundle, order.size() + 1 == nodes_.size());
+      next.slots = bundle.add(nodes_[next.node], next.joins);
       place(next);
       order.push_back(next);
     }

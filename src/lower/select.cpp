@@ -92,6 +92,9 @@ class Selector {
       step.recipe = recipe_of(instruction, context_.facts, context_.gpu);
     } else if (is_fragment) {
       step.recipe = named("move.fragment_address");
+    } else if (action == Action::Branch) {
+      const bool may_diverge = context_.facts.uniformity(instruction) == Uniform::Nowhere;
+      step.recipe = named(may_diverge ? "control.divergent_branch" : "control.uniform_branch");
     }
   }
 
@@ -145,6 +148,16 @@ class Selector {
                       .is_constant = true});
   }
 
+  /// Whether an earlier scalar load has brought this parameter too.
+  bool shares_parameter_load(const Step& step) {
+    const uint64_t widest = context_.gpu.compiler.parameter_load.count();
+    if (widest == 0 || step.recipe.data() != named("move.scalar").data()) return false;
+    const uint64_t bytes = ptx::bytes_of(step.instruction->type());
+    const bool fits = bytes <= parameter_bytes_left_;
+    parameter_bytes_left_ = (fits ? parameter_bytes_left_ : std::max(widest, bytes)) - bytes;
+    return fits;
+  }
+
   void enter_arm(const ptx::Instruction& branch, uint32_t position) {
     const uint32_t target = branch.operands[0].index;
     if (target <= position) return;
@@ -160,6 +173,7 @@ class Selector {
     });
     step.is_predicated = instruction.is_guarded() || arm_guard_ != kConstant;
     classify(step);
+    if (shares_parameter_load(step)) step.recipe = {};
     if (step.action != Action::Compute || !step.recipe.empty()) add_constants(step);
     const bool is_free = step.action == Action::Compute && step.recipe.empty();
     Value result = steps_.size();
@@ -234,6 +248,7 @@ class Selector {
         compiler.scalar_loads && is_uniform && space == Space::Global && !step.traits.bypasses_l1;
     step.traits.is_uniform = is_uniform;
     step.action = space == Space::Const || is_scalar ? Action::ConstantLoad : Action::Load;
+    if (space == Space::Shared) step.recipe = named("move.shared_result");
   }
 
   void classify_store(Step& step) const {
@@ -244,9 +259,11 @@ class Selector {
       return;
     }
     step.action = Action::Store;
-    // A message's data must lie in consecutive registers, and a vector in the four banks of one.
+    // A message's data must lie in consecutive registers.
     const gpu::Description& gpu = context_.gpu;
-    if (gpu.compiler.message_payloads || (gpu.unit.slot_banks && mnemonic.vector_size > 1)) {
+    if (mnemonic.space != Space::Shared && !named("move.store_address").empty()) {
+      step.recipe = named("move.store_address");
+    } else if (gpu.compiler.message_payloads) {
       step.recipe = named("move.payload").first(mnemonic.vector_size);
     } else if (ptx::bits_of(mnemonic.type(0)) < 32) {
       step.recipe = named("move.payload").first(mnemonic.vector_size - 1);  // To pack it.
@@ -292,6 +309,7 @@ class Selector {
   std::map<std::pair<std::pair<Constant, int64_t>, Value>, Value> constants_;  ///< By name and arm.
   Value arm_guard_ = kConstant;  ///< The predicate of the arm that is being selected.
   uint32_t arms_end_ = 0;
+  uint64_t parameter_bytes_left_ = 0;
 };
 
 }  // namespace

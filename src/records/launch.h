@@ -212,6 +212,25 @@ struct MachineInstruction {
   }
 };
 
+/// What some warps did at one line of PTX: their lanes, and their costliest access.
+struct LineSample {
+  unsigned ptx_line = 0;
+  std::vector<std::pair<uint32_t, unsigned>> masks;      ///< Each with how often it was seen.
+  std::string space;                                     ///< "global", "shared", or empty.
+  unsigned bytes = 0;                                    ///< For each lane.
+  unsigned cost = 0;                                     ///< Sectors, or passes of the banks.
+  std::vector<std::pair<unsigned, uint64_t>> addresses;  ///< By lane.
+
+  static void fields(auto& self, auto&& visit) {
+    visit("ptx_line", self.ptx_line, Always);
+    visit("masks", self.masks, Always);
+    visit("space", self.space, IfSet);
+    visit("bytes", self.bytes, Always);
+    visit("cost", self.cost, Always);
+    visit("addresses", self.addresses, IfSet);
+  }
+};
+
 /// What the HTML report draws of a kernel, and is too bulky to keep for every launch.
 struct Details {
   /// The occupancy that each amount of a resource would give.
@@ -225,6 +244,9 @@ struct Details {
   std::vector<MachineInstruction> instructions;
   std::vector<Span> waves;
   std::vector<Span> in_flight;  ///< The copies and products that waves have started.
+  std::vector<LineSample> samples;
+  unsigned banks = 0;
+  unsigned lanes_per_pass = 0;
 
   static void fields(auto& self, auto&& visit) {
     visit("symbol", self.symbol, Always);
@@ -233,6 +255,9 @@ struct Details {
     visit("waves", self.waves, Always);
     visit("instructions", self.instructions, Added);
     visit("in_flight", self.in_flight, Added);
+    visit("samples", self.samples, Added);
+    visit("banks", self.banks, Added);
+    visit("lanes_per_pass", self.lanes_per_pass, Added);
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "exec/kernel.h"
 #include "timing/journal.h"
+#include "timing/line_samples.h"
 
 namespace warpglass::timing {
 namespace {
@@ -61,6 +62,7 @@ ExecutedFeed::ExecutedFeed(const LaunchContext& context, const exec::Launch& lau
       program_(context.program),
       journal_(context.journal),
       relief_(context.relief),
+      sampler_(number % context.gpu.units == 0 ? context.sampler : nullptr),
       epoch_(epoch),
       number_(number),
       block_(launch, this),
@@ -194,6 +196,8 @@ void ExecutedFeed::before_instruction(exec::Warp& warp, const exec::Op& op, Lane
                                       LaneMask executing) {
   const machine::Site& site = site_of(op);
   if (site.starts_block || site.block != visited_) begin_visit(warp.index(), site.block, active);
+  if (sampler_ != nullptr) [[unlikely]]
+    sampler_->see_lanes(op, executing);
   if (site.flops != 0) {
     const int64_t lanes = executing == exec::kAllLanes ? kWarpSize : std::popcount(executing);
     counts_->flops[static_cast<size_t>(site.flops_pipe)] += site.flops * lanes;
@@ -226,6 +230,7 @@ void ExecutedFeed::begin_visit(unsigned warp, machine::BlockId id, LaneMask acti
     } else {
       add_visit(stream, id).gains_lanes = (active & stream.lanes & ~stream.last_active) != 0;
     }
+    stream.visits.back().lanes = active & stream.lanes;
     stream.last_active = active;
     counts_->blocks[id].lanes += std::popcount(active & stream.lanes);
     ++counts_->blocks[id].passes;
@@ -252,6 +257,8 @@ LaneMask ExecutedFeed::on_access(exec::Warp& warp, const exec::Op& op, const exe
     require_kept(journal_->keep(block_, access));
   // A copy's count of bytes on its mbarrier comes with the data.
   if (op.instruction->effects().is_bulk) return access.lanes;
+  if (sampler_ != nullptr) [[unlikely]]
+    sampler_->see_access(op, access);
   for (Stream& stream : streams_of(warp.index())) {
     if (const auto index = footprint_of(stream, site, access.lanes))
       recorder_.record(site, access, warp.index(), stream, *index);

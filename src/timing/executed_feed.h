@@ -95,6 +95,7 @@ class ExecutedFeed final : public Feed, private exec::Observer {
   const machine::Program& program_;
   Journal* const journal_;
   const Relief* const relief_;
+  LineSampler* const sampler_;
   const Cycle epoch_;
   const uint32_t number_;
   exec::Block block_;

@@ -47,6 +47,7 @@ struct Visit {
   bool waits = false;             ///< At its barrier.
   bool gains_lanes = false;       ///< It takes up some that the visit before it had left.
   uint32_t meeting = kNoMeeting;  ///< Set for an arrival.
+  exec::LaneMask lanes = 0;
 };
 
 /// The visits of up to 32 lanes that have been executed but not yet timed.
@@ -99,6 +100,7 @@ class Feed {
 };
 
 class Journal;
+class LineSampler;
 
 /// What the units of one launch share.
 struct LaunchContext {
@@ -110,6 +112,7 @@ struct LaunchContext {
       nullptr;  ///< Set for a rehearsal, which makes no store that it cannot undo.
   /// The number tells the chip's resident blocks apart, and is the unit's own modulo `gpu.units`.
   std::function<std::unique_ptr<Feed>(uint32_t number)> make_feed;
+  LineSampler* sampler = nullptr;  ///< For the first unit, if it is watched.
 };
 
 }  // namespace warpglass::timing

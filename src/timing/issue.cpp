@@ -284,7 +284,9 @@ TimelineRun Unit::run_of(const Wave& wave, Stall stall, Cycle from) const {
   return {.wave = static_cast<unsigned>(&wave - waves_.data()),
           .start = Cycles(from),
           .stall = stall,
-          .ptx_line = program_.origins[index_of(*wave.operation)].ptx_line};
+          .ptx_line = program_.origins[index_of(*wave.operation)].ptx_line,
+          .operation = index_of(*wave.operation),
+          .lanes = wave.lanes};
 }
 
 }  // namespace warpglass::timing

@@ -4,6 +4,7 @@
 
 #include "timing/executed_feed.h"
 #include "timing/journal.h"
+#include "timing/line_samples.h"
 #include "timing/power.h"
 #include "timing/sampling/sampler.h"
 
@@ -65,9 +66,11 @@ class Pass {
                    const Relief* relief) {
     context_.journal = journal;
     context_.relief = relief;
+    if (options_.timeline > Cycles(0)) context_.sampler = &lines_;
     memory.start_launch(options_.cold_caches, gpu_.clock);
     Measurement measurement = Chip(context_, launch_, needs, memory, options_).run(sampler_);
     if (!options_.coprocessor_of) sampler_.complete(measurement);
+    measurement.samples = lines_.samples();
     const OperatingPoint point =
         settle_clock(gpu_, activity_of(gpu_, context_.program, measurement));
     measurement.clock = point.clock;
@@ -86,6 +89,7 @@ class Pass {
   const Options& options_;
   LaunchContext context_;
   Sampler sampler_;
+  LineSampler lines_{gpu_};
 };
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "support/units.h"
 
@@ -47,6 +49,24 @@ struct TimelineRun {
   Stall stall = Stall::Issued;
   unsigned ptx_line = 0;
   bool is_in_flight = false;
+  uint32_t operation = 0;  ///< The one that the wave is to issue, or has started.
+  uint64_t lanes = 0;      ///< That have reached it.
+};
+
+/// What the lanes of one warp touched in one access.
+struct AccessSample {
+  bool is_shared = false;
+  bool is_store = false;
+  unsigned bytes = 0;                                    ///< For each lane.
+  unsigned cost = 0;                                     ///< Passes of the banks, or sectors.
+  std::vector<std::pair<unsigned, uint64_t>> addresses;  ///< By lane.
+};
+
+/// What some warps did at one line of PTX.
+struct LineSample {
+  unsigned ptx_line = 0;
+  std::vector<std::pair<uint32_t, unsigned>> masks;  ///< The lanes that ran it, and how often.
+  AccessSample access;                               ///< The costliest, if it made any.
 };
 
 }  // namespace warpglass::timing

@@ -82,6 +82,7 @@ struct Measurement {
   double timed_fraction = 1;
   double sampling_error = 0;
   std::vector<TimelineRun> timeline;
+  std::vector<LineSample> samples;
 
   /// The sum of `term(operation, counts)` over the whole launch.
   template <class Term>

@@ -249,12 +249,14 @@ void Unit::begin_visit(Wave& wave, Cycle now) {
   Cycle released = 0;
   unsigned copies = 0;
   bool gains_lanes = false;
+  wave.lanes = 0;
   for (unsigned i = 0; i < wave.stream_count; ++i) {
     if ((wave.visiting >> i & 1) == 0) continue;
     Stream& stream = feed.streams[wave.first_stream + i];
     const Visit& visit = stream.visits[stream.next++];
     id = visit.block;
     gains_lanes |= visit.gains_lanes;
+    wave.lanes |= uint64_t{visit.lanes} << i * gpu::kWarpSize;
     wave.first_footprint[i] = visit.first_footprint;
     wave.streams[i] = &stream;
     wave.footprints[i] = visit.copies * program_.blocks[id].accesses;

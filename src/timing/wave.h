@@ -34,6 +34,7 @@ struct Wave {
   uint16_t iterations_left = 0;  ///< Of a visit too short for the unrolled schedule.
   uint16_t access_offset = 0;    ///< Where the current iteration's footprints start.
   machine::BlockId block = machine::kNoBlock;
+  uint64_t lanes = 0;  ///< Of the current visit.
   std::array<const Stream*, 2> streams{};
   std::array<uint32_t, 2> first_footprint{};
   std::array<uint16_t, 2> footprints{};  ///< How many each stream has in the current visit.

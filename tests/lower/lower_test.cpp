@@ -145,17 +145,16 @@ block 2
 
 TEST(Lower, PacksBundlesAndClausesForAVliwMachine) {
   EXPECT_EQ(machine::to_text(lowered(std::string(kSaxpyLoop), "hd6950")), R"(block 0 -> 1
-   +8 MOV | MOV
-   +8 LSHR
+   +8 x:LSHL | y:MOV
+   +8 x:ADD_INT
 block 1 -> 1 2
-   +8 IADD3 | IADD3 | ISETP
-   +8 ADD_INT
-   +8 IADD3
-   +8 SETGT_INT
-   +8 IADD3.X
+   +8 y:ADD_INT | x:ADD_INT
+   +8 x:SETGT_INT
+   +8 x:PRED_SETNE_INT
    +8 ld.global.f32 [0] sets=0 new-clause
    +8 ld.global.f32 [1] sets=1
-   +8 MULADD_IEEE waits=0 waits=1 new-clause
+   +8 x:MULADD_IEEE waits=0 waits=1 new-clause
+   +8 x:LSHR
    +8 st.global.f32 [2] new-clause
    +8 bra new-clause
 block 2
@@ -178,6 +177,13 @@ TEST(Lower, EachCompilerHasItsOwnNamesForTheSameRecipes) {
   for (const std::string& name : gpu::compiler_names()) {
     const gpu::RecipeBook& book = gpu::RecipeBook::of(name);
     EXPECT_EQ(book.recipes().size(), ptxas.recipes().size()) << name << " has one that nobody uses";
+    for (const auto& [recipe, ingredients] : book.recipes()) {
+      for (const gpu::Ingredient& each : ingredients) {
+        const bool is_nvidias =
+            std::ranges::count(ptxas[recipe], each.name, &gpu::Ingredient::name);
+        EXPECT_TRUE(name == "ptxas" || each.name == "MOV" || !is_nvidias) << name << " " << recipe;
+      }
+    }
   }
   EXPECT_EQ(gpu::RecipeBook::of("amdgcn")["f32.fma"].front().name, "v_fma_f32");
   EXPECT_ANY_THROW(ptxas["f32.cube_root"]);
