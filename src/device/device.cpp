@@ -10,6 +10,7 @@
 #include "device/fault_report.h"
 #include "device/system.h"
 #include "device/thread.h"
+#include "exec/invocation.h"
 #include "support/workers.h"
 
 namespace warpglass::device {
@@ -195,6 +196,12 @@ TaskRef Device::launch(Stream& stream, KernelCall call) {
               launch = describe_launch(std::move(call), registers)](Occasion occasion) mutable {
     occasion.function = function.get();
     occasion.buffers = buffers;
+    if (launch.runtime != nullptr && occasion.yield) {
+      occasion.yield = [runtime = launch.runtime, yield = std::move(occasion.yield)] {
+        runtime->start_children();
+        yield();
+      };
+    }
     const GridWorkspace workspace(launch);
     workspace.zero_through(*runner_, occasion);
     Watchdog::Launch watched(system_.watchdog(), launch.kernel->name(), controls_);

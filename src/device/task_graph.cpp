@@ -115,6 +115,25 @@ void TaskGraph::close_submission() {
     conclude(task);
   }
   for (const TaskRef& task : own) task->submitter = nullptr;
+  if (mode_ != Mode::Check || is_worker) return;
+
+  // Only work that has run has a claim on the host's memory, so the host must not get ahead of it,
+  // unless the work may be waiting for the host.
+  const auto may_go_on = [&] {
+    return std::ranges::all_of(own, is_done) ||
+           (brief_tasks_.empty() && std::ranges::none_of(lines_, &Line::will_soon_be_free));
+  };
+  std::unique_lock lock(mutex_, std::adopt_lock);
+  while (!task_done_.wait_for(lock, patience_, may_go_on)) {
+    // A launch says when it waits, by yielding. A host function can only be given some time.
+    const auto is_in_no_line = [&](uint64_t number) {
+      return unfinished_.at(number)->work.line == nullptr;
+    };
+    if (std::erase_if(brief_tasks_, is_in_no_line) == 0) continue;
+    patience_ = std::max<Clock::duration>(patience_ / 2, kLeastPatience);
+    advance(nullptr);
+  }
+  lock.release();
 }
 
 /// Does all that has become possible, short of running work.
@@ -153,12 +172,14 @@ void TaskGraph::unfold(const TaskRef& task) {
   for (const TaskRef& added : std::exchange(submitted_, {})) {
     added->begin = std::max(added->begin, task->begin);
     if (!added->order) continue;
-    added->order->after.add(task->order->after);
-    if (added->order->after_at_start) added->order->after_at_start->add(task->order->after);
+    const check::Precedence before = task->order->after_at_start.value_or(task->order->after);
+    added->order->after.add(before);
+    if (added->order->after_at_start) added->order->after_at_start->add(before);
   }
   origin_ = nullptr;
   --open_submissions_;
 
+  if (task->order) task->order->after_at_start.reset();
   if (last == nullptr) task->work.unfold = nullptr;
   depend(task, last);
   if (task->unfinished_dependencies == 0) ready_.push_back(task);
@@ -227,6 +248,8 @@ void TaskGraph::make_runnable(TaskRef task) {
     order->settled = unfinished_.begin()->second->origin->awaited_by_host;
     order->host = host_;
     order->submitted_by = task->origin->calls;
+    // Under `check` a launch is brief too, until it yields.
+    if (task->work.may_wait()) brief_tasks_.insert(task->number);
   }
   ++tasks_run_;
   auto& queue = task->submitter != nullptr ? *task->submitter
@@ -250,8 +273,10 @@ void TaskGraph::conclude(const TaskRef& task) {
   brief_tasks_.erase(task->number);
   if (task->order) {
     check::WorkOrder& order = *task->order;
-    order = {.id = order.id, .after = std::move(order.after)};
-    if (task->work.overlap != Work::Overlap::None) order.after_at_start = order.after;
+    order = {.id = order.id,
+             .after = std::move(order.after),
+             .after_at_start = std::move(order.after_at_start)};
+    if (task->work.overlap == Work::Overlap::Launch) order.after_at_start = order.after;
     order.after.add(order.id);
   }
   finish(task);
@@ -263,6 +288,7 @@ void TaskGraph::yield(const Task& task, const std::function<void()>& meanwhile) 
   std::exception_ptr failure;
   const std::lock_guard lock(mutex_);
   line.release();
+  if (brief_tasks_.erase(task.number) != 0) task_done_.notify_all();
   if (meanwhile) {
     brief_tasks_.insert(task.number);
     advance(nullptr);

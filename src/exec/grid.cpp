@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "exec/block.h"
+#include "exec/invocation.h"
 #include "exec/kernel.h"
 #include "exec/launch.h"
 #include "support/workers.h"
@@ -184,7 +185,9 @@ class GridRun {
           polling_rounds < kPatienceRoundsAtWork)
         continue;
       polling_rounds = idle_rounds = 0;
-      std::this_thread::yield();
+      if (launch_.runtime != nullptr) launch_.runtime->start_children();
+      // On a busy host this is slow, and with one thread no other can be running the awaited block.
+      if (!options_.in_order) std::this_thread::yield();
       const size_t wanted = std::min<size_t>(2 * worker.running.size(),
                                              launch_.machine.resident_blocks / cluster_blocks_);
       while (worker.running.size() < wanted && admit(worker)) {

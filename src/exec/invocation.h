@@ -16,6 +16,7 @@ class Invocation {
       : warp_(warp), op_(op), details_(op.details_as<CallDetails>()), lane_(lane) {}
 
   Warp& warp() const { return warp_; }
+  const Op& op() const { return op_; }
   unsigned lane() const { return lane_; }
   size_t argument_count() const { return details_.arguments.size(); }
 
@@ -50,6 +51,8 @@ class DeviceRuntime {
   virtual ~DeviceRuntime() = default;
   /// `name` is the host's, less its "cuda". Any thread may call it.
   virtual void call(std::string_view name, const Invocation& invocation) = 0;
+  /// The grid may be waiting for what it has launched, so that need not wait for its end.
+  virtual void start_children() = 0;
 };
 
 }  // namespace warpglass::exec

@@ -40,3 +40,15 @@ def test_an_early_return_is_no_finding_without_line_information():
     assert report("check", program, "some_lanes_skip_it", "fixed")["findings"] == []
     notes = report("check", program, "some_warps_skip_it", "bug")["notes"]
     assert [note["kind"] for note in notes] == ["barrier"]
+
+
+@pytest.mark.parametrize("command", ["run", "profile"])
+def test_children_behave_alike_without_check(command):
+    program = program_of(FOLDER / "children.cu")
+
+    def outcome(name, twin):
+        return report(command, "--timeout", "60", program, name, twin)["outcome"]
+
+    assert outcome("parent_waits_for_a_tail_launch", "fixed") == "ok"
+    assert outcome("too_many_pending_launches", "fixed") == "ok"
+    assert outcome("too_many_pending_launches", "bug") == "incomplete"

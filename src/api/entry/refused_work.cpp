@@ -56,6 +56,11 @@ records::Finding finding_of(const RefusedWork& refused, const exec::CallStack& c
           .program = device::path_of_program()};
 }
 
+uint64_t make_id() {
+  std::random_device random;
+  return uint64_t{random()} << 32 | random();
+}
+
 }  // namespace
 
 void note_refused_work(const RefusedWork& refused) {
@@ -68,8 +73,7 @@ void note_refused_work(const RefusedWork& refused) {
   if (unread_errors != nullptr && unread_errors->contains(key)) return;
   if (!is_status_dropped(refused, calls)) return;
 
-  std::random_device random;
-  const uint64_t id = uint64_t{random()} << 32 | random();
+  const uint64_t id = make_id();
   if (unread_errors == nullptr) unread_errors = new UnreadErrors;
   unread_errors->emplace(key, id);
   session.append(records::UnreadError{id, finding_of(refused, calls)});
@@ -77,6 +81,13 @@ void note_refused_work(const RefusedWork& refused) {
 
 void forget_unread_errors() {
   if (unread_errors != nullptr) unread_errors->clear();
+}
+
+void note_unread_error(const records::Finding& finding) {
+  device::Session& session = the_session();
+  if (session.directory().empty()) return;
+  ++session.ledger().refused_work;
+  session.append(records::UnreadError{make_id(), finding});
 }
 
 void note_last_error_read(int status) {

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "records/finding.h"
+
 // A launch or a copy that is refused leaves a program's work undone. That is the program's own
 // affair only if it reads the error.
 
@@ -22,6 +24,9 @@ void note_refused_work(const RefusedWork& refused);
 
 /// This thread's unread errors are recorded anew if they recur.
 void forget_unread_errors();
+
+/// For work that a kernel asked for, whose thread has ended without reading the error.
+void note_unread_error(const records::Finding& finding);
 
 /// This thread has asked for its last error, and got `status`.
 void note_last_error_read(int status);

@@ -306,9 +306,11 @@ void unmap(cl_command_queue queue, cl_mem handle, void* pointer, cl_uint count,
   require(found != memory.mappings.end());
   const Memory::Mapping& mapping = found->second;
   constexpr cl_command_type kType = CL_COMMAND_UNMAP_MEM_OBJECT;
-  Command command = mapping.writes
-                        ? copying(kType, mapping.on_device, mapping.on_host, mapping.extent, true)
-                        : Command{kType};
+  // The program's own memory is its to use again, but what was lent to it is not.
+  const bool is_hosts_own = memory.host_pointer != nullptr;
+  Command command = mapping.writes ? copying(kType, mapping.on_device, mapping.on_host,
+                                             mapping.extent, is_hosts_own)
+                                   : Command{kType};
   command.submit = [copy = std::move(command.submit), mapping](device::Stream& stream) {
     api::the_device().hand_over(stream, {device::Handover::Kind::Unmapped, mapping.on_device,
                                          mapping.extent, mapping.writes});

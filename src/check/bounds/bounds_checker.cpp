@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "exec/address_map.h"
 
 namespace warpglass::check {
@@ -30,6 +32,26 @@ std::string relation(uint64_t address, uint64_t bytes, uint64_t start, uint64_t 
 uint64_t alignment_of(const exec::Op& op, const exec::Access& access) {
   const bool is_image = op.instruction->effects().proxy == ptx::Proxy::Texture;
   return is_image || !std::has_single_bit(access.bytes) ? 1 : access.bytes;
+}
+
+/// For an address whose origin is not known: an OpenCL argument in the same allocation, if there
+/// are such and none of them allows the access.
+std::optional<Object> forbidding_argument(const LaunchContext& context, const exec::Allocation& hit,
+                                          exec::AccessKind kind, uint64_t address, uint64_t bytes) {
+  std::optional<Object> nearest;
+  for (const BufferArgument& buffer : context.arguments) {
+    uint64_t start = 0;
+    std::memcpy(&start, &context.launch.parameters[buffer.parameter_offset], sizeof start);
+    if (!hit.contains(start, 1)) continue;
+    const bool holds = start <= address && address + bytes <= start + buffer.bytes;
+    if (holds && (kind == exec::AccessKind::Load || buffer.may_write) &&
+        (kind == exec::AccessKind::Store || buffer.may_read))
+      return std::nullopt;
+    if (holds || !nearest)
+      nearest = Object{Space::Global, start, buffer.bytes, nullptr, nullptr, &buffer};
+  }
+  if (nearest) nearest->allocation = context.launch.memory->find(nearest->start);
+  return nearest;
 }
 
 }  // namespace
@@ -239,9 +261,19 @@ BoundsChecker::Verdict BoundsChecker::check(exec::Warp& warp, const exec::Op& op
   const exec::PerLane<uint64_t>* pointers = nullptr;
   if (origin.loaded_pointer)
     pointers = &warps_[warp.index()][{&warp.frame(), *origin.loaded_pointer}];
+  const bool may_be_in_argument = !context_.arguments.empty() && origin.object == nullptr &&
+                                  access.space == Space::Global &&
+                                  op.instruction->effects().proxy != ptx::Proxy::Texture;
+  const auto argument_against = [&](uint64_t address, uint64_t bytes) {
+    return may_be_in_argument && range.allocation != nullptr
+               ? forbidding_argument(context_, *range.allocation, access.kind, address, bytes)
+               : std::nullopt;
+  };
   bool is_valid = true;
-  for (const Run& run : runs)
+  for (const Run& run : runs) {
     is_valid &= range.holds(run.address, run.span) && (run.address & misalignment) == 0;
+    if (may_be_in_argument) is_valid = is_valid && !argument_against(run.address, run.span);
+  }
   std::pair<uint64_t, uint64_t> last;
   for (const unsigned lane : exec::each_lane(pointers != nullptr ? access.lanes : 0)) {
     attempt.address = access.addresses[lane];
@@ -258,8 +290,9 @@ BoundsChecker::Verdict BoundsChecker::check(exec::Warp& warp, const exec::Op& op
     attempt.lane = lane;
     attempt.address = access.addresses[lane];
     if (!range.holds(attempt.address, needed)) range = range_around(attempt, origin.object);
-    const std::optional<Object> meant =
+    std::optional<Object> meant =
         pointers != nullptr ? object_at(attempt, (*pointers)[lane], range) : std::nullopt;
+    if (!meant) meant = argument_against(attempt.address, needed);
     const bool is_aligned = (attempt.address & misalignment) == 0;
     if (meant || !range.holds(attempt.address, needed)) {
       if (report_outside(attempt, meant ? &*meant : origin.object) && is_aligned)

@@ -45,7 +45,6 @@ void RaceChecker::access_range(Probe& probe, exec::Range range, unsigned lane) {
 }
 
 void RaceChecker::on_range_access(exec::Warp& warp, const exec::Op& op, const ValidRanges& access) {
-  if (access.is_tensor_map) return;
   Probe probe{
       warp,
       op,
@@ -55,6 +54,13 @@ void RaceChecker::on_range_access(exec::Warp& warp, const exec::Op& op, const Va
       nullptr,
       {.block = order_.serial(), .time = order_.now(), .site = access.site, .warp = warp.index()}};
   if (probe.owner.has_exited_) return report_use_after_exit(probe, access.lane);
+  if (&probe.owner != this) require_start_of_owner(probe, access.lane);
+  if (access.is_tensor_map) {
+    // No wait says when the map has been read, so only the writes before it count.
+    probe.is_tensor_map = probe.leaves_no_record = true;
+    for (const exec::Range range : access.ranges) access_range(probe, range, access.lane);
+    return;
+  }
   if (access.kind == exec::AccessKind::Load && !access.ranges.empty()) {
     const std::pair source(&op, access.ranges.front().address);
     repeats_copy_ = std::exchange(last_source_, source) == source;
@@ -177,6 +183,10 @@ void RaceChecker::await(const exec::Warp& warp, const ptx::Instruction& wait, La
 /// The asynchronous proxy sees an ordinary write only after a proxy fence.
 void RaceChecker::require_proxy_fence(const Probe& probe, const Line& line) {
   const unsigned lane = exec::first_lane(probe.lanes);
+  const Knowledge& known = order_.knowledge_of(probe.warp.index(), lane);
+  const VectorClock& fenced = probe.is_tensor_map ? before_tensor_maps_
+                              : probe.is_shared() ? known.proxied_in_shared
+                                                  : known.proxied_in_global;
   ByteMask rest = probe.record.bytes;
   for (uint32_t index = std::max(line.writes_end, line.dormant); index-- > 0 && rest != 0;) {
     Record write = line.records[index];
@@ -184,11 +194,10 @@ void RaceChecker::require_proxy_fence(const Probe& probe, const Line& line) {
     if (write.bytes == 0 || !context_.sites[write.site].semantics.writes()) continue;
     rest &= ~write.bytes;
     if (write.is_asynchronous() || !launch_.work().holds(write.block)) continue;
-    const ByteMask stale =
-        write.unknown_bytes(order_.knowledge_of(probe.warp.index(), lane).proxied);
+    const ByteMask stale = write.unknown_bytes(fenced);
     if (stale == 0 || find_clash(write, probe, nullptr)) continue;
     const unsigned byte = first_byte(stale);
-    report_stale_read(probe, {write, exec::first_lane(write.lanes_at(byte)), lane, byte}, true);
+    report_stale_read(probe, {write, exec::first_lane(write.lanes_at(byte)), lane, byte});
   }
 }
 

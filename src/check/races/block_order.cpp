@@ -194,9 +194,12 @@ void BlockOrder::fence(unsigned warp, LaneMask lanes, const ptx::Effects& fence)
   });
 }
 
-void BlockOrder::fence_proxy(const exec::Warp& warp, LaneMask lanes) {
+void BlockOrder::fence_proxy(const exec::Warp& warp, LaneMask lanes, ptx::Space space) {
   const VectorClock before = snapshot(warp.index(), lanes).all;
-  change(warp.index(), lanes, [&](Group& group) { group.known.proxied.join(before); });
+  change(warp.index(), lanes, [&](Group& group) {
+    if (space != ptx::Space::Global) group.known.proxied_in_shared.join(before);
+    if (space != ptx::Space::Shared) group.known.proxied_in_global.join(before);
+  });
 }
 
 }  // namespace warpglass::check

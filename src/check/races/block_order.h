@@ -68,7 +68,7 @@ class BlockOrder {
   void observe(const exec::Warp& warp, exec::LaneMask lanes, Reach reach,
                const Knowledge& knowledge);
   void fence(unsigned warp, exec::LaneMask lanes, const ptx::Effects& fence);
-  void fence_proxy(const exec::Warp& warp, exec::LaneMask lanes);
+  void fence_proxy(const exec::Warp& warp, exec::LaneMask lanes, ptx::Space space);
 
  private:
   struct Group : Outlook {

@@ -1,4 +1,4 @@
-// The cluster's barrier, and the end of a block, which is also the end of its shared memory.
+// The cluster's barrier, and the start and end of a block, and so of its shared memory.
 
 #include <fmt/core.h>
 
@@ -60,6 +60,20 @@ void RaceChecker::close_block(exec::Block& block) {
   };
   if (!std::ranges::all_of(blocks, has_exited) || std::ranges::any_of(blocks, has_released)) return;
   for (const exec::Block* other : blocks) launch_.close(owner_of(other).order_.serial(), 0);
+}
+
+void RaceChecker::require_start_of_owner(const Probe& probe, unsigned lane) {
+  // A thread that has passed no barrier of the cluster may still have heard from the owner by a
+  // flag.
+  if (!before_exit_.is_empty() || !order_.knowledge_of(probe.warp.index(), lane).is_empty()) return;
+  const Site& site = context_.sites[probe.record.site];
+  context_.findings.add({Kind::Race, &site, 1}, [&] {
+    return Finding{
+        .event = context_.event(probe.warp, probe.op, lane, site.action()),
+        .message = fmt::format("{} is to the shared memory of a block that may not have started",
+                               site.action()),
+        .advice = "call the cluster's sync() first"};
+  });
 }
 
 void RaceChecker::report_use_at_exit(const Record& record, unsigned lane, uint64_t address) {

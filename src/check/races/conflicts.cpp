@@ -121,10 +121,8 @@ void RaceChecker::compare(Probe& probe, Line& line) {
       judge(probe, *clash, line);
     if (!clash && ours.is_non_coherent && launch_.work().holds(earlier.block)) {
       const unsigned byte = first_byte(overlap);
-      report_stale_read(probe,
-                        {earlier, exec::first_lane(earlier.lanes_at(byte)),
-                         exec::first_lane(probe.lanes_at(byte)), byte},
-                        false);
+      report_stale_read(probe, {earlier, exec::first_lane(earlier.lanes_at(byte)),
+                                exec::first_lane(probe.lanes_at(byte)), byte});
     }
     if (clash ? ours.writes() && line.size > kMostRacingRecords : replaces)
       replaced_.push_back(index);

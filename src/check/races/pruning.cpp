@@ -104,7 +104,7 @@ void RaceChecker::start_shared_epoch(Line& line) const {
       record.bytes = record.unknown_bytes(known_at_barrier_.all);
       has_flights |= record.bytes != 0;
     } else if (writes && context_.code.uses_async_proxy) {
-      record.bytes = record.unknown_bytes(known_at_barrier_.proxied) & ~overwritten;
+      record.bytes = record.unknown_bytes(known_at_barrier_.proxied_in_shared) & ~overwritten;
     } else {
       record.bytes = 0;
     }

@@ -2,6 +2,8 @@
 
 #include "check/races/race_checker.h"
 
+#include <unordered_set>
+
 #include "exec/barrier.h"
 
 namespace warpglass::check {
@@ -22,12 +24,18 @@ void prefetch_lines(AllocationHistory& history, const Runs& runs) {
   }
 }
 
+/// The blocks of a launch that have let the next one start.
+struct Triggers {
+  std::unordered_set<BlockSerial> blocks;
+};
+
 }  // namespace
 
 RaceChecker::RaceChecker(LaunchContext& context)
     : context_(context),
       launch_(context.order),
       peers_(context.shared<Peers<RaceChecker>>()),
+      runtime_(dynamic_cast<ParentRuntime*>(context.launch.runtime)),
       order_(context.warps_per_block()),
       warps_(context.warps_per_block()),
       shared_(context.shared_bytes()) {}
@@ -52,7 +60,7 @@ void RaceChecker::on_block_start(exec::Block& block) {
   has_exited_ = false;
   cluster_arrived_.reset();
   cluster_completed_.reset();
-  before_arrivals_ = before_last_phase_ = before_exit_ = {};
+  before_arrivals_ = before_last_phase_ = before_exit_ = before_tensor_maps_ = {};
 }
 
 void RaceChecker::on_block_end(exec::Block& block) {
@@ -144,6 +152,18 @@ void RaceChecker::relay_barriers(const ValidAccess& access) {
   }
 }
 
+void RaceChecker::release_to_children(const exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
+  // Only the driver's functions are called with no change of flow.
+  if (op.instruction->kind() != Class::Call || op.flow != exec::Flow::Next) return;
+  for (const unsigned lane : exec::each_lane(lanes)) {
+    Precedence past = launch_.after();
+    past.add_released(order_.snapshot(warp.index(), exec::lane_bit(lane)).all);
+    past.add_released(launch_.start_token());
+    runtime_->set_past_of_caller(lane, std::move(past));
+    last_release_ = order_.now();
+  }
+}
+
 void RaceChecker::access_strongly(Probe& probe, const Run& run) {
   const Semantics& semantics = probe.semantics;
   const bool may_release =
@@ -180,6 +200,7 @@ void RaceChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAcc
       &access,
       {.block = order_.serial(), .time = order_.now(), .site = access.site, .warp = warp.index()}};
   if (probe.owner.has_exited_) return report_use_after_exit(probe, exec::first_lane(access.lanes));
+  if (&probe.owner != this) require_start_of_owner(probe, exec::first_lane(access.lanes));
   if (semantics.is_asynchronous && effects.signal == ptx::Signal::CompleteBytes) {
     // A bulk copy shows its data as ranges, and only its mbarrier here.
     if (effects.kind == Class::Copy) return;
@@ -223,15 +244,30 @@ void RaceChecker::follow(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
       // No lane has its part of a matrix until all have read theirs.
       if (effects.meeting == ptx::Meeting::Aligned) order_.synchronise_lanes(warp, lanes);
       break;
+    case Class::Store:
+      // The whole warp publishes a tensor map.
+      if (effects.proxy == ptx::Proxy::TensorMap) order_.synchronise_lanes(warp, lanes);
+      break;
     case Class::Fence:
+      if (effects.proxy == ptx::Proxy::TensorMap && effects.acquires())
+        before_tensor_maps_.join(order_.snapshot(warp.index(), lanes).all);
       if (effects.proxy == ptx::Proxy::Generic) order_.fence(warp.index(), lanes, effects);
-      if (effects.proxy == ptx::Proxy::Async) order_.fence_proxy(warp, lanes);
+      if (effects.proxy == ptx::Proxy::Async)
+        order_.fence_proxy(warp, lanes, op.instruction->space());
       break;
     case Class::Commit: commit(warp, effects.group, lanes); break;
     case Class::AwaitAll: commit(warp, effects.group, lanes); [[fallthrough]];
     case Class::AwaitGroup: await(warp, *op.instruction, lanes); break;
     case Class::Hint:
-      if (effects.awaits_earlier_launch()) order_.acquire(warp, lanes, {launch_.wait_token()});
+      if (lanes == 0 || !launch_.order().after_at_start) break;
+      if (effects.releases_later_launch())
+        context_.shared<Triggers>().blocks.insert(order_.serial());
+      if (!effects.awaits_earlier_launch()) break;
+      order_.acquire(warp, lanes, {launch_.wait_token()});
+      // The next launch needs every block's trigger, so it now follows all that this one waited
+      // for.
+      if (!context_.shared<Triggers>().blocks.contains(order_.serial()))
+        launch_.order().after_at_start = launch_.order().after;
       break;
     default: break;
   }

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "check/block_checker.h"
+#include "check/parent_runtime.h"
 #include "check/races/block_order.h"
 
 namespace warpglass::check {
@@ -18,6 +19,8 @@ class RaceChecker : public BlockChecker {
   void before_instruction(exec::Warp& warp, const exec::Op& op, exec::LaneMask /*active*/,
                           exec::LaneMask executing) {
     if (op.flow == exec::Flow::Collective) note_masks(warp, op, executing);
+    if (runtime_ != nullptr) [[unlikely]]
+      release_to_children(warp, op, executing);
   }
   void after_instruction(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes) {
     if (op.instruction->kind() != ptx::Class::Compute) follow(warp, op, lanes);
@@ -53,6 +56,7 @@ class RaceChecker : public BlockChecker {
     bool has_own_lanes = false;  ///< The record's are its channel's, and not those.
     /// It does to an mbarrier what releases nothing, so that nobody could come to follow it.
     bool leaves_no_record = false;
+    bool is_tensor_map = false;
 
     bool is_shared() const { return shadow == nullptr; }
     History& history() const { return is_shared() ? owner.shared_ : shadow->history; }
@@ -110,6 +114,7 @@ class RaceChecker : public BlockChecker {
   bool is_signal(const Probe& probe) const;
   void release_flag(const Probe& probe, exec::LaneMask lanes, uint64_t address);
   void relay_barriers(const ValidAccess& access);
+  void release_to_children(const exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
 
   // asynchronous.cpp
   Mbarrier& mbarrier_at(uint32_t address);
@@ -123,6 +128,7 @@ class RaceChecker : public BlockChecker {
   // clusters.cpp
   RaceChecker& first_of_cluster();
   void close_block(exec::Block& block);
+  void require_start_of_owner(const Probe& probe, unsigned lane);
   void report_use_at_exit(const Record& record, unsigned lane, uint64_t address);
   void report_use_after_exit(const Probe& probe, unsigned lane);
 
@@ -153,11 +159,12 @@ class RaceChecker : public BlockChecker {
   std::string advise(const Probe& probe, const Record& earlier) const;
   Finding describe(const Probe& probe, const Clash& clash) const;
   void report(const Probe& probe, const Clash& clash, const char* why_harmless = nullptr);
-  void report_stale_read(const Probe& probe, const Clash& clash, bool needs_proxy_fence);
+  void report_stale_read(const Probe& probe, const Clash& clash);
 
   LaunchContext& context_;
   LaunchOrder& launch_;
   Peers<RaceChecker>& peers_;
+  ParentRuntime* runtime_;  ///< Null unless the kernel launches others.
   exec::Block* block_ = nullptr;
   BlockOrder order_;
   std::vector<WarpState> warps_;
@@ -179,6 +186,8 @@ class RaceChecker : public BlockChecker {
   /// Where the last lane of the current instruction copied from, and whether this one does too.
   std::pair<const exec::Op*, uint64_t> last_source_;
   bool repeats_copy_ = false;
+  /// The writes that a fence has put before the block's reads of tensor maps.
+  VectorClock before_tensor_maps_;
 
   std::optional<BlockOrder::Outlook> cluster_arrived_;  ///< Kept by its first block.
   std::optional<BlockOrder::Outlook> cluster_completed_;

@@ -7,7 +7,8 @@
 
 namespace warpglass::check {
 
-const Timeline::Work& Timeline::add(const WorkOrder& order, exec::Dim3 grid, exec::Dim3 block) {
+const Timeline::Work& Timeline::add(const WorkOrder& order, const exec::Launch& launch) {
+  const exec::Dim3 grid = launch.grid;
   if (next_block_ + grid.count() > UINT32_MAX || order.id.number >= UINT32_MAX)
     fail<Unsupported>("check can follow {} blocks or copies in one process", UINT32_MAX);
   last_found_ = nullptr;
@@ -15,8 +16,8 @@ const Timeline::Work& Timeline::add(const WorkOrder& order, exec::Dim3 grid, exe
   while (!tokens_.empty() && work_of(tokens_.front().actor.block) == nullptr) tokens_.pop_front();
   const auto first =
       static_cast<BlockSerial>(std::exchange(next_block_, next_block_ + grid.count()));
-  return works_.emplace_back(
-      Work{first, order.id, order.after_at_start.value_or(order.after), grid, block});
+  return works_.emplace_back(Work{first, order.id, order.after_at_start.value_or(order.after), grid,
+                                  launch.block, launch.runtime != nullptr});
 }
 
 const Timeline::Work* Timeline::work_of(BlockSerial block) const {
@@ -62,7 +63,7 @@ Precedence Timeline::resolve(const VectorClock& clock) const {
 LaunchOrder::LaunchOrder(Timeline& timeline, const exec::Launch& launch, WorkOrder& order)
     : timeline_(timeline),
       order_(order),
-      work_(timeline.add(order, launch.grid, launch.block)),
+      work_(timeline.add(order, launch)),
       cluster_(launch.cluster) {
   if (order.after_at_start) wait_token_ = timeline.make_token(work_, 1, order.after);
 }

@@ -18,12 +18,13 @@ class Timeline {
     Precedence after;
     exec::Dim3 grid;
     exec::Dim3 block;
+    bool is_parent = false;  ///< It may launch kernels.
 
     bool holds(BlockSerial serial) const { return serial - first_block < grid.count(); }
   };
 
   /// The reference holds until the host has waited for it.
-  const Work& add(const WorkOrder& order, exec::Dim3 grid = {}, exec::Dim3 block = {});
+  const Work& add(const WorkOrder& order, const exec::Launch& launch = {});
   /// Null only if the host has waited for it.
   const Work* work_of(BlockSerial block) const;
   /// For a record of a launch that it has not waited for.

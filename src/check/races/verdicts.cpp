@@ -198,8 +198,14 @@ void RaceChecker::report(const Probe& probe, const Clash& clash, const char* why
     }
     finding.advice = advise(probe, earlier);
     if (!launch_.work().holds(earlier.block)) {
-      const WorkId work = launch_.timeline().work_of(earlier.block)->id;
-      if (launch_.order().after.includes(work)) {
+      const Timeline::Work& work = *launch_.timeline().work_of(earlier.block);
+      if (work.is_parent &&
+          launch_.after().released().time_of({work.first_block, Channel::Work, 0}) != 0) {
+        whose = "by the grid that launched this one";
+        finding.advice =
+            "make that access before the launch, and before a __syncthreads() if another thread "
+            "launches; or launch into cudaStreamTailLaunch";
+      } else if (launch_.order().after.includes(work.id)) {
         whose = "by the launch that this one may overlap";
         finding.advice = "call cudaGridDependencySynchronize() first";
       } else {
@@ -221,8 +227,8 @@ void RaceChecker::report(const Probe& probe, const Clash& clash, const char* why
   });
 }
 
-void RaceChecker::report_stale_read(const Probe& probe, const Clash& clash,
-                                    bool needs_proxy_fence) {
+void RaceChecker::report_stale_read(const Probe& probe, const Clash& clash) {
+  const bool needs_proxy_fence = probe.semantics.is_asynchronous;
   context_.findings.add({Kind::Race, &probe.op, uintptr_t{clash.earlier.site} << 2 | 2}, [&] {
     Finding finding = describe(probe, clash);
     finding.message = fmt::format(
@@ -230,10 +236,14 @@ void RaceChecker::report_stale_read(const Probe& probe, const Clash& clash,
         with_article(finding.other->action),
         needs_proxy_fence ? "no proxy fence lies between them"
                           : "it goes through a cache that the kernel's own writes do not update");
-    finding.advice = needs_proxy_fence
-                         ? "let the writers execute fence.proxy.async before the barrier"
-                         : "read data that the kernel changes without __ldg, a texture or a const "
-                           "__restrict__ pointer";
+    finding.advice =
+        probe.is_tensor_map
+            ? "acquire the tensor map with fence.proxy.tensormap::generic.acquire first"
+        : needs_proxy_fence
+            ? "let the writers execute fence.proxy.async, for this kind of memory, before the "
+              "barrier"
+            : "read data that the kernel changes without __ldg, a texture or a const "
+              "__restrict__ pointer";
     return finding;
   });
 }

@@ -146,13 +146,20 @@ void Propagation::replay_extremes(exec::Warp& warp, const exec::Op& op, LaneMask
       varied.push_back(id);
   });
   const bool varies_apart = varied.size() <= kMostVariedApart;
-  replay(warp, op, lanes, varies_apart ? 1U << varied.size() : 2, [&](unsigned index) {
+  const unsigned runs = varies_apart ? 1U << varied.size() : 2;
+  // All ones and all zeros are no extremes of a signed number, so these get each run twice.
+  const bool compares =
+      op.instruction->opcode() == Opcode::Redux || rule_of(*op.instruction) == Rule::Bytes;
+  replay(warp, op, lanes, compares ? 2 * runs : runs, [&](unsigned run) {
+    constexpr uint64_t kSigns = 0x8080'8080'8080'8080;
+    const unsigned index = run % runs;
     for (size_t which = 0; which < varied.size(); ++which) {
       const Register operand(varied[which], frame_);
       const bool sets = (varies_apart ? index >> which & 1 : index) != 0;
       for (const unsigned lane : exec::each_lane(taints.lanes_of(varied[which]))) {
         const uint64_t bits = taints[varied[which]].bits[lane];
-        operand.write(lane, sets ? operand.read(lane) | bits : operand.read(lane) & ~bits);
+        const uint64_t extreme = (sets ? ~uint64_t{0} : 0) ^ (run < runs ? 0 : kSigns);
+        operand.write(lane, (operand.read(lane) & ~bits) | (extreme & bits));
       }
     }
   });

@@ -159,3 +159,12 @@ __global__ void two_local_arrays(int index, int* out) {
   *out = first[*out] + second[*out];
 }
 TWINS(local_pointer_through_a_call) { two_local_arrays<<<1, 1>>>(kBug ? 8 : 7, zeros(1)); }
+
+__global__ void greatest_of_warp(const int* in, int* out) {
+  *out = __reduce_max_sync(~0U, in[threadIdx.x]);  // finds uninit
+}
+TWINS(signed_maximum_of_a_warp) {
+  int* in = unwritten(32);
+  cudaMemset(in, 0, (kBug ? 31 : 32) * sizeof(int));
+  greatest_of_warp<<<1, 32>>>(in, zeros(1));
+}

@@ -35,6 +35,8 @@ namespace cg = cooperative_groups;
 #define AWAIT_READS() PTX("cp.async.bulk.wait_group.read 0;")
 #define AWAIT_STORES() PTX("cp.async.bulk.wait_group 0;")
 #define FENCE_PROXY() PTX("fence.proxy.async;")
+#define REDIRECT(map, address) \
+  PTX("tensormap.replace.tile.global_address.global.b1024.b64 [%0], %1;", "l"(map), "l"(address))
 #define MULTIPLY(sums, tile)                                                                      \
   asm volatile(                                                                                   \
       "wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, " \
@@ -431,4 +433,74 @@ TWINS(through_a_stored_matrix) {
   int* in = unwritten(32);
   cudaMemset(in, 0, 31 * sizeof(int));
   store_matrix<<<1, 32>>>(in, kBug ? 31 : 30, zeros(1));
+}
+
+template <bool kBug>
+__global__ void redirect(CUtensorMap* map, const int* other, int* out) {
+  __shared__ alignas(128) int box[8][32];
+  __shared__ uint64_t full[1];
+  prepare(full);
+  REDIRECT(map, other);  // finds race
+  PTX("fence.proxy.tensormap::generic.release.gpu;");
+  if (!kBug) PTX("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;", "l"(map));
+  EXPECT(full[0], 1024);
+  LOAD_BOX(box, *map, 0, full[0]);  // finds race
+  WAIT(full[0], 0);
+  *out = box[0][0];
+}
+TWINS(tensor_map_is_not_acquired) {
+  const CUtensorMap map = map_of(zeros(256), 8);
+  auto* copy = unwritten<CUtensorMap>(1);
+  cudaMemcpy(copy, &map, sizeof map, cudaMemcpyDefault);
+  redirect<kBug><<<1, 1>>>(copy, counting(256), zeros(1));
+}
+
+template <bool kBug>
+__global__ void load_own_writes(int* data, int* out) {
+  __shared__ alignas(16) int tile[32];
+  __shared__ uint64_t full[1];
+  data[threadIdx.x] = 1;  // finds race
+  if (kBug) PTX("fence.proxy.async.shared::cta;");
+  if (!kBug) PTX("fence.proxy.async.global;");
+  prepare(full);
+  if (threadIdx.x == 0) EXPECT(full[0], 128);
+  if (threadIdx.x == 0) LOAD(tile, data, 128, full[0]);  // finds race
+  WAIT(full[0], 0);
+  out[threadIdx.x] = tile[threadIdx.x];
+}
+TWINS(proxy_fence_for_the_other_memory) { load_own_writes<kBug><<<1, 32>>>(zeros(32), zeros(32)); }
+
+template <bool kBug>
+__global__ void __cluster_dims__(2) greet_neighbour(int* out) {
+  __shared__ int word;
+  const auto cluster = cg::this_cluster();
+  if (!kBug) cluster.sync();
+  *cluster.map_shared_rank(&word, cluster.block_rank() ^ 1) = 7;  // finds race
+  cluster.sync();
+  out[blockIdx.x] = word;
+}
+TWINS(neighbour_may_not_have_started) { greet_neighbour<kBug><<<2, 1>>>(zeros(2)); }
+
+__global__ void make_input(int* data) {
+  *data = 1;  // finds race
+}
+template <bool kBug>
+__global__ void trigger_and_wait() {
+  if (kBug) cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+  if (!kBug) cudaTriggerProgrammaticLaunchCompletion();
+}
+__global__ void fetch_ahead(const int* data, int* out) {
+  const int early = *data;  // finds race
+  cudaGridDependencySynchronize();
+  *out = early;
+}
+TWINS(trigger_lets_the_next_overtake_two) {
+  int *data = zeros(1), *out = zeros(1);
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t configuration{1, 1, 0, new_stream(), &early, 1};
+  make_input<<<1, 1, 0, configuration.stream>>>(data);
+  cudaLaunchKernelEx(&configuration, trigger_and_wait<kBug>);
+  cudaLaunchKernelEx(&configuration, fetch_ahead, data, out);
 }

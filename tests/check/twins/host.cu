@@ -176,3 +176,28 @@ TWINS(watched_unawares) {
   if (sigsetjmp(recovery, 1) != 0) std::abort();
   std::thread([halves] { sink = halves[kBug ? 10 : 1500]; }).join();  // finds race
 }
+
+__global__ void take_tickets(int* counter, int* holders) {
+  holders[atomicAdd(counter, 1)] = global_thread();
+}
+TWINS(count_read_early_behind_atomics) {
+  int *count = pinned(1), *counter = zeros(1), *holders = zeros(1 << 14);
+  const cudaStream_t stream = new_stream();
+  take_tickets<<<64, 256, 0, stream>>>(counter, holders);
+  cudaMemcpyAsync(count, counter, 4, cudaMemcpyDefault, stream);  // finds race
+  if (!kBug) cudaStreamSynchronize(stream);
+  sink = *count;  // finds race
+}
+
+__global__ void double_by_swapping(int* value) {
+  for (int seen = 0, old = -1; seen != old;) seen = atomicCAS(value, old = seen, 2 * seen);
+}
+TWINS(buffer_refilled_behind_a_loop_and_a_host_function) {
+  int *staging = pinned(1024), *data = zeros(1024);
+  const cudaStream_t stream = new_stream();
+  double_by_swapping<<<64, 32, 0, stream>>>(data);
+  cudaLaunchHostFunc(stream, [](void*) {}, nullptr);
+  cudaMemcpyAsync(data, staging, 4096, cudaMemcpyDefault, stream);  // finds race
+  if (!kBug) cudaStreamSynchronize(stream);
+  staging[5] = 1;  // finds race
+}

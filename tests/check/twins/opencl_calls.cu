@@ -1,5 +1,5 @@
 // nvcc: -lOpenCL
-// Twins whose bugs lie in the host's calls of OpenCL. Their one kernel is a string, so its line is
+// Twins whose bugs lie in the host's calls of OpenCL. Their kernels are strings, whose lines are
 // not among those that are marked.
 
 #define CL_TARGET_OPENCL_VERSION 120
@@ -11,16 +11,16 @@
 
 constexpr size_t kItems = 2048;
 constexpr size_t kBytes = kItems * sizeof(int);
+constexpr const char* kBump = "kernel void bump(global int* data) { data[get_global_id(0)] += 1; }";
 
 struct Device {
-  explicit Device(cl_command_queue_properties properties = 0) {
+  explicit Device(cl_command_queue_properties properties = 0, const char* text = kBump) {
     cl_platform_id platform = nullptr;
     cl_device_id device = nullptr;
     clGetPlatformIDs(1, &platform, nullptr);
     clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr);
     context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
     queue = clCreateCommandQueue(context, device, properties, nullptr);
-    const char* text = "kernel void bump(global int* data) { data[get_global_id(0)] += 1; }";
     cl_program program = clCreateProgramWithSource(context, 1, &text, nullptr, nullptr);
     clBuildProgram(program, 1, &device, "", nullptr, nullptr);
     kernel = clCreateKernel(program, "bump", nullptr);
@@ -97,6 +97,27 @@ TWINS(source_of_a_write_is_changed) {
   values[7] = 1;
   device.bump(data);
   clFinish(device.queue);
+}
+
+// finds oob
+TWINS(chosen_buffer_is_read_only) {
+  const Device device(0,
+                      "kernel void bump(global int* even, global int* odd) {"
+                      "  (get_global_id(0) % 2 ? odd : even)[get_global_id(0)] = 1; }");
+  cl_mem odd = device.zeros(kBug ? CL_MEM_READ_ONLY : CL_MEM_READ_WRITE);
+  clSetKernelArg(device.kernel, 1, sizeof odd, &odd);
+  device.bump(device.zeros());
+}
+
+TWINS(written_after_it_is_unmapped) {
+  const Device device;
+  cl_mem data = device.zeros();
+  auto* mapped = static_cast<volatile int*>(
+      clEnqueueMapBuffer(device.queue, data, 1, CL_MAP_WRITE, 0, kBytes, 0, 0, 0, 0));
+  if (!kBug) mapped[7] = 1;
+  clEnqueueUnmapMemObject(device.queue, data, (void*)mapped, 0, nullptr, nullptr);  // finds race
+  if (kBug) mapped[7] = 1;                                                          // finds race
+  device.bump(data);
 }
 
 int main(int argc, char** argv) { return run_named_program(argc, argv) ? 0 : 2; }

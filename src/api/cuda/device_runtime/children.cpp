@@ -6,6 +6,14 @@
 #include "api/system.h"
 
 namespace warpglass::api {
+namespace {
+
+bool is_launch(const Children::Work& work) {
+  const auto* operation = std::get_if<Operation>(&work);
+  return operation != nullptr && std::holds_alternative<KernelOperation>(*operation);
+}
+
+}  // namespace
 
 Children::Handle Children::make_handle(uint64_t block) {
   makers_.push_back(block);
@@ -18,43 +26,58 @@ void Children::note_use(uint64_t block, Handle handle) {
   blocks_share_handles_ |= knows(handle) && makers_[handle - kFirstHandle] != block;
 }
 
-void Children::add(uint64_t block, Handle stream, Work work) {
+void Children::add(uint64_t block, Handle stream, Work work, check::Precedence past) {
   note_use(block, stream);
   if (const auto* record = std::get_if<Record>(&work)) note_use(block, record->event);
   if (const auto* wait = std::get_if<Wait>(&work)) note_use(block, wait->event);
-  requests_.push_back({block, stream, std::move(work)});
+  pending_launches_ += is_launch(work) ? 1 : 0;
+  (stream == kTailLaunch ? tail_requests_ : requests_)
+      .push_back({block, stream, std::move(work), std::move(past)});
 }
 
-device::TaskRef Children::submit() {
-  if (requests_.empty()) return nullptr;
-  std::vector<Request> requests = std::exchange(requests_, {});
+std::vector<Children::Request> Children::take_in_order(std::vector<Request>& requests) const {
   // Blocks run in any order, but a run should repeat. Where they may have agreed on one, it stands.
   if (!blocks_share_handles_) std::ranges::stable_sort(requests, {}, &Request::block);
+  return std::exchange(requests, {});
+}
 
+device::Stream& Children::stream_for(const Request& request) {
+  const uint64_t copy = request.stream == kFireAndForget ? streams_.size()
+                        : knows(request.stream)          ? 0
+                                                         : request.block;
+  const auto [entry, is_new] = streams_.try_emplace({request.stream, copy});
+  if (is_new) entry->second = the_device().make_stream();
+  return entry->second;
+}
+
+void Children::submit(device::Stream& stream, Request request) {
   device::Device& device = the_device();
-  std::map<std::pair<Handle, uint64_t>, device::Stream> streams;
-  std::map<Handle, device::TaskRef> events;
-  for (size_t index = 0; index < requests.size(); ++index) {
-    auto& [block, handle, work] = requests[index];
-    if (handle == kTailLaunch) continue;
-    const uint64_t copy = handle == kFireAndForget ? index : knows(handle) ? 0 : block;
-    const auto [entry, is_new] = streams.try_emplace({handle, copy});
-    device::Stream& stream = entry->second;
-    if (is_new) stream = device.make_stream();
-    if (const auto* record = std::get_if<Record>(&work)) {
-      events[record->event] = device.mark(stream);
-    } else if (const auto* wait = std::get_if<Wait>(&work)) {
-      stream.awaited.push_back(events[wait->event]);
-    } else {
-      api::submit(stream, std::get<Operation>(std::move(work)));
-    }
+  pending_launches_ -= is_launch(request.work) ? 1 : 0;
+  if (device.is_checked()) device.mark(stream)->order->after.add(request.past);
+  if (const auto* record = std::get_if<Record>(&request.work)) {
+    events_[record->event] = device.mark(stream);
+  } else if (const auto* wait = std::get_if<Wait>(&request.work)) {
+    stream.awaited.push_back(events_[wait->event]);
+  } else {
+    api::submit(stream, std::get<Operation>(std::move(request.work)));
   }
-  device::Stream tail = device.make_stream();
-  for (const auto& [key, stream] : streams) tail.awaited.push_back(stream.last);
-  for (auto& [block, handle, work] : requests) {
-    if (handle == kTailLaunch) api::submit(tail, std::get<Operation>(std::move(work)));
+}
+
+void Children::start() {
+  for (Request& request : take_in_order(requests_)) {
+    device::Stream& stream = stream_for(request);
+    submit(stream, std::move(request));
   }
-  return device.mark(tail);
+}
+
+device::TaskRef Children::finish(device::TaskRef parent) {
+  start();
+  if (streams_.empty() && tail_requests_.empty()) return nullptr;
+  device::Stream tail = the_device().make_stream();
+  tail.last = std::move(parent);
+  for (const auto& [key, stream] : std::exchange(streams_, {})) tail.awaited.push_back(stream.last);
+  for (Request& request : take_in_order(tail_requests_)) submit(tail, std::move(request));
+  return the_device().mark(tail);
 }
 
 }  // namespace warpglass::api

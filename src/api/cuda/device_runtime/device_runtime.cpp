@@ -2,6 +2,7 @@
 
 #include "api/cuda/device_runtime/device_runtime.h"
 
+#include <set>
 #include <utility>
 
 #include "api/cuda/attributes.h"
@@ -9,10 +10,14 @@
 #include "api/cuda/device_runtime/children.h"
 #include "api/cuda/launch_limits.h"
 #include "api/cuda/status.h"
+#include "api/entry/refused_work.h"
 #include "api/system.h"
+#include "check/code/data_flow.h"
+#include "check/parent_runtime.h"
+#include "check/site.h"
+#include "device/host_place.h"
 #include "exec/block.h"
 #include "exec/function_address.h"
-#include "exec/invocation.h"
 #include "support/text.h"
 
 namespace warpglass::api {
@@ -31,8 +36,35 @@ void set_output(const Invocation& call, const Value& value) {
   call.write(call.argument(0), std::as_bytes(std::span(&value, 1)));
 }
 
+bool asks_for_work(std::string_view name) {
+  return name.starts_with("Launch") || name.starts_with("GetParameterBuffer") ||
+         name.starts_with("Mem");
+}
+
+bool is_result_dropped(const Invocation& call, std::string_view name) {
+  if (name.ends_with("V2")) return true;  // These make up `<<<...>>>`, which has no status.
+  // A result is loaded from its parameter straight after the call.
+  const check::DataFlow flow(*call.warp().frame().routine);
+  const uint32_t next = call.op().position + 1;
+  return flow.at(next).kind() != ptx::Class::Load || !flow.fate_of(next).is_used;
+}
+
+records::Finding finding_of(const Invocation& call, std::string_view name, int status) {
+  const check::Place place =
+      check::place_of(*call.warp().block().launch().kernel, *call.op().instruction);
+  const std::string action = name.starts_with("Mem") ? fmt::format("cuda{}", name) : "a launch";
+  const std::string kernel = plain_function_name(place.kernel);
+  return {.kind = std::string(records::kApiKind.name),
+          .event = {kernel, {place.file, place.line}, action},
+          .message = fmt::format("{} in kernel {} was refused with {}, and the thread never read "
+                                 "that error",
+                                 action, kernel, runtime_name(status)),
+          .advice = "check cudaGetLastError() after it, in the kernel",
+          .program = device::path_of_program()};
+}
+
 /// What one grid's threads see of the runtime. A function that fails throws a Refusal.
-class GridRuntime : public exec::DeviceRuntime {
+class GridRuntime : public check::ParentRuntime {
  public:
   explicit GridRuntime(const device::KernelCall& parent)
       : parent_(parent.function), limits_(parent.limits) {}
@@ -41,10 +73,27 @@ class GridRuntime : public exec::DeviceRuntime {
 
   void call(std::string_view name, const Invocation& call) override;
 
-  device::TaskRef submit_children() {
+  void set_past_of_caller(unsigned lane, check::Precedence past) override {
+    pasts_[lane] = std::move(past);
+  }
+
+  void start_children() override {
+    const std::lock_guard lock(the_system().mutex());
+    if (!children_.can_start()) return;
+    // What is unfolded runs on other threads than this one, which is running the parent.
+    device::Stream aside = the_device().make_stream();
+    const device::TaskGraph::Submission submission(the_system().tasks());
+    the_device().unfold(aside, [this] {
+      children_.start();
+      return nullptr;
+    });
+  }
+
+  device::TaskRef finish(device::TaskRef parent) {
+    report_unread_errors();
     for (const auto& [address, buffer] : std::exchange(buffers_, {})) memory().free(address);
     for (const auto& [text, address] : std::exchange(texts_, {})) memory().free(address);
-    return children_.submit();
+    return children_.finish(std::move(parent));
   }
 
  private:
@@ -55,9 +104,28 @@ class GridRuntime : public exec::DeviceRuntime {
     uint32_t shared = 0;
   };
 
+  struct LastError {
+    int status = 0;
+    /// Set from the refusal of a launch until the thread reads an error.
+    std::optional<records::Finding> refused_work;
+  };
+
   exec::Memory& memory() const { return parent_->module().device().memory(); }
 
-  int& last_error(const Invocation& call) {
+  void request(const Invocation& call, size_t stream, Children::Work work) {
+    children_.add(block_of(call), stream_at(call, stream), std::move(work), pasts_[call.lane()]);
+  }
+
+  void report_unread_errors() {
+    std::set<std::pair<unsigned, std::string>> reported;
+    for (const auto& [thread, error] : std::exchange(last_errors_, {})) {
+      const std::optional<records::Finding>& finding = error.refused_work;
+      if (finding && reported.emplace(finding->event.place.line, finding->message).second)
+        note_unread_error(*finding);
+    }
+  }
+
+  LastError& last_error(const Invocation& call) {
     return last_errors_[{block_of(call), call.warp().index() * exec::kWarpSize + call.lane()}];
   }
 
@@ -136,12 +204,14 @@ class GridRuntime : public exec::DeviceRuntime {
                                        plain_function_name(function.kernel().name()),
                                        objection->why)));
     }
-    children_.add(block_of(call), stream_at(call, stream), KernelOperation{std::move(child)});
-    if (children_.size() != limits_.pending_launches + 1) return;
-    the_session().warn(call.describe(
-        fmt::format("a grid has made more than {} launches. A GPU refuses those that find so many "
-                    "still pending; raise cudaLimitDevRuntimePendingLaunchCount",
-                    limits_.pending_launches)));
+    if (children_.pending_launches() >= limits_.pending_launches) {
+      refuse(cudaErrorLaunchPendingCountExceeded,
+             fmt::format("{} was not launched by {}: {} launches may still be pending; raise "
+                         "cudaLimitDevRuntimePendingLaunchCount",
+                         plain_function_name(function.kernel().name()),
+                         plain_function_name(parent_->kernel().name()), limits_.pending_launches));
+    }
+    request(call, stream, KernelOperation{std::move(child)});
   }
 
   void launch_plainly(const Invocation& call) {
@@ -178,7 +248,7 @@ class GridRuntime : public exec::DeviceRuntime {
     const Children::Handle stream = stream_at(call, kStream);
     require(children_.knows(call.argument(kEvent)), cudaErrorInvalidResourceHandle);
     require(stream != Children::kTailLaunch && stream != Children::kFireAndForget);
-    children_.add(block_of(call), stream, Use{call.argument(kEvent)});
+    request(call, kStream, Use{call.argument(kEvent)});
   }
 
   // Memory.
@@ -201,7 +271,7 @@ class GridRuntime : public exec::DeviceRuntime {
   void add_copy(const Invocation& call, device::Copy copy, uint32_t kind, size_t stream) {
     require(kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault,
             cudaErrorInvalidMemcpyDirection);
-    children_.add(block_of(call), stream_at(call, stream), CopyOperation{std::move(copy)});
+    request(call, stream, CopyOperation{std::move(copy)});
   }
 
   void copy(const Invocation& call) {
@@ -245,8 +315,8 @@ class GridRuntime : public exec::DeviceRuntime {
           "this memset is given its value here, but on an H100 with CUDA 13.0 and driver 580 a "
           "memset from a kernel writes zeros"));
     }
-    children_.add(block_of(call), stream_at(call, call.argument_count() - 1),
-                  device::Fill{region(base, {}, extent), extent, {call.argument<char>(value)}});
+    request(call, call.argument_count() - 1,
+            device::Fill{region(base, {}, extent), extent, {call.argument<char>(value)}});
   }
 
   void fill(const Invocation& call) {
@@ -309,8 +379,13 @@ class GridRuntime : public exec::DeviceRuntime {
         function.occupancy(call.argument<uint32_t>(2), Bytes(call.argument(3))).blocks_per_unit);
   }
 
-  void peek_at_error(const Invocation& call) { call.set_result(last_error(call)); }
-  void take_error(const Invocation& call) { call.set_result(std::exchange(last_error(call), 0)); }
+  void peek_at_error(const Invocation& call) {
+    last_error(call).refused_work.reset();
+    call.set_result(last_error(call).status);
+  }
+  void take_error(const Invocation& call) {
+    call.set_result(std::exchange(last_error(call), {}).status);
+  }
 
   template <const char* (*kText)(int)>
   void get_text(const Invocation& call) {
@@ -335,7 +410,8 @@ class GridRuntime : public exec::DeviceRuntime {
   bool has_warned_of_fill_ = false;
   std::map<exec::DeviceAddress, Configuration> buffers_;
   std::map<std::string, exec::DeviceAddress> texts_;
-  std::map<std::pair<uint64_t, unsigned>, int> last_errors_;  ///< By block and thread.
+  std::map<std::pair<uint64_t, unsigned>, LastError> last_errors_;  ///< By block and thread.
+  exec::PerLane<check::Precedence> pasts_;
 };
 
 void GridRuntime::call(std::string_view name, const Invocation& call) {
@@ -390,7 +466,9 @@ void GridRuntime::call(std::string_view name, const Invocation& call) {
   try {
     (this->*entry->body)(call);
   } catch (const Refusal& refusal) {
-    last_error(call) = refusal.status;
+    last_error(call).status = refusal.status;
+    if (asks_for_work(name) && is_result_dropped(call, name))
+      last_error(call).refused_work = finding_of(call, name, refusal.status);
     if (entry->returns_status) call.set_result(refusal.status);
   }
 }
@@ -401,8 +479,11 @@ void launch_parent(device::Stream& queue, device::KernelCall call) {
   const auto runtime = std::make_shared<GridRuntime>(call);
   call.runtime = runtime.get();
   const device::TaskGraph::Submission submission(the_system().tasks());
-  the_device().launch(queue, std::move(call));
-  the_device().unfold(queue, [runtime] { return runtime->submit_children(); });
+  const device::TaskRef parent = the_device().launch(queue, std::move(call));
+  const device::TaskRef rest =
+      the_device().unfold(queue, [runtime, parent] { return runtime->finish(parent); });
+  // On a GPU the children may overlap their parent.
+  if (rest->order) rest->order->after_at_start = rest->order->after;
 }
 
 }  // namespace warpglass::api
