@@ -69,7 +69,8 @@ MemoryPath::Timing MemoryPath::access(const machine::Operation& operation,
     const bool is_operand = operation.traits.is_uniform && gpu_.unit.operand_cache > Bytes(0);
     timing.accepted = is_operand ? now : constant_port_.reserve(now, cycles);
     latency = is_operand ? 1 : gpu_.constant_cache.latency.count() + static_cast<Cycle>(cycles);
-  } else {
+  } else if (action != Action::AsyncCopy || !gpu_.shared.uses_l1_path) {
+    // An asynchronous copy has had its passes: what it fetches goes straight into the banks.
     timing.accepted = data_path_.reserve(now, footprint.l1_passes);
     latency += footprint.l1_passes - 1;
   }
@@ -109,7 +110,9 @@ MemoryPath::Timing MemoryPath::access(const machine::Operation& operation,
 
 MemoryPath::Timing MemoryPath::transfer(RequestKind kind, std::span<const LineAccess> lines,
                                         Cycle now, Listener listener) {
-  Timing timing{.accepted = now, .done = read_operands(lines.size(), now)};
+  unsigned bytes = 0;
+  for (const LineAccess& line : lines) bytes += count_of(line.sectors) * kSectorBytes;
+  Timing timing{.accepted = now, .done = read_operands(divide_rounding_up(bytes, kWindowBytes), now)};
   const size_t first = requests_.size();
   for (const LineAccess& line : lines) await(send(line, kind, true, timing), listener, timing);
   if (!lines.empty()) timing.accepted = requests_[first].departure;

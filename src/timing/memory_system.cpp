@@ -12,7 +12,7 @@ constexpr uint32_t kCopy = 1U << 31;
 /// A fill that seems further off than this is an old one whose time has wrapped round.
 constexpr uint32_t kLongestFill = 1U << 24;
 
-constexpr uint32_t kPendingReads = 4096;
+constexpr uint32_t kPendingReads = 16384;
 
 unsigned bytes_of(Sectors sectors) { return count_of(sectors) * kSectorBytes; }
 
