@@ -43,12 +43,18 @@ class Builder {
     }
   }
 
-  machine::Program build(std::vector<Span> spans) {
+  machine::Program build(std::vector<Span> spans, const Paths& paths) {
     for (Span& span : spans) add_block(span);
     for (machine::BlockId id = 0; id < spans.size(); ++id) {
       const exec::Op& first = lines_.op(spans[id].begin);
       lower::link_block(facts_[first.routine].routine(), first.position,
                         first.position + spans[id].end - spans[id].begin, program_);
+    }
+    for (const auto& [label, path] : paths.slow_paths) {
+      for (const SiteId caller : path.callers)
+        program_.map.sites[caller].slow_path = program_.blocks.size();
+      machine::Block& block = program_.blocks.emplace_back();
+      block.once = encode(path.steps, 1);
     }
     encoder_.finish();
     machine::validate(program_);
@@ -188,8 +194,9 @@ class Builder {
 
   void place_arithmetic(Node& node, const Step& step, gpu::Executor executor) {
     const std::string& text = step.instruction->text;
-    if (text.find("SR_") != std::string::npos && text.find("SR_TID") == std::string::npos &&
-        executor == gpu::Executor::Exchange) {
+    const bool reads_special_register = text.find("SR_") != std::string::npos;
+    if (executor == gpu::Executor::Exchange && reads_special_register &&
+        text.find("SR_TID") == std::string::npos) {
       // Only a thread's own index is read through the banks of shared memory.
       node.sets_scoreboard = true;
       node.operation.latency = static_cast<uint16_t>(gpu_.shared.latency.count());
@@ -312,8 +319,8 @@ machine::Program lower(const exec::Kernel& kernel, const gpu::Description& gpu,
                        std::string_view text, unsigned registers) {
   const Text parsed = parse(text);
   const Lines lines(kernel);
-  return Builder(kernel, gpu, lines, registers)
-      .build(align(kernel, lines, find_traces(parsed, lines)));
+  const Paths paths = find_paths(parsed, lines);
+  return Builder(kernel, gpu, lines, registers).build(align(kernel, lines, paths.traces), paths);
 }
 
 }  // namespace warpglass::listing

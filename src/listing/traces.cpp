@@ -52,6 +52,24 @@ class TraceFinder {
     return traces;
   }
 
+  /// After `find`.
+  std::map<std::string, SlowPath> find_slow_paths() const {
+    std::map<std::string, SlowPath> paths;
+    for (size_t index = 0; index < code_.size(); ++index) {
+      const Instruction& call = code_[index];
+      const std::optional<SiteId> site = lines_.site_of(call);
+      if (!calls_subroutine(call) || entries_[index] != 0 || !site) continue;
+      const ptx::Instruction& original = lines_[*site];
+      if (!is_among(original.opcode(), ptx::Opcode::Div, ptx::Opcode::Rcp, ptx::Opcode::Sqrt) ||
+          !is_among(original.type(), ptx::Type::F32, ptx::Type::F64))
+        continue;
+      SlowPath& path = paths[call.target];
+      path.callers.push_back(*site);
+      if (path.steps.empty()) add_subroutine(path.steps, call, *site, way_out_of(target_of(call)));
+    }
+    return paths;
+  }
+
  private:
   struct Ways {
     size_t onward = kNowhere;
@@ -156,14 +174,29 @@ class TraceFinder {
     site_ = lines_.site_of(instruction).value_or(site_);
     trace.steps.push_back(
         {&instruction, site_, lines_.counterpart_of(instruction), ways_[index].skips});
-    if (!calls_subroutine(instruction)) return;
-    size_t at = target_of(instruction);
+    if (calls_subroutine(instruction)) add_subroutine(trace.steps, instruction, site_, kNowhere);
+  }
+
+  /// Of its conditional branches, only the one at `taken` is.
+  void add_subroutine(std::vector<Step>& steps, const Instruction& call, SiteId site,
+                      size_t taken) const {
+    size_t at = target_of(call);
     for (size_t count = 0; at < code_.size() && count < kLongestSubroutine; ++count) {
       const Instruction& inner = code_[at];
-      const bool jumps = is_jump(inner) && !is_conditional(inner);
-      trace.steps.push_back({&inner, site_, std::nullopt, jumps});
+      const bool jumps = is_jump(inner) && (!is_conditional(inner) || at == taken);
+      steps.push_back({&inner, site, std::nullopt, jumps});
       at = !jumps ? at + 1 : inner.opcode() == "BRA" ? target_of(inner) : kNowhere;
     }
+  }
+
+  /// The last branch by which a subroutine passes over its arithmetic, as it does for a zero.
+  size_t way_out_of(size_t first) const {
+    size_t arithmetic = first;
+    while (arithmetic < code_.size() && code_[arithmetic].opcode() != "MUFU") ++arithmetic;
+    for (size_t at = std::min(arithmetic, code_.size()); at-- > first;) {
+      if (code_[at].opcode() == "BRA" && target_of(code_[at]) > arithmetic) return at;
+    }
+    return kNowhere;
   }
 
   /// The conditional jump that ends the basic block of that line.
@@ -187,9 +220,10 @@ class TraceFinder {
 
 }  // namespace
 
-std::vector<Trace> find_traces(const Text& text, const Lines& lines) {
+Paths find_paths(const Text& text, const Lines& lines) {
   if (text.instructions.empty() || text.entries.empty()) fail<Unaligned>("the listing is empty");
-  return TraceFinder(text, lines).find();
+  TraceFinder finder(text, lines);
+  return {finder.find(), finder.find_slow_paths()};
 }
 
 }  // namespace warpglass::listing

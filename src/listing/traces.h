@@ -23,7 +23,18 @@ struct Trace {
   unsigned loop_depth = 0;
 };
 
-/// In the order of the listing. A trace ends wherever a machine block must.
-std::vector<Trace> find_traces(const Text& text, const Lines& lines);
+/// One of the assembler's subroutines, which its callers skip unless an operand is unusual.
+struct SlowPath {
+  std::vector<SiteId> callers;
+  std::vector<Step> steps;
+};
+
+struct Paths {
+  /// In the order of the listing. A trace ends wherever a machine block must.
+  std::vector<Trace> traces;
+  std::map<std::string, SlowPath> slow_paths;  ///< By label.
+};
+
+Paths find_paths(const Text& text, const Lines& lines);
 
 }  // namespace warpglass::listing

@@ -140,6 +140,7 @@ struct Block {
 /// What one PTX instruction is to the machine.
 struct Site {
   BlockId block = 0;
+  BlockId slow_path = kNoBlock;  ///< Visited too if an operand is zero, tiny, infinite or a NaN.
   uint32_t flops = 0;  ///< For each lane.
   uint16_t access = kNoAccess;
   gpu::PipeKind flops_pipe = gpu::PipeKind::Fp32;

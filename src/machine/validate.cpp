@@ -70,6 +70,9 @@ void validate(const Program& program) {
     require(site.block < program.blocks.size(), "site", index, "is in no block");
     require(site.access == kNoAccess || site.access < program.blocks[site.block].accesses, "site",
             index, "has a footprint that its block does not count");
+    require(site.slow_path == kNoBlock || (site.slow_path < program.blocks.size() &&
+                                           program.blocks[site.slow_path].accesses == 0),
+            "site", index, "has a slow path that is no block of arithmetic");
     require(!site.may_suspend || site.starts_block, "site", index, "suspends within a block");
   }
 }

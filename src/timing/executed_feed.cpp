@@ -1,6 +1,7 @@
 #include "timing/executed_feed.h"
 
 #include <bit>
+#include <cmath>
 #include <utility>
 
 #include "exec/kernel.h"
@@ -47,6 +48,17 @@ void compact(Stream& stream) {
     visit.first_line -= first.first_line;
   }
   for (Footprint& footprint : stream.footprints) footprint.first_line -= first.first_line;
+}
+
+template <class Float>
+bool has_unusual_operand(const exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
+  for (unsigned slot = op.destination_count; slot < op.slot_count; ++slot) {
+    const Float* values = warp.lanes<Float>(op.slots[slot]);
+    for (const unsigned lane : exec::each_lane(lanes)) {
+      if (!std::isnormal(values[lane])) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -198,9 +210,27 @@ void ExecutedFeed::before_instruction(exec::Warp& warp, const exec::Op& op, Lane
   if (site.starts_block || site.block != visited_) begin_visit(warp.index(), site.block, active);
   if (sampler_ != nullptr) [[unlikely]]
     sampler_->see_lanes(op, executing);
+  if (site.slow_path != machine::kNoBlock) [[unlikely]]
+    visit_slow_path(warp, op, executing);
   if (site.flops != 0) {
     const int64_t lanes = executing == exec::kAllLanes ? kWarpSize : std::popcount(executing);
     counts_->flops[static_cast<size_t>(site.flops_pipe)] += site.flops * lanes;
+  }
+}
+
+/// A block is issued as one line, so the slow path goes before the block that calls it.
+void ExecutedFeed::visit_slow_path(const exec::Warp& warp, const exec::Op& op, LaneMask executing) {
+  const bool is_double = op.instruction->type() == ptx::Type::F64;
+  if (!(is_double ? has_unusual_operand<double> : has_unusual_operand<float>)(warp, op, executing))
+    return;
+  const machine::BlockId id = site_of(op).slow_path;
+  for (Stream& stream : streams_of(warp.index())) {
+    if (!stream.is_open || !stream.has_visit()) continue;
+    const Visit& caller = stream.visits.back();
+    const Visit slow{.block = id, .first_footprint = caller.first_footprint, .first_line = caller.first_line, .lanes = caller.lanes};
+    counts_->blocks[id].lanes += std::popcount(slow.lanes);
+    ++counts_->blocks[id].passes;
+    stream.visits.insert(stream.visits.end() - 1, slow);
   }
 }
 

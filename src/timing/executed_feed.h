@@ -72,6 +72,7 @@ class ExecutedFeed final : public Feed, private exec::Observer {
   exec::WarpStatus run_warp(unsigned warp, Stream* wanted);
   void let_others_catch_up(unsigned leader);
   void begin_visit(unsigned warp, machine::BlockId id, exec::LaneMask active);
+  void visit_slow_path(const exec::Warp& warp, const exec::Op& op, exec::LaneMask executing);
   bool is_relieved(unsigned warp, machine::BlockId id, exec::LaneMask active);
   void require_kept(bool is_kept) const;
   static Visit& add_visit(Stream& stream, machine::BlockId block);

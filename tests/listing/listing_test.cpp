@@ -118,15 +118,17 @@ TEST(Listing, CountsSpillsThatThePtxDoesNotHave) {
   EXPECT_EQ(std::ranges::count_if(program.operations, spills), 2);
 }
 
-TEST(Listing, LeavesOutTheSlowPathOfADivision) {
+TEST(Listing, KeepsTheSlowPathOfADivisionApart) {
   const std::string slow_path = "$__internal_0_$__cuda_sm3x_div_rn_noftz_f32_slowpath";
   const machine::Program program =
       lowered(kLoopOnce, at(17, {"MUFU.RCP R5, R4", "FCHK P0, R3, R4", "@!P0 BRA `(.L_x_8)",
                                  "MOV R2, 0x4d0", "CALL.REL.NOINC `(" + slow_path + ")"}) +
                              ".L_x_8:\n" + kPlainEnd + slow_path + ":\n" +
                              at(19, {"SHF.R.U32.HI R5, RZ, 0x17, R3", "RET.REL.NODEC R2 `(sum)"}));
-  EXPECT_THAT(names_in(program, program.blocks.back().once),
+  EXPECT_THAT(names_in(program, program.blocks.at(2).once),
               ElementsAre("MUFU", "FCHK", "@!P0", "STG", "EXIT"));
+  const machine::BlockId slow = program.map.at(0, 10).slow_path;
+  EXPECT_THAT(names_in(program, program.blocks.at(slow).once), ElementsAre("SHF", "RET"));
 }
 
 TEST(Listing, RefusesATextWithNoInstructions) {
