@@ -13,6 +13,18 @@ constexpr double kEstimatedError = 0.5;
 /// What guessing the compiler's work adds.
 constexpr double kEstimatedCodeError = 0.1;
 
+/// How launches with that limiter have fared, against all.
+double weight_of(Limiter limiter) {
+  switch (limiter) {
+    case Limiter::Launch: return 0.6;
+    case Limiter::Latency:
+    case Limiter::Dram: return 0.85;
+    case Limiter::Atomics:
+    case Limiter::HostLink: return 2;
+    default: return 1.15;
+  }
+}
+
 }  // namespace
 
 double expected_error(const TimedLaunch& timed, const LaunchProfile& profile) {
@@ -20,7 +32,7 @@ double expected_error(const TimedLaunch& timed, const LaunchProfile& profile) {
   const double usual = gpu.expected_error != 0         ? gpu.expected_error
                        : gpu.confidence == "estimated" ? kEstimatedError
                                                        : kPublishedError;
-  return std::hypot(usual, profile.is_from_listing ? 0 : kEstimatedCodeError,
+  return std::hypot(usual * weight_of(profile.limiter), profile.is_from_listing ? 0 : kEstimatedCodeError,
                     profile.sampling_error);
 }
 

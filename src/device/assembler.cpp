@@ -14,9 +14,12 @@
 #include "support/fingerprint.h"
 #include "support/process.h"
 #include "support/text.h"
+#include "support/units.h"
 
 namespace warpglass::device {
 namespace {
+
+constexpr Bytes kLargestDebugText = kKiB * 512;
 
 /// A file in memory that other processes can open.
 struct ScratchFile {
@@ -86,6 +89,10 @@ std::optional<unsigned> count_registers(const Code& code, const ptx::Function& k
 analysis::Listing list_machine_code(const Code& code, const ptx::Function& kernel) {
   if (code.assembler_capability == 0) return {.why_absent = "ptxas is not its compiler"};
   if (code.ptx.size() > 1) return {.why_absent = "it is linked from several PTX texts"};
+  // ptxas would read the debugging information of the whole module again for each kernel.
+  if (code.ptx.front().size() > kLargestDebugText.count() &&
+      code.ptx.front().find(".debug_info") != std::string::npos)
+    return {.why_absent = "a large module that is built with -G takes too long to list"};
   const std::optional<std::string> assembler = find_on_path("ptxas");
   const std::optional<std::string> disassembler = find_on_path("nvdisasm");
   if (!assembler || !disassembler)
