@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 1200
 PYTHON := build/venv/bin/python
 
-.PHONY: all demo test sanitize fuzz lint format conformance piglit bench accuracy install package wheel clean
+.PHONY: all demo test sanitize fuzz lint format conformance piglit frameworks bench accuracy install package wheel clean
 
 all:
 	@scripts/setup.sh build
@@ -52,6 +52,12 @@ conformance: all
 piglit: all
 	@scripts/setup.sh bench
 	$(PYTHON) tests/opencl/piglit.py
+
+frameworks: all
+	@scripts/setup.sh test
+	@scripts/setup.sh lint
+	scripts/get-frameworks.sh build/frameworks
+	$(PYTHON) -m pytest tests/frameworks
 
 bench: all
 	@scripts/setup.sh bench

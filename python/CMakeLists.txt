@@ -1,3 +1,5 @@
+warpglass_share(startup startup/sitecustomize.py startup/warpglass_frameworks.py)
+
 # A wheel has the module around its prefix. Any other prefix has it in share/warpglass/python, with
 # just enough of a distribution for pytest to find the plug-in.
 if(SKBUILD)

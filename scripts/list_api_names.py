@@ -90,6 +90,9 @@ def main(headers: Path, sources: Path, output: Path) -> None:
     blas_function = r"CUBLASWINAPI\s+(cublas\w+)\s*\("
     write_names(output / "blas_names.inc", re.findall(blas_function, header("cublas_api.h")))
     write_names(output / "blas_lt_names.inc", re.findall(blas_function, header("cublasLt.h")))
+    # A toolkit may lack these libraries' headers.
+    for names in (sources / "stand_in/names").glob("*.txt"):
+        write_names(output / f"{names.stem}_names.inc", names.read_text().split())
     write_names(output / "management_names.inc", bound("nvml"))
 
 

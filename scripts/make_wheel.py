@@ -30,6 +30,7 @@ CONDA_PACKAGES = """gxx_linux-64=14 sysroot_linux-64=2.28 llvmdev=19 clangdev=19
 DEBIAN_FILES = {
     "libclc-19": [],
     "libjs-chart.js": [],
+    "libkissfft-dev": ["include/kissfft"],
     "libmodpbase64-dev": ["include/modp_b64.h", "lib/x86_64-linux-gnu/libmodpbase64.so*"],
     "libstb-dev": ["include/stb"],
     "libtinygltf-dev": ["include/tiny_gltf.h"],

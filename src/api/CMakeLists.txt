@@ -7,10 +7,12 @@ find_path(WARPGLASS_CUDA_HEADERS cuda.h REQUIRED HINTS ${toolkit_hints} ${nvcc_d
 
 # The names that each library exports are taken from the toolkit's headers and from the bindings.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS entry/*.cpp loader/*.cpp cuda/*.cpp blas/*.cpp
-     management/*.cpp)
+     dnn/*.cpp fft/*.cpp random/*.cpp solver/*.cpp sparse/*.cpp cupti/*.cpp management/*.cpp)
+file(GLOB name_lists stand_in/names/*.txt)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set(lists driver_names driver_revisions driver_statuses runtime_names runtime_statuses blas_names
-    blas_lt_names management_names)
+    blas_lt_names management_names cudnn_names cufft_names curand_names cusolver_names
+    cusparse_names cupti_names)
 list(TRANSFORM lists REPLACE "(.+)" "${generated}/\\1.inc")
 add_custom_command(
   OUTPUT ${generated}/stamp
@@ -18,7 +20,7 @@ add_custom_command(
   COMMAND Python3::Interpreter ${PROJECT_SOURCE_DIR}/scripts/list_api_names.py
           ${WARPGLASS_CUDA_HEADERS} ${CMAKE_CURRENT_SOURCE_DIR} ${generated}
   COMMAND ${CMAKE_COMMAND} -E touch ${generated}/stamp
-  DEPENDS ${PROJECT_SOURCE_DIR}/scripts/list_api_names.py ${sources})
+  DEPENDS ${PROJECT_SOURCE_DIR}/scripts/list_api_names.py ${sources} ${name_lists})
 add_custom_target(api_names DEPENDS ${generated}/stamp)
 
 # The process's one system, which nvidia-smi shares with the APIs.
@@ -82,7 +84,14 @@ foreach(toolkit 12 13)
   stand_in(cudart ${toolkit} runtime_names ${toolkit})
   stand_in(cublas ${toolkit} blas_names ${toolkit})
   stand_in(cublasLt ${toolkit} blas_lt_names ${toolkit})
+  stand_in(cupti ${toolkit} cupti_names ${toolkit})
+  math(EXPR major "${toolkit} - 1")
+  stand_in(cufft ${major} cufft_names ${toolkit})
+  stand_in(cusolver ${major} cusolver_names ${toolkit})
 endforeach()
+stand_in(cudnn 9 cudnn_names 13)
+stand_in(curand 10 curand_names 13)
+stand_in(cusparse 12 cusparse_names 13)
 stand_in(nvidia-ml 1 management_names 13)
 
 add_executable(nvidia-smi smi/main.cpp)

@@ -34,6 +34,21 @@ void prepend(Environment& environment, const char* name, const std::string& valu
   environment[name] = is_set ? fmt::format("{}:{}", value, inherited) : value;
 }
 
+/// docs/pytorch.md gives the reasons. The user's own settings stand.
+void add_framework_defaults(Environment& environment, device::Mode mode) {
+  const auto set_default = [&](const char* name, const char* value) {
+    if (std::getenv(name) == nullptr) environment[name] = value;
+  };
+  if (const std::string startup = shared_directory() + "/startup";
+      startup.find(':') == std::string::npos)
+    prepend(environment, "PYTHONPATH", startup);
+  set_default("TORCHINDUCTOR_USE_EXPERIMENTAL_BENCHMARKER", "0");
+  set_default("XLA_PYTHON_CLIENT_PREALLOCATE", "false");
+  if (mode != device::Mode::Check) return;
+  set_default("PYTORCH_NO_CUDA_MEMORY_CACHING", "1");
+  set_default("XLA_PYTHON_CLIENT_ALLOCATOR", "platform");
+}
+
 }  // namespace
 
 Environment simulation_environment(const device::Settings& settings,
@@ -54,6 +69,7 @@ Environment simulation_environment(const device::Settings& settings,
   if (const std::string module = shared_directory() + "/python";
       std::filesystem::exists(module) && module.find(':') == std::string::npos)
     prepend(environment, "PYTHONPATH", module);
+  add_framework_defaults(environment, settings.mode);
   // The program is to see one OpenCL platform. Some loaders need the final slash.
   environment["OCL_ICD_VENDORS"] = libraries + "/vendors/";
   if (settings.mode == device::Mode::Profile)

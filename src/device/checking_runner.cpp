@@ -26,16 +26,14 @@ records::Event record_of(const check::Event& event) {
                         event.action,
                         record_of(event.block),
                         record_of(event.thread)};
-  if (place.kernel.empty()) record.place.calls = frames_of(place.host_calls);
+  if (place.kernel.empty()) record.place = place_of(place.host_calls);
   return record;
 }
 
 records::Allocation record_of(const exec::Allocation& allocation) {
-  records::Allocation record{allocation.address,
-                             Bytes(allocation.size),
-                             allocation.label,
-                             {.calls = frames_of(allocation.made_by)}};
-  if (!allocation.freed_by.empty()) record.freed = {.calls = frames_of(allocation.freed_by)};
+  records::Allocation record{allocation.address, Bytes(allocation.size), allocation.label,
+                             place_of(allocation.made_by)};
+  if (!allocation.freed_by.empty()) record.freed = place_of(allocation.freed_by);
   return record;
 }
 
@@ -106,12 +104,13 @@ class CheckingRunner : public Runner {
   Nanoseconds call_library(const LibraryCall& call, const Occasion& occasion) override {
     const check::WorkOrder& order = *occasion.order;
     std::vector<Use> uses;
-    for (const auto& [region, extent] : call.reads) {
+    for (const auto& [region, extent, is_partly_read] : call.reads) {
       uses.push_back(
           {box_of(region, extent), false, "read by " + call.name, region.allocation != nullptr});
-      if (call.computes) checker_.require_written(uses.back().box, call.name, order);
+      if (call.computes && !is_partly_read)
+        checker_.require_written(uses.back().box, call.name, order);
     }
-    for (const auto& [region, extent] : call.writes)
+    for (const auto& [region, extent, is_partly_read] : call.writes)
       uses.push_back(
           {box_of(region, extent), true, "write by " + call.name, region.allocation != nullptr});
     checker_.access(uses, order, [&] { checker_.perform(call.perform, call.name, order); });

@@ -24,7 +24,7 @@ std::vector<records::PtxLine> ptx_listing(const Function& function,
   for (const analysis::PtxLineProfile& line : profile.ptx_lines) shares[line.ptx_line] = line.share;
 
   std::vector<records::PtxLine> listing;
-  std::istringstream text(function.module().ptx().at(kernel.entry().unit));
+  std::istringstream text(function.code().ptx.at(kernel.entry().unit));
   unsigned number = 1;
   for (std::string line; std::getline(text, line) && listing.size() < kMostPtxLines; ++number) {
     const auto source = sources.find(number);

@@ -11,6 +11,7 @@
 #include <span>
 
 #include "ptx/module.h"
+#include "support/python_line.h"
 #include "support/symboliser.h"
 #include "support/text.h"
 
@@ -40,7 +41,9 @@ std::string path_of_program() {
   return std::filesystem::read_symlink("/proc/self/exe", ignored);
 }
 
-std::vector<records::HostFrame> frames_of(std::span<const void* const> calls) {
+records::Place place_of(std::span<const void* const> calls) {
+  if (const PythonLine* python = calls.empty() ? nullptr : as_python_line(calls.back()))
+    return {.file = python->file, .line = python->line, .function = python->function};
   const link_map* simulator = object_at(reinterpret_cast<const void*>(&object_at));
   std::vector<records::HostFrame> frames;
   for (const void* address : calls) {
@@ -50,7 +53,7 @@ std::vector<records::HostFrame> frames_of(std::span<const void* const> calls) {
     frames.emplace_back(path_of(*object),
                         reinterpret_cast<uintptr_t>(address) - object->l_addr - 1);
   }
-  return frames;
+  return {.calls = std::move(frames)};
 }
 
 std::string place_in_host_code() {

@@ -12,8 +12,9 @@ namespace warpglass::device {
 /// if it has line information and addr2line is installed. Empty if there is none to be found.
 std::string place_in_host_code();
 
-/// The program's own frames among return addresses, for the command line to look up.
-std::vector<records::HostFrame> frames_of(std::span<const void* const> calls);
+/// Where a call stack came from: a line of Python, or else the program's own frames, for the
+/// command line to look up.
+records::Place place_of(std::span<const void* const> calls);
 
 std::string path_of_program();
 

@@ -40,12 +40,22 @@ LaunchFilter::LaunchFilter(const Settings& settings)
   }
 }
 
-bool LaunchFilter::selects(const std::string& symbol, const Marks& marks) {
+bool LaunchFilter::is_marked(const Marks& marks) const {
   const std::string open = fmt::format("/{}/", fmt::join(marks.ranges, "/"));
-  if (!marks.is_profiling || open.find(range_) == std::string::npos) return false;
-  const auto matches = [&](const std::string& name) {
-    return ::regexec(&pattern_, name.c_str(), 0, nullptr, 0) == 0;
-  };
+  return marks.is_profiling && marks.trial != Trial::Tuning &&
+         open.find(range_) != std::string::npos;
+}
+
+bool LaunchFilter::matches(const std::string& name) const {
+  return ::regexec(&pattern_, name.c_str(), 0, nullptr, 0) == 0;
+}
+
+bool LaunchFilter::selects_call(const std::string& function, const Marks& marks) const {
+  return is_marked(marks) && matches(function) && to_skip_ == 0 && to_time_ > 0;
+}
+
+bool LaunchFilter::selects(const std::string& symbol, const Marks& marks) {
+  if (!is_marked(marks)) return false;
   // Parameter types are left out, so that "int" does not select every kernel that takes one.
   const std::string signature = demangle(symbol);
   if (!matches(plain_function_name(symbol)) &&

@@ -19,8 +19,13 @@ class LaunchFilter {
 
   /// To be asked once for each launch, in order.
   bool selects(const std::string& symbol, const Marks& marks);
+  /// Likewise for a library's function, which is timed if it comes among the launches that are.
+  bool selects_call(const std::string& function, const Marks& marks) const;
 
  private:
+  bool is_marked(const Marks& marks) const;
+  bool matches(const std::string& name) const;
+
   regex_t pattern_{};
   std::string range_;  ///< Between slashes.
   uint64_t to_skip_;

@@ -11,6 +11,18 @@
 namespace warpglass::device {
 namespace {
 
+constexpr Bytes kSmallestDeferred = kKiB * 256;
+
+/// If the code has an outline, leaves only its variables in it.
+std::shared_ptr<const ptx::Outline> take_outline(Code& code) {
+  if (code.ptx.size() != 1 || Bytes(code.ptx.front().size()) < kSmallestDeferred) return nullptr;
+  std::optional<ptx::Outline> outline = ptx::Outline::of(code.ptx.front());
+  if (!outline) return nullptr;
+  std::string variables = outline->cut_variables();
+  code.ptx.front().swap(variables);
+  return std::make_shared<ptx::Outline>(std::move(*outline));
+}
+
 ptx::Module parse(const Code& code) {
   ptx::Module program = ptx::parse(std::vector<std::string_view>(code.ptx.begin(), code.ptx.end()));
   program.fuses = code.options.fuses;
@@ -46,6 +58,14 @@ Function::Function(Module& module, const exec::Kernel& kernel) : module_(module)
   may_wait_ = may_spin_ || std::ranges::any_of(kernel.routines(), polls_outside_block);
 }
 
+Code Function::code() const {
+  const Code& whole = module_.code();
+  return {.ptx = module_.outline_ ? std::vector{module_.outline_->cut_kernel(kernel_.name())}
+                                  : whole.ptx,
+          .options = whole.options,
+          .assembler_capability = whole.assembler_capability};
+}
+
 const gpu::Description& Function::gpu() const { return module_.device().gpu(); }
 
 void Function::reset_attributes() {
@@ -72,7 +92,7 @@ void Function::require_runnable() const {
 
 std::optional<unsigned> Function::compiled_registers() const {
   if (!compiled_registers_ && !std::exchange(has_asked_assembler_, true))
-    compiled_registers_ = count_registers(module_.code(), kernel_.entry());
+    compiled_registers_ = count_registers(code(), kernel_.entry());
   return compiled_registers_;
 }
 
@@ -146,20 +166,33 @@ gpu::Occupancy Function::occupancy(unsigned threads, Bytes dynamic_shared,
                                 kernel_.static_shared() + dynamic_shared, carve_out});
 }
 
-Module::Module(Device& device, Code code)
+Module::Module(Device& device, Code code, bool may_defer)
     : device_(device),
+      outline_(may_defer ? take_outline(code) : nullptr),
       code_(std::make_shared<Code>(std::move(code))),
       loaded_(parse(*code_), device.memory()) {}
 
 Module::Module(std::shared_ptr<const Module> sibling)
     : device_(sibling->device_),
+      outline_(sibling->outline_),
       code_(sibling->code_),
       sibling_(std::move(sibling)),
       loaded_(sibling_->loaded_.program(), device_.memory(), &sibling_->loaded_) {}
 
+std::vector<std::string> Module::kernel_names() const {
+  return outline_ ? outline_->kernel_names() : loaded_.kernel_names();
+}
+
+const exec::Kernel* Module::find_kernel(const std::string& name) {
+  if (!outline_) return loaded_.find_kernel(name);
+  if (!outline_->has_kernel(name)) return nullptr;
+  ptx::Module part = parse({.ptx = {outline_->cut_kernel(name)}, .options = code_->options});
+  return parts_.emplace_back(std::move(part), loaded_).find_kernel(name);
+}
+
 Function* Module::find_function(const std::string& name) {
   if (const auto found = functions_.find(name); found != functions_.end()) return &found->second;
-  if (const exec::Kernel* kernel = loaded_.find_kernel(name))
+  if (const exec::Kernel* kernel = find_kernel(name))
     return &functions_.try_emplace(name, *this, *kernel).first->second;
   if (code_->is_other_target && code_->cubin->kernels.contains(name)) {
     fail<Unsupported>("kernel {} cannot run, as it has no PTX: {}", plain_function_name(name),

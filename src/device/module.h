@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include "device/code.h"
 #include "exec/loaded_module.h"
 #include "gpu/occupancy.h"
+#include "ptx/outline.h"
 
 namespace warpglass::device {
 
@@ -22,6 +24,8 @@ class Function {
 
   Module& module() const { return module_; }
   const exec::Kernel& kernel() const { return kernel_; }
+  /// What an assembler needs for it: the module's code, or of a large module only its own part.
+  Code code() const;
 
   /// Throws Unsupported if it cannot be run, or is evidently not what the GPU would run.
   void require_runnable() const;
@@ -75,15 +79,17 @@ class Function {
 
 class Module : public std::enable_shared_from_this<Module> {
  public:
-  /// Throws an Error that gives the line if the PTX is malformed.
-  Module(Device& device, Code code);
+  /// Throws an Error that gives the line if the PTX is malformed. If `may_defer`, a large module is
+  /// only indexed, and each kernel is parsed when it is first asked for.
+  Module(Device& device, Code code, bool may_defer = false);
   /// The same code with variables of its own, but for the managed ones.
   explicit Module(std::shared_ptr<const Module> sibling);
 
   Device& device() const { return device_; }
+  /// It has all the variables, but of a deferred module none of the kernels.
   const exec::LoadedModule& loaded() const { return loaded_; }
   const Code& code() const { return *code_; }
-  const std::vector<std::string>& ptx() const { return code_->ptx; }
+  std::vector<std::string> kernel_names() const;
 
   /// Null if there is no kernel of that name. Throws Unsupported if only the cubin has one.
   Function* find_function(const std::string& name);
@@ -92,10 +98,16 @@ class Module : public std::enable_shared_from_this<Module> {
   void reset();
 
  private:
+  friend class Function;
+
+  const exec::Kernel* find_kernel(const std::string& name);
+
   Device& device_;
+  std::shared_ptr<const ptx::Outline> outline_;  ///< If it is deferred.
   std::shared_ptr<const Code> code_;
   std::shared_ptr<const Module> sibling_;
   exec::LoadedModule loaded_;
+  std::list<exec::LoadedModule> parts_;
   std::map<std::string, Function> functions_;
 };
 

@@ -11,6 +11,7 @@
 #include "device/details.h"
 #include "device/launch_filter.h"
 #include "device/managed_pages.h"
+#include "device/operators.h"
 #include "device/runner.h"
 #include "exec/kernel.h"
 #include "records/entry.h"
@@ -27,6 +28,31 @@ constexpr unsigned kIdleReportsBeforeYield = 4;
 
 records::Placement placement_of(const Occasion& occasion) {
   return {.process = ::getpid(), .stream = occasion.stream, .start = occasion.start};
+}
+
+records::Caller caller_of(const Marks& marks) {
+  records::Caller caller{.operator_name = marks.operator_name, .ranges = marks.ranges};
+  if (const PythonLine* python = marks.python_line)
+    std::tie(caller.file, caller.line) = std::tie(python->file, python->line);
+  return caller;
+}
+
+records::LibraryCall call_record(const LibraryCall& call, const Occasion& occasion,
+                                 const gpu::Description& gpu) {
+  records::LibraryCall record{.function = call.name,
+                              .shape = call.shape,
+                              .placement = placement_of(occasion),
+                              .nvtx_ranges = fmt::to_string(fmt::join(occasion.marks->ranges, "/")),
+                              .caller = caller_of(*occasion.marks)};
+  Nanoseconds longest;
+  for (const analysis::LibraryStep& step : call.steps) {
+    const analysis::LibraryEstimate estimate = analysis::estimate(step, gpu);
+    record.time += estimate.time;
+    record.flops += estimate.flops;
+    if (estimate.time > longest) record.limiter = estimate.limiter;
+    longest = std::max(longest, estimate.time);
+  }
+  return record;
 }
 
 /// Those that only some machines or kernels have are left out if they are zero.
@@ -103,7 +129,9 @@ records::Launch launch_record(const exec::Launch& launch, const Occasion& occasi
       .placement = placement_of(occasion),
       .nvtx_ranges = fmt::to_string(fmt::join(occasion.marks->ranges, "/")),
       .ptx_target = launch.kernel->program().target,
-      .is_other_target = occasion.function->module().code().is_other_target};
+      .is_other_target = occasion.function->module().code().is_other_target,
+      .label = label_of_kernel(symbol),
+      .caller = caller_of(*occasion.marks)};
   add_findings(record, profile);
   add_counters(record, profile);
   return record;
@@ -120,6 +148,8 @@ class Profiler : public Runner {
                      const Progress& progress) override {
     if (!filter_.selects(launch.kernel->name(), *occasion.marks)) {
       managed_.fault_in(launch, gpu_.dram.size);
+      if (occasion.marks->trial != Trial::None)
+        return time_launch(launch, registers, occasion, progress).time;
       return Runner::launch(launch, registers, occasion, progress);
     }
     const analysis::LaunchProfile profile = time_launch(launch, registers, occasion, progress);
@@ -160,10 +190,18 @@ class Profiler : public Runner {
                                  true);
   }
 
-  Nanoseconds call_library(const LibraryCall& call, const Occasion& /*occasion*/) override {
+  Nanoseconds call_library(const LibraryCall& call, const Occasion& occasion) override {
     call.perform();
-    session().append(records::UntimedCall{call.name});
-    return {};
+    if (!filter_.selects_call(call.name, *occasion.marks))
+      return occasion.marks->trial != Trial::None ? call_record(call, occasion, gpu_).time
+                                                  : Nanoseconds();
+    if (call.steps.empty()) {
+      session().append(records::UntimedCall{call.name});
+      return {};
+    }
+    const records::LibraryCall record = call_record(call, occasion, gpu_);
+    session().append(record);
+    return record.time;
   }
 
  private:
@@ -230,7 +268,7 @@ class Profiler : public Runner {
     const auto make_idle = [](Model* used) { used->progress = nullptr; };
     const std::unique_ptr<Model, decltype(make_idle)> in_use(&model, make_idle);
     return model.predictor->time_launch(launch, registers, [&] {
-      return list_machine_code(occasion.function->module().code(), launch.kernel->entry());
+      return list_machine_code(occasion.function->code(), launch.kernel->entry());
     });
   }
 

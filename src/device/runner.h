@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/library_work.h"
 #include "check/precedence.h"
 #include "device/session/session.h"
 #include "device/transfer.h"
@@ -25,7 +26,7 @@ struct Occasion {
   const Function* function = nullptr;  ///< If the work is a launch.
   double* engine_share = nullptr;      ///< Where work says so if it needs less than all of the GPU.
   check::WorkOrder* order = nullptr;   ///< Only under `check`.
-  const Marks* marks = nullptr;        ///< If the work is a launch under `profile`.
+  const Marks* marks = nullptr;        ///< Only under `profile`.
   std::span<const check::BufferArgument> buffers;
   /// If set, the launch may be waiting for other work. Calling this lets that work have a turn.
   std::function<void()> yield;
@@ -38,6 +39,7 @@ struct LibraryCall {
   struct Operand {
     Region region;
     Extent extent;
+    bool is_partly_read = false;  ///< Then some of it may be undefined.
   };
 
   std::string name;
@@ -45,6 +47,8 @@ struct LibraryCall {
   std::vector<Operand> writes;
   std::function<void()> perform;
   bool computes = true;  ///< False if it only copies, so that what it reads may be undefined.
+  std::string shape;     ///< Its types and sizes, in words.
+  std::vector<analysis::LibraryStep> steps;  ///< None if its time cannot be estimated.
 };
 
 /// How a command carries out a device's work. This class is `run`; `profile` and `check` extend

@@ -14,10 +14,7 @@ LoadedModule::LoadedModule(ptx::Module program, Memory& memory, const LoadedModu
       memory_(memory),
       sibling_(sibling),
       storage_(program_.variables.size()) {
-  for (ptx::FunctionId id = 0; id < program_.functions.size(); ++id) {
-    const ptx::Function& function = program_.functions[id];
-    if (function.is_kernel && function.is_defined) kernel_ids_.emplace(function.name, id);
-  }
+  index_kernels();
   for (ptx::VariableId id = 0; id < storage_.size(); ++id) {
     const ptx::Variable& variable = program_.variables[id];
     const bool is_constant = variable.space == ptx::Space::Const;
@@ -41,10 +38,28 @@ LoadedModule::LoadedModule(ptx::Module program, Memory& memory, const LoadedModu
   }
 }
 
+LoadedModule::LoadedModule(ptx::Module part, const LoadedModule& whole)
+    : program_(std::move(part)), memory_(whole.memory_), is_part_(true) {
+  index_kernels();
+  for (const ptx::Variable& variable : program_.variables) {
+    const bool is_stored =
+        variable.space == ptx::Space::Global || variable.space == ptx::Space::Const;
+    storage_.push_back(is_stored ? whole.find_variable(variable.name) : nullptr);
+  }
+}
+
 LoadedModule::~LoadedModule() { free_variables(); }
 
+void LoadedModule::index_kernels() {
+  for (ptx::FunctionId id = 0; id < program_.functions.size(); ++id) {
+    const ptx::Function& function = program_.functions[id];
+    if (function.is_kernel && function.is_defined) kernel_ids_.emplace(function.name, id);
+  }
+}
+
 bool LoadedModule::owns(ptx::VariableId variable) const {
-  return storage_[variable] && (sibling_ == nullptr || !program_.variables[variable].is_managed);
+  return storage_[variable] && !is_part_ &&
+         (sibling_ == nullptr || !program_.variables[variable].is_managed);
 }
 
 void LoadedModule::free_variables() {

@@ -19,6 +19,8 @@ class LoadedModule {
   /// Throws an Error if the variables do not fit. `memory` must outlive it, like `sibling`: another
   /// copy of the same program, whose managed variables this is to share.
   LoadedModule(ptx::Module program, Memory& memory, const LoadedModule* sibling = nullptr);
+  /// A part of the program that `whole` was loaded from, whose variables it uses.
+  LoadedModule(ptx::Module part, const LoadedModule& whole);
   ~LoadedModule();
   LoadedModule(const LoadedModule&) = delete;
   LoadedModule& operator=(const LoadedModule&) = delete;
@@ -36,13 +38,15 @@ class LoadedModule {
   void reset_variables() const;
 
  private:
+  void index_kernels();
   bool owns(ptx::VariableId variable) const;
   void initialise(ptx::VariableId variable) const;
   void free_variables();
 
   ptx::Module program_;
   Memory& memory_;
-  const LoadedModule* sibling_;
+  const LoadedModule* sibling_ = nullptr;
+  bool is_part_ = false;
   std::vector<AllocationRef> storage_;
   std::unordered_map<std::string_view, ptx::FunctionId> kernel_ids_;
   std::unordered_map<std::string_view, ptx::VariableId> variable_ids_;

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "support/error.h"
+#include "support/python_line.h"
 
 namespace warpglass::exec {
 namespace {
@@ -74,6 +75,7 @@ std::string describe_allocation(const Allocation& allocation) {
 CallStack current_call_stack() {
   CallStack frames(40);
   frames.resize(backtrace(const_cast<void**>(frames.data()), static_cast<int>(frames.size())));
+  if (const PythonLine* line = current_python_line()) frames.push_back(line);
   return frames;
 }
 

@@ -300,6 +300,22 @@ void add_host_and_launch(Keys& keys, HostLink& host, LaunchCosts& launch) {
       {"fetch_interval", &launch.fetch_interval, "cycles a unit takes to fetch an instruction that it lacks"}});
 }
 
+void add_libraries(Keys& keys, Libraries& libraries) {
+  append(keys, "libraries", {
+      {"call_overhead", &libraries.call_overhead, "what a library's main kernel adds to the cost of a launch"},
+      {"kernel_overhead", &libraries.kernel_overhead, "the same for one that only streams"},
+      {"tile_overhead", &libraries.tile_overhead, "to start and store a tile of 256 by 128"},
+      {"step_latency", &libraries.step_latency, "to load one step of a tile's factors"},
+      {"matrix_efficiency", &libraries.matrix_efficiency, "share of the tensor cores' rate in a product's loop"},
+      {"vector_efficiency", &libraries.vector_efficiency, "the same for the other pipes"},
+      {"memory_efficiency", &libraries.memory_efficiency, "share of the DRAM's bandwidth that a product gets"},
+      {"cache_efficiency", &libraries.cache_efficiency, "share of a unit's rate of reading, when all read"},
+      {"unaligned_efficiency", &libraries.unaligned_efficiency, "what is left if rows are not aligned to 16 bytes"},
+      {"convolution_efficiency", &libraries.convolution_efficiency, "of a convolution, against a plain product"},
+      {"gradient_efficiency", &libraries.gradient_efficiency, "of a filter's gradient, against the convolution"},
+      {"layout_efficiency", &libraries.layout_efficiency, "share of the DRAM's bandwidth that a streaming kernel gets"}});
+}
+
 void add_power(Keys& keys, Power& power) {
   append(keys, "power", {
       {"limit_watts", &power.limit_watts, "the clock falls to stay under it; 0 for none"},
@@ -338,6 +354,7 @@ std::vector<Key> keys_of(Description& description) {
   add_cache(keys, "l3", description.l3, "the chip");
   add_dram(keys, description.dram);
   add_host_and_launch(keys, description.host, description.launch);
+  add_libraries(keys, description.libraries);
   add_power(keys, description.power);
   return keys;
 }

@@ -310,6 +310,16 @@ std::optional<Flaw> find_flaw(const Description& description) {
   check.range("host.bandwidth", description.host.bandwidth, kTiny, kMostBandwidth,
               {"host.pcie_generation", "host.lanes"});
   check.range("host.efficiency", description.host.efficiency, 0.01, 1);
+  check.range("libraries.matrix_efficiency", description.libraries.matrix_efficiency, 0.01, 1);
+  check.range("libraries.vector_efficiency", description.libraries.vector_efficiency, 0.01, 1);
+  check.range("libraries.memory_efficiency", description.libraries.memory_efficiency, 0.01, 1);
+  check.range("libraries.cache_efficiency", description.libraries.cache_efficiency, 0.01, 1);
+  check.range("libraries.unaligned_efficiency", description.libraries.unaligned_efficiency, 0.01,
+              1);
+  check.range("libraries.convolution_efficiency", description.libraries.convolution_efficiency,
+              0.01, 1);
+  check.range("libraries.gradient_efficiency", description.libraries.gradient_efficiency, 0.01, 1);
+  check.range("libraries.layout_efficiency", description.libraries.layout_efficiency, 0.01, 1);
   check.range("launch.blocks_per_clock", description.launch.blocks_per_clock, kTiny, kAny);
   if (description.power.full_clock != Megahertz(0))
     check.range("power.full_clock", description.power.full_clock, 1, 100'000);

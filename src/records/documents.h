@@ -50,6 +50,19 @@ struct BaselineKernel {
   }
 };
 
+/// The launches and library calls of one range, operator or line, summed.
+struct Total {
+  std::string name;
+  Nanoseconds time;
+  uint64_t count = 0;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("name", self.name, Always);
+    visit("time_ns", self.time, Always);
+    visit("count", self.count, Always);
+  }
+};
+
 struct Profile : Run {
   List<Launch> launches;
   List<Transfer> transfers;
@@ -60,6 +73,16 @@ struct Profile : Run {
   Nanoseconds transfer_time;
   std::optional<std::vector<Regression>> regressions;
   std::vector<BaselineKernel> baseline;
+  List<LibraryCall> library_calls;
+  Nanoseconds library_time;
+  Nanoseconds gpu_time;  ///< Zero in files from earlier releases, unlike `total_time`.
+  // The costliest first.
+  std::vector<Total> ranges;  ///< By NVTX range and, for work outside any, by operator.
+  std::vector<Total> operators;
+  std::vector<Total> python_lines;
+  PeakMemory peak_memory;
+
+  Nanoseconds total_time() const { return kernel_time + library_time; }
 
   static void fields(auto& self, auto&& visit) {
     Run::fields(self, visit);
@@ -72,6 +95,13 @@ struct Profile : Run {
     visit("transfer_time_ns", self.transfer_time, Always);
     visit("regressions", self.regressions, IfSet);
     visit("baseline", self.baseline, IfSet);
+    visit("library_calls", self.library_calls, Added);
+    visit("library_time_ns", self.library_time, Added);
+    visit("gpu_time_ns", self.gpu_time, Added);
+    visit("ranges", self.ranges, Added);
+    visit("operators", self.operators, Added);
+    visit("python_lines", self.python_lines, Added);
+    visit("peak_memory", self.peak_memory, Added);
   }
 };
 

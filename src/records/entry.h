@@ -35,7 +35,7 @@ struct ErrorRead {
 
 /// Whatever a process tells the command line.
 struct Entry : std::variant<Launch, Transfer, UntimedCall, Details, Finding, Problem, Warning,
-                            Process, UnreadError, ErrorRead> {
+                            Process, UnreadError, ErrorRead, LibraryCall, PeakMemory> {
   using variant::variant;
 };
 

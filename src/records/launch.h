@@ -28,6 +28,21 @@ struct Placement {
   }
 };
 
+/// What in the program asked for a piece of work.
+struct Caller {
+  std::string operator_name;
+  std::string file;  ///< With `line`, in the user's own Python.
+  unsigned line = 0;
+  std::vector<std::string> ranges;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("operator", self.operator_name, Added);
+    visit("python_file", self.file, Added);
+    visit("python_line", self.line, Added);
+    visit("ranges", self.ranges, Internal);
+  }
+};
+
 struct Occupancy {
   unsigned blocks_per_unit = 0;
   unsigned waves_per_unit = 0;
@@ -116,6 +131,8 @@ struct Launch {
   std::string nvtx_ranges;
   unsigned ptx_target = 0;       ///< Of the PTX that ran: 90 for sm_90.
   bool is_other_target = false;  ///< The GPU's own code was built from other PTX.
+  std::string label;             ///< A name that keeps the operation, if `name` hides it.
+  Caller caller;
 
   static void fields(auto& self, auto&& visit) {
     visit("kernel", self.kernel, Always);
@@ -155,6 +172,44 @@ struct Launch {
     visit("roles", self.roles, IfSet);
     visit("ptx_target", self.ptx_target, Added);
     visit("other_target", self.is_other_target, Added);
+    visit("label", self.label, Added);
+    Caller::fields(self.caller, visit);
+  }
+};
+
+/// A call of a closed library, whose time is an estimate.
+struct LibraryCall {
+  std::string function;
+  std::string shape;
+  Nanoseconds time;
+  double flops = 0;
+  std::string limiter;
+  Placement placement;
+  std::string nvtx_ranges;
+  Caller caller;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("function", self.function, Always);
+    visit("shape", self.shape, Always);
+    visit("time_ns", self.time, Always);
+    visit("flops", self.flops, Always);
+    visit("limiter", self.limiter, Always);
+    Placement::fields(self.placement, visit);
+    visit("nvtx_ranges", self.nvtx_ranges, Always);
+    Caller::fields(self.caller, visit);
+  }
+};
+
+/// The most device memory that one process has had in use, and the Python line that reached it.
+struct PeakMemory {
+  Bytes bytes;
+  std::string file;
+  unsigned line = 0;
+
+  static void fields(auto& self, auto&& visit) {
+    visit("bytes", self.bytes, Added);
+    visit("python_file", self.file, Added);
+    visit("python_line", self.line, Added);
   }
 };
 

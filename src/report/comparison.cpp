@@ -24,6 +24,7 @@ LaunchCounts counts_of(const ComparedRun& run) {
   LaunchCounts counts;
   for (const records::Kernel& kernel : kernels_of(run.launches, records::Grouping::ByName))
     counts[kernel.longest.kernel] = kernel.launches;
+  run.library_calls.for_each([&](const records::LibraryCall& call) { ++counts[call.function]; });
   return counts;
 }
 
@@ -43,6 +44,8 @@ std::string main_limiter(const ComparedRun& run) {
   for (const records::Kernel& kernel : kernels_of(run.launches, records::Grouping::ByName)) {
     for (const auto& [limiter, time] : kernel.time_by_limiter) times[limiter] += time;
   }
+  run.library_calls.for_each(
+      [&](const records::LibraryCall& call) { times[call.limiter] += call.time; });
   const auto most =
       std::ranges::max_element(times, {}, [](const auto& entry) { return entry.second; });
   return most != times.end() ? most->first : "";
@@ -52,8 +55,9 @@ std::string main_limiter(const ComparedRun& run) {
 
 void judge(records::Comparison& comparison) {
   std::vector<ComparedRun>& runs = comparison.runs;
-  const auto fullest = std::ranges::max_element(
-      runs, {}, [](const ComparedRun& run) { return succeeded(run) ? run.launches.size() : 0; });
+  const auto fullest = std::ranges::max_element(runs, {}, [](const ComparedRun& run) {
+    return succeeded(run) ? run.launches.size() + run.library_calls.size() : 0;
+  });
   const LaunchCounts expected =
       fullest != runs.end() && succeeded(*fullest) ? counts_of(*fullest) : LaunchCounts();
   for (ComparedRun& run : runs) {
@@ -72,8 +76,8 @@ std::string comparison_text(const records::Comparison& comparison) {
   Nanoseconds reference;
   for (const ComparedRun& run : comparison.runs) {
     if (!succeeded(run)) continue;
-    longest = std::max(longest, run.kernel_time);
-    if (reference == Nanoseconds()) reference = run.kernel_time;
+    longest = std::max(longest, run.total_time());
+    if (reference == Nanoseconds()) reference = run.total_time();
   }
   std::vector<Row> rows{{"GPU"}};
   for (const auto& [key, value] : comparison.runs.at(0).set) rows[0].push_back(key);
@@ -88,14 +92,17 @@ std::string comparison_text(const records::Comparison& comparison) {
       row.emplace_back(name_of(run.outcome));
       continue;
     }
-    const bool is_timed = run.kernel_time > Nanoseconds();
+    const bool is_timed = run.total_time() > Nanoseconds();
     row.insert(
         row.end(),
-        {format_time(run.kernel_time),
-         is_timed ? fmt::format("{:.2f}x", reference / run.kernel_time) : "",
+        {format_time(run.total_time()),
+         is_timed ? fmt::format("{:.2f}x", reference / run.total_time()) : "",
          format_time(run.transfer_time), main_limiter(run), run.device.confidence,
-         std::string(is_timed ? std::ceil(run.kernel_time / longest * kLongestBar) : 0, '#')});
+         std::string(is_timed ? std::ceil(run.total_time() / longest * kLongestBar) : 0, '#')});
   }
+  if (std::ranges::any_of(comparison.runs,
+                          [](const auto& run) { return !run.library_calls.empty(); }))
+    failures += "The kernels' time includes estimates for calls of libraries.\n";
   if (failures.empty() && longest == Nanoseconds()) failures = "No kernel was timed.\n";
   return table(rows, alignment) + failures;
 }

@@ -6,6 +6,7 @@
 
 #include "records/kernels.h"
 #include "report/format.h"
+#include "report/totals.h"
 #include "support/text.h"
 
 namespace warpglass::report {
@@ -30,6 +31,7 @@ std::string percent(double share) { return fmt::format("{:.0f}%", share * 100); 
 
 /// With its template arguments, which tell instances apart, but without its parameters.
 std::string title_of(const Launch& launch) {
+  if (!launch.label.empty()) return printable(launch.label, kNameWidth);
   const size_t start = launch.name.find(launch.kernel + '<');
   const size_t end = launch.name.rfind(">(");
   const bool is_template = start != std::string::npos && end != std::string::npos && start < end;
@@ -168,12 +170,17 @@ std::string profile_text(const records::Profile& profile) {
   std::string text = fmt::format(
       "\nSimulated {} (from {} figures): {} in {}", printable(device.title), device.confidence,
       count_of(profile.launches.size(), "launch", "launches"), format_time(profile.kernel_time));
+  if (!profile.library_calls.empty()) {
+    text += fmt::format(", {} in about {}", count_of(profile.library_calls.size(), "library call"),
+                        format_time(profile.library_time));
+  }
   if (!profile.transfers.empty()) {
     text += fmt::format(", {} in {}", count_of(profile.transfers.size(), "copy", "copies"),
                         format_time(profile.transfer_time));
   }
   text += "\n";
-  if (profile.launches.empty()) text += "No kernel was timed.\n";
+  text += summary_text(profile);
+  if (profile.launches.empty() && profile.library_calls.empty()) text += "No kernel was timed.\n";
   if (leaves_work_out(profile.outcome))
     text += "Some of the program's work was not done or not recorded, so it is left out.\n";
 
@@ -186,7 +193,8 @@ std::string profile_text(const records::Profile& profile) {
   }
   for (const auto& [name, count] : profile.not_simulated)
     text += fmt::format("Not simulated, so left out: {} ({})\n", name, count_of(count, "call"));
-  if (kernels.size() > 1) text += kernel_table(kernels, profile.kernel_time);
+  text += totals_text(profile);
+  if (kernels.size() > 1) text += kernel_table(kernels, profile.total_time());
   for (size_t i = 0; i < std::min(kKernelsInFull, kernels.size()); ++i)
     text += kernel_text(kernels[i], device);
   return text;

@@ -17,12 +17,20 @@ class ProfileBuilder {
   void finish();
 
  private:
+  using Totals = std::map<std::string, records::Total>;
+
+  /// `name` stands for the operator if there is none.
+  void add_to_totals(const records::Caller& caller, const std::string& name, Nanoseconds time);
   void number_process(records::Placement& placement);
 
   records::Profile& profile_;
   SourceFiles sources_;
   std::map<int64_t, int64_t> process_numbers_;
   std::map<std::string, uint64_t> untimed_calls_;
+  Totals ranges_;
+  Totals operators_;
+  Totals python_lines_;
+  bool has_operators_ = false;
 };
 
 }  // namespace warpglass::report

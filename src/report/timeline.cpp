@@ -47,10 +47,15 @@ void write_timeline(const records::Profile& profile, const records::Sink& sink) 
   Events events(sink);
   profile.launches.for_each([&](const records::Launch& launch) {
     events.add(
-        launch.placement, launch.time, "kernel", launch.kernel,
+        launch.placement, launch.time, "kernel",
+        launch.label.empty() ? launch.kernel : launch.label,
         fmt::format(R"("name":{},"grid":[{}],"block":[{}],"limiter":{},"explanation":{})",
                     json_of(launch.name), fmt::join(launch.grid, ","), fmt::join(launch.block, ","),
                     json_of(launch.limiter), json_of(launch.explanation)));
+  });
+  profile.library_calls.for_each([&](const records::LibraryCall& call) {
+    events.add(call.placement, call.time, "library", call.function,
+               fmt::format(R"("shape":{},"estimated":true)", json_of(call.shape)));
   });
   profile.transfers.for_each([&](const records::Transfer& copy) {
     events.add(copy.placement, copy.time, "copy", copy.direction,

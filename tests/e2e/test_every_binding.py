@@ -8,6 +8,7 @@ from api_programs import build_api_program, recorded_topics
 from harness import PROGRAMS, ROOT, nvcc, warpglass
 
 SCRIPTS = ["older_forms.py", "management.py"]
+LIBRARY_PROGRAMS = sorted((ROOT / "tests/libraries/programs").glob("*.py"))
 PRIVATE_TABLE = (
     sys.executable,
     "-c",
@@ -24,11 +25,12 @@ def test_the_drivers_private_tables_are_refused():
     assert "CUDA runtime linked in" in warpglass("run", *PRIVATE_TABLE, status=2).stderr
 
 
-def test_every_binding_of_cuda_cublas_and_nvml_is_called(tmp_path):
+def test_every_binding_of_cuda_and_its_libraries_is_called(tmp_path):
     log = tmp_path / "calls"
     commands = [(build_api_program(program), topic) for program, topic in recorded_topics()]
     commands += [
         *((sys.executable, PROGRAMS / script) for script in SCRIPTS),
+        *((sys.executable, program) for program in LIBRARY_PROGRAMS),
         PRIVATE_TABLE,
         (nvcc(PROGRAMS / "blas_cases.cu", "-arch=sm_90", "-lcublas", "-lcublasLt"),),
         (nvcc(PROGRAMS / "round_trips.cu", "-arch=sm_90"),),

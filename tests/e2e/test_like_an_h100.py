@@ -60,9 +60,10 @@ def test_cublas():
         assert values == pytest.approx(wanted, rel=tolerance, abs=tolerance), expected
 
 
-def test_profile_lists_cublas_as_not_simulated():
+def test_profile_estimates_each_call_of_cublas():
     document = report("profile", build("blas_cases.cu", "-lcublas", "-lcublasLt"))
-    assert document["not_simulated"]["cublasGemmEx"] == 20
+    assert [call["function"] for call in document["library_calls"]].count("cublasGemmEx") == 20
+    assert document["not_simulated"] == {}
     assert document["launches"] == []
 
 

@@ -86,10 +86,10 @@ const char* words_of(int status) { return text_of(status).words; }
 
 template <cudaMemcpyKind kKind>
 struct Copies {
-  static void matrix_later(int rows, int columns, int element_bytes, CUdeviceptr from,
-                           int from_leading, CUdeviceptr to, int to_leading, const void* stream) {
+  static void matrix_later(Size rows, Size columns, Size element_bytes, CUdeviceptr from,
+                           Size from_leading, CUdeviceptr to, Size to_leading, const void* stream) {
     require(element_bytes > 0 && from_leading > 0 && to_leading > 0);
-    require(rows >= 0 && columns >= 0, CUDA_ERROR_MAP_FAILED);
+    if (rows < 0 || columns < 0) refuse_as_library(CUBLAS_STATUS_MAPPING_ERROR);
     const size_t bytes = element_bytes;
     CUDA_MEMCPY3D described = describe_copy(to, from, rows * bytes, kKind);
     described.srcPitch = from_leading * bytes;
@@ -98,25 +98,25 @@ struct Copies {
     try {
       submit_copy(stream_of(stream), described, false);
     } catch (const Refusal&) {
-      refuse(CUDA_ERROR_MAP_FAILED);
+      refuse_as_library(CUBLAS_STATUS_MAPPING_ERROR);
     }
   }
 
-  static void matrix(int rows, int columns, int element_bytes, CUdeviceptr from, int from_leading,
-                     CUdeviceptr to, int to_leading) {
+  static void matrix(Size rows, Size columns, Size element_bytes, CUdeviceptr from,
+                     Size from_leading, CUdeviceptr to, Size to_leading) {
     matrix_later(rows, columns, element_bytes, from, from_leading, to, to_leading, nullptr);
     stream_of(nullptr).synchronise();
   }
 
-  static void vector_later(int count, int element_bytes, CUdeviceptr from, int from_step,
-                           CUdeviceptr to, int to_step, const void* stream) {
+  static void vector_later(Size count, Size element_bytes, CUdeviceptr from, Size from_step,
+                           CUdeviceptr to, Size to_step, const void* stream) {
     if (from_step == 1 && to_step == 1 && count > 0)
       return matrix_later(count, 1, element_bytes, from, count, to, count, stream);
     matrix_later(1, count, element_bytes, from, from_step, to, to_step, stream);
   }
 
-  static void vector(int count, int element_bytes, CUdeviceptr from, int from_step, CUdeviceptr to,
-                     int to_step) {
+  static void vector(Size count, Size element_bytes, CUdeviceptr from, Size from_step,
+                     CUdeviceptr to, Size to_step) {
     vector_later(count, element_bytes, from, from_step, to, to_step, nullptr);
     stream_of(nullptr).synchronise();
   }
@@ -124,18 +124,6 @@ struct Copies {
 
 using Uploads = Copies<cudaMemcpyHostToDevice>;
 using Downloads = Copies<cudaMemcpyDeviceToHost>;
-
-int blas_status() {
-  switch (status_of_exception(CUDA_ERROR_NOT_SUPPORTED)) {
-    case CUDA_ERROR_INVALID_VALUE: return CUBLAS_STATUS_INVALID_VALUE;
-    case CUDA_ERROR_MAP_FAILED: return CUBLAS_STATUS_MAPPING_ERROR;
-    case CUDA_ERROR_INVALID_HANDLE:
-    case CUDA_ERROR_NO_DEVICE: return CUBLAS_STATUS_NOT_INITIALIZED;
-    case CUDA_ERROR_OUT_OF_MEMORY: return CUBLAS_STATUS_ALLOC_FAILED;
-    case CUDA_ERROR_NOT_SUPPORTED: return CUBLAS_STATUS_NOT_SUPPORTED;
-    default: return CUBLAS_STATUS_EXECUTION_FAILED;
-  }
-}
 
 const Bindings kBindings{
     bind<create>(API(cublasCreate), API(cublasLtCreate)),
@@ -161,24 +149,26 @@ const Bindings kBindings{
     bind_unguarded(name_of, "cublasLtGetStatusName"),
     bind_unguarded(words_of, "cublasGetStatusString"),
     bind_unguarded(words_of, "cublasLtGetStatusString"),
-    bind<Uploads::matrix>(API(cublasSetMatrix)),
-    bind<Uploads::matrix_later>(API(cublasSetMatrixAsync)),
-    bind<Uploads::vector>(API(cublasSetVector)),
-    bind<Uploads::vector_later>(API(cublasSetVectorAsync)),
-    bind<Downloads::matrix>(API(cublasGetMatrix)),
-    bind<Downloads::matrix_later>(API(cublasGetMatrixAsync)),
-    bind<Downloads::vector>(API(cublasGetVector)),
-    bind<Downloads::vector_later>(API(cublasGetVectorAsync)),
+    bind_sized<Uploads::matrix>("cublasSetMatrix{,_64}"),
+    bind_sized<Uploads::matrix_later>("cublasSetMatrixAsync{,_64}"),
+    bind_sized<Uploads::vector>("cublasSetVector{,_64}"),
+    bind_sized<Uploads::vector_later>("cublasSetVectorAsync{,_64}"),
+    bind_sized<Downloads::matrix>("cublasGetMatrix{,_64}"),
+    bind_sized<Downloads::matrix_later>("cublasGetMatrixAsync{,_64}"),
+    bind_sized<Downloads::vector>("cublasGetVector{,_64}"),
+    bind_sized<Downloads::vector_later>("cublasGetVectorAsync{,_64}"),
 };
 
 }  // namespace
 
-const Face kBlasFace{[](Needs needs) { kRuntimeFace.prepare(needs); }, blas_status};
-
-void require_at_least(const char* argument, int64_t value, int64_t least) {
-  if (value >= least) return;
-  refuse(CUDA_ERROR_INVALID_VALUE, fmt::format("{} did nothing: {} is {}, and must be at least {}",
-                                               current_call().name, argument, value, least));
+Matrix operand(const char* leading_name, cublasOperation_t transpose, int64_t rows, int64_t columns,
+               Address address, Type type, int64_t leading) {
+  require(transpose >= CUBLAS_OP_N && transpose <= CUBLAS_OP_C);
+  if (transpose == CUBLAS_OP_N)
+    return Matrix::stored(address, type, rows, columns, leading, leading_name);
+  Matrix matrix = Matrix::stored(address, type, columns, rows, leading, leading_name).transposed();
+  matrix.is_conjugated = transpose == CUBLAS_OP_C;
+  return matrix;
 }
 
 }  // namespace warpglass::api

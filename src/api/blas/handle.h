@@ -4,9 +4,6 @@
 
 #include "api/blas/matrix.h"
 
-// The stand-ins for cuBLAS and cuBLASLt compute on the host. They refuse with the driver's
-// statuses, which are translated on the way out.
-
 namespace warpglass::api {
 
 struct BlasHandle {
@@ -25,7 +22,8 @@ struct BlasHandle {
 
 using BlasHandles = Registry<BlasHandle>;
 
-/// Refuses, naming the argument, if it is below `least`.
-void require_at_least(const char* argument, int64_t value, int64_t least);
+/// The matrix that is `rows` by `columns` once `transpose` has been applied to what is stored.
+Matrix operand(const char* leading_name, cublasOperation_t transpose, int64_t rows, int64_t columns,
+               Address address, Type type, int64_t leading);
 
 }  // namespace warpglass::api

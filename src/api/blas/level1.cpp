@@ -1,4 +1,4 @@
-// Operations on vectors. Each exists with explicit types, and for float and double on top of that.
+// Operations on vectors. Each exists with explicit types, and for each type on top of that.
 
 #include <algorithm>
 #include <cmath>
@@ -12,25 +12,23 @@
 namespace warpglass::api {
 namespace {
 
-using Address = CUdeviceptr;
 using Values = std::vector<double>;
-using Type = cudaDataType;
 
 bool is_narrow(Type type) { return type == CUDA_R_16F || type == CUDA_R_16BF; }
 
 /// Vectors of 16-bit numbers are worked on as floats, and others in their own type.
 Type working_type(Type type) {
   bytes_of(type);
-  require(is_narrow(type) || type == CUDA_R_32F || type == CUDA_R_64F, CUDA_ERROR_NOT_SUPPORTED);
+  allow(is_narrow(type) || real_part_of(type) == CUDA_R_32F || real_part_of(type) == CUDA_R_64F);
   return is_narrow(type) ? CUDA_R_32F : type;
 }
 
 void require_all(Type wanted, std::initializer_list<Type> types) {
-  for (const Type type : types) require(type == wanted, CUDA_ERROR_NOT_SUPPORTED);
+  for (const Type type : types) allow(type == wanted);
 }
 
-void axpy(BlasHandle* given, int count, const void* alpha, Type alpha_type, Address x, Type x_type,
-          int x_step, Address y, Type y_type, int y_step, Type working) {
+void axpy(BlasHandle* given, Size count, const void* alpha, Type alpha_type, Address x, Type x_type,
+          Size x_step, Address y, Type y_type, Size y_step, Type working) {
   const BlasHandle& handle = BlasHandles::get(given);
   require_all(working_type(x_type), {alpha_type, working});
   require_all(x_type, {y_type});
@@ -39,42 +37,50 @@ void axpy(BlasHandle* given, int count, const void* alpha, Type alpha_type, Addr
   if (factor.is_known_zero()) return;
   const Matrix from = Matrix::vector(x, x_type, count, x_step);
   const Matrix to = Matrix::vector(y, y_type, count, y_step);
-  enqueue_library_work(handle.stream(), {from, to, factor.place()}, {to}, 1, [=] {
-    const double scale = factor.value();
-    if (scale == 0) return;
-    Values sums = to.read<double>();
-    std::ranges::transform(from.read<double>(), sums, sums.begin(), [=](double a, double b) {
-      // The product of two floats is exact in a double, so this rounds once either way.
-      return working == CUDA_R_64F ? std::fma(scale, a, b) : scale * a + b;
-    });
+  enqueue_library_work(handle.stream(), {{from, to, factor.place()}, {to}}, [=] {
+    const Complex scale = factor.complex();
+    if (scale == 0.0) return;
+    auto sums = to.read<Complex>();
+    std::ranges::transform(from.read<Complex>(), sums, sums.begin(),
+                           [=](Complex a, Complex b) -> Complex {
+                             if (is_complex(working)) return scale * a + b;
+                             // The product of two floats is exact in a double, so this rounds once
+                             // either way.
+                             return std::fma(scale.real(), a.real(), b.real());
+                           });
     to.write(sums.data());
   });
 }
 
-void scale(BlasHandle* given, int count, const void* alpha, Type alpha_type, Address x, Type type,
-           int step, Type working) {
+void scale(BlasHandle* given, Size count, const void* alpha, Type alpha_type, Address x, Type type,
+           Size step, Type working) {
   const BlasHandle& handle = BlasHandles::get(given);
-  require_all(working_type(type), {alpha_type, working});
+  require_all(working_type(type), {working});
+  allow(alpha_type == working || alpha_type == real_part_of(working));
   if (count <= 0 || step <= 0) return;
   const Scalar factor = handle.scalar(alpha, alpha_type);
   const Matrix vector = Matrix::vector(x, type, count, step);
-  enqueue_library_work(handle.stream(), {vector, factor.place()}, {vector}, 1, [=] {
-    Values values = vector.read<double>();
-    for (const double by = factor.value(); double& value : values) value *= by;
+  enqueue_library_work(handle.stream(), {{vector, factor.place()}, {vector}}, [=] {
+    auto values = vector.read<Complex>();
+    for (const Complex by = factor.complex(); Complex & value : values)
+      value = is_complex(alpha_type) ? value * by : value * by.real();
     vector.write(values.data());
   });
 }
 
 /// Bit for bit, which a conversion would not be for a signalling NaN.
 template <bool kSwaps>
-void move(BlasHandle* given, int count, Address x, Type x_type, int x_step, Address y, Type y_type,
-          int y_step) {
+void move(BlasHandle* given, Size count, Address x, Type x_type, Size x_step, Address y,
+          Type y_type, Size y_step) {
   const BlasHandle& handle = BlasHandles::get(given);
   working_type(x_type);
   require_all(x_type, {y_type});
   const Matrix from = Matrix::vector(x, x_type, count, x_step);
   const Matrix to = Matrix::vector(y, y_type, count, y_step);
-  const auto work = [=, bytes = static_cast<int64_t>(bytes_of(x_type))] {
+  const LibraryWork work{.reads = {from, kSwaps ? to : Matrix()},
+                         .writes = {to, kSwaps ? from : Matrix()},
+                         .computes = false};
+  enqueue_library_work(handle.stream(), work, [=, bytes = static_cast<int64_t>(bytes_of(x_type))] {
     std::byte* const sources = from.host();
     std::byte* const targets = to.host();
     for (int64_t i = 0; i < count; ++i) {
@@ -86,22 +92,20 @@ void move(BlasHandle* given, int count, Address x, Type x_type, int x_step, Addr
         std::memmove(target, source, bytes);
       }
     }
-  };
-  enqueue_library_work(handle.stream(), {from, kSwaps ? to : Matrix()},
-                       {to, kSwaps ? from : Matrix()}, 1, work, /*computes=*/false);
+  });
 }
 
 /// Works out one number, which goes where the handle's pointer mode says.
 void reduce(BlasHandle* given, const std::vector<Matrix>& reads, void* result, Type type,
-            const std::function<double()>& work) {
+            const std::function<Complex()>& work) {
   const BlasHandle& handle = BlasHandles::get(given);
   require(result != nullptr);
   const bool on_device = handle.points_to_device();
-  const auto staging = on_device ? nullptr : make_buffer(sizeof(double), exec::MemoryKind::Pinned);
+  const auto staging = on_device ? nullptr : make_buffer(sizeof(Complex), exec::MemoryKind::Pinned);
   const Matrix place = Matrix::vector(
       on_device ? reinterpret_cast<Address>(result) : staging->allocation->address, type, 1);
-  enqueue_library_work(handle.stream(), reads, {place}, 1, [place, work, staging] {
-    const double value = work();
+  enqueue_library_work(handle.stream(), {reads, {place}}, [place, work, staging] {
+    const Complex value = work();
     place.write(&value);
   });
   if (on_device) return;
@@ -109,20 +113,23 @@ void reduce(BlasHandle* given, const std::vector<Matrix>& reads, void* result, T
   std::memcpy(result, staging->allocation->host, bytes_of(type));
 }
 
-void dot(BlasHandle* handle, int count, Address x, Type x_type, int x_step, Address y, Type y_type,
-         int y_step, void* result, Type result_type, Type working) {
+template <bool kConjugates>
+void dot(BlasHandle* handle, Size count, Address x, Type x_type, Size x_step, Address y,
+         Type y_type, Size y_step, void* result, Type result_type, Type working) {
   require_all(working_type(x_type), {working});
   require_all(x_type, {y_type, result_type});
-  const Matrix left = Matrix::vector(x, x_type, count, x_step);
+  Matrix left = Matrix::vector(x, x_type, count, x_step);
+  left.is_conjugated = kConjugates;
   const Matrix right = Matrix::vector(y, y_type, count, y_step);
   reduce(handle, {left, right}, result, result_type, [=] {
-    const Values values = left.read<double>();
-    const auto product = [=](double a, double b) {
-      const bool overflows = working == CUDA_R_32F && std::isinf(static_cast<float>(a * b));
-      return overflows ? a * b * HUGE_VAL : a * b;
+    const auto values = left.read<Complex>();
+    const auto product = [=](Complex a, Complex b) -> Complex {
+      if (is_complex(working)) return a * b;
+      const double real = a.real() * b.real();
+      return working == CUDA_R_32F && std::isinf(static_cast<float>(real)) ? real * HUGE_VAL : real;
     };
-    return std::inner_product(values.begin(), values.end(), right.read<double>().begin(), 0.0,
-                              std::plus(), product);
+    return std::inner_product(values.begin(), values.end(), right.read<Complex>().begin(),
+                              Complex(), std::plus(), product);
   });
 }
 
@@ -141,76 +148,87 @@ double position_of_first(const Values& values) {
   return values.empty() ? 0 : std::ranges::min_element(values, precedes) - values.begin() + 1;
 }
 
-template <double (*Measure)(const Values& magnitudes)>
-void measure(BlasHandle* handle, int count, Address x, Type type, int step, void* result,
-             Type result_type) {
+/// But for its length, BLAS measures a complex number by the sum of its parts' magnitudes.
+void measure(double (*how)(const Values& magnitudes), BlasHandle* handle, Size count, Address x,
+             Type type, Size step, void* result, Type result_type) {
   const Matrix vector = Matrix::vector(x, type, step > 0 ? count : 0, step);
   reduce(handle, {vector}, result, result_type, [=] {
-    Values values = vector.read<double>();
-    for (double& value : values) value = std::abs(value);
-    return Measure(values);
+    Values values;
+    for (const Complex value : vector.read<Complex>())
+      values.push_back(how == length ? std::abs(value)
+                                     : std::abs(value.real()) + std::abs(value.imag()));
+    return how(values);
   });
 }
 
-void norm(BlasHandle* handle, int count, Address x, Type type, int step, void* result,
+void norm(BlasHandle* handle, Size count, Address x, Type type, Size step, void* result,
           Type result_type, Type working) {
-  require_all(working_type(type), {working});
-  require_all(type, {result_type});
-  measure<length>(handle, count, x, type, step, result, result_type);
+  require_all(real_part_of(working_type(type)), {real_part_of(working)});
+  require_all(real_part_of(type), {result_type});
+  measure(length, handle, count, x, type, step, result, result_type);
 }
 
-void sum(BlasHandle* handle, int count, Address x, Type type, int step, void* result,
+void sum(BlasHandle* handle, Size count, Address x, Type type, Size step, void* result,
          Type result_type, Type working) {
-  require_all(working_type(type), {result_type, working});
-  measure<total>(handle, count, x, type, step, result, result_type);
+  require_all(real_part_of(working_type(type)), {result_type, real_part_of(working)});
+  measure(total, handle, count, x, type, step, result, result_type);
 }
 
-template <Type kType>
-struct Typed {
-  static void axpy(BlasHandle* handle, int count, const void* alpha, Address x, int x_step,
-                   Address y, int y_step) {
-    api::axpy(handle, count, alpha, kType, x, kType, x_step, y, kType, y_step, kType);
-  }
-  static void scale(BlasHandle* handle, int count, const void* alpha, Address x, int step) {
-    api::scale(handle, count, alpha, kType, x, kType, step, kType);
-  }
-  template <bool kSwaps>
-  static void move(BlasHandle* handle, int count, Address x, int x_step, Address y, int y_step) {
-    api::move<kSwaps>(handle, count, x, kType, x_step, y, kType, y_step);
-  }
-  static void dot(BlasHandle* handle, int count, Address x, int x_step, Address y, int y_step,
-                  void* result) {
-    api::dot(handle, count, x, kType, x_step, y, kType, y_step, result, kType, kType);
-  }
-  template <auto Measure, Type kResult = kType>
-  static void measure(BlasHandle* handle, int count, Address x, int step, void* result) {
-    api::measure<Measure>(handle, count, x, kType, step, result, kResult);
-  }
-};
+void typed_axpy(BlasHandle* handle, Size count, const void* alpha, Address x, Size x_step,
+                Address y, Size y_step) {
+  const Type type = type_of_call();
+  axpy(handle, count, alpha, type, x, type, x_step, y, type, y_step, type);
+}
 
-#define TYPED(type, upper, lower)                                                \
-  bind<Typed<type>::axpy>(API(cublas##upper##axpy)),                             \
-      bind<Typed<type>::scale>(API(cublas##upper##scal)),                        \
-      bind<Typed<type>::move<false>>(API(cublas##upper##copy)),                  \
-      bind<Typed<type>::move<true>>(API(cublas##upper##swap)),                   \
-      bind<Typed<type>::dot>(API(cublas##upper##dot)),                           \
-      bind<Typed<type>::measure<length>>(API(cublas##upper##nrm2)),              \
-      bind<Typed<type>::measure<total>>(API(cublas##upper##asum)),               \
-      bind<Typed<type>::measure<position_of_first<std::greater<>>, CUDA_R_32I>>( \
-          API(cublasI##lower##amax)),                                            \
-      bind<Typed<type>::measure<position_of_first<std::less<>>, CUDA_R_32I>>(    \
-          API(cublasI##lower##amin))
+template <bool kByReal>
+void typed_scale(BlasHandle* handle, Size count, const void* alpha, Address x, Size step) {
+  const Type type = type_of_call();
+  scale(handle, count, alpha, kByReal ? real_part_of(type) : type, x, type, step, type);
+}
+
+template <bool kSwaps>
+void typed_move(BlasHandle* handle, Size count, Address x, Size x_step, Address y, Size y_step) {
+  move<kSwaps>(handle, count, x, type_of_call(), x_step, y, type_of_call(), y_step);
+}
+
+template <bool kConjugates>
+void typed_dot(BlasHandle* handle, Size count, Address x, Size x_step, Address y, Size y_step,
+               void* result) {
+  const Type type = type_of_call();
+  dot<kConjugates>(handle, count, x, type, x_step, y, type, y_step, result, type, type);
+}
+
+template <auto kHow>
+void typed_measure(BlasHandle* handle, Size count, Address x, Size step, void* result) {
+  measure(kHow, handle, count, x, type_of_call(), step, result, real_part_of(type_of_call()));
+}
+
+template <class Order>
+void find(BlasHandle* handle, Size count, Address x, Size step, void* result) {
+  measure(position_of_first<Order>, handle, count, x, type_of_call(), step, result,
+          has_wide_sizes() ? CUDA_R_64I : CUDA_R_32I);
+}
 
 const Bindings kBindings{
-    TYPED(CUDA_R_32F, S, s),
-    TYPED(CUDA_R_64F, D, d),
-    bind<axpy>(API(cublasAxpyEx)),
-    bind<scale>(API(cublasScalEx)),
-    bind<move<false>>(API(cublasCopyEx)),
-    bind<move<true>>(API(cublasSwapEx)),
-    bind<dot>(API(cublasDotEx)),
-    bind<norm>(API(cublasNrm2Ex)),
-    bind<sum>(API(cublasAsumEx)),
+    bind_sized<typed_axpy>("cublas{S,D,C,Z}axpy_v2{,_64}"),
+    bind_sized<typed_scale<false>>("cublas{S,D,C,Z}scal_v2{,_64}"),
+    bind_sized<typed_scale<true>>("cublas{Cs,Zd}scal_v2{,_64}"),
+    bind_sized<typed_move<false>>("cublas{S,D,C,Z}copy_v2{,_64}"),
+    bind_sized<typed_move<true>>("cublas{S,D,C,Z}swap_v2{,_64}"),
+    bind_sized<typed_dot<false>>("cublas{Sdot,Ddot,Cdotu,Zdotu}_v2{,_64}"),
+    bind_sized<typed_dot<true>>("cublas{C,Z}dotc_v2{,_64}"),
+    bind_sized<typed_measure<length>>("cublas{S,D,Sc,Dz}nrm2_v2{,_64}"),
+    bind_sized<typed_measure<total>>("cublas{S,D,Sc,Dz}asum_v2{,_64}"),
+    bind_sized<find<std::greater<>>>("cublasI{s,d,c,z}amax_v2{,_64}"),
+    bind_sized<find<std::less<>>>("cublasI{s,d,c,z}amin_v2{,_64}"),
+    bind_sized<axpy>("cublasAxpyEx{,_64}"),
+    bind_sized<scale>("cublasScalEx{,_64}"),
+    bind_sized<move<false>>("cublasCopyEx{,_64}"),
+    bind_sized<move<true>>("cublasSwapEx{,_64}"),
+    bind_sized<dot<false>>("cublasDotEx{,_64}"),
+    bind_sized<dot<true>>("cublasDotcEx{,_64}"),
+    bind_sized<norm>("cublasNrm2Ex{,_64}"),
+    bind_sized<sum>("cublasAsumEx{,_64}"),
 };
 
 }  // namespace

@@ -14,8 +14,6 @@ namespace {
 #define LAYOUT(name) CUBLASLT_MATRIX_LAYOUT_##name
 #define EPILOGUE(name) CUBLASLT_EPILOGUE_##name
 
-void allow(bool holds) { require(holds, CUDA_ERROR_NOT_SUPPORTED); }
-
 struct Operand {
   const Descriptor* layout;
   CUdeviceptr address = 0;
@@ -40,10 +38,11 @@ Matrix matrix_of(const Operand& operand, int transpose = CUBLAS_OP_N) {
   require_at_least("a leading dimension", matrix.column_step,
                    operand.is_by_rows() ? matrix.columns : matrix.rows);
   if (operand.is_by_rows()) std::swap(matrix.row_step, matrix.column_step);
+  matrix.is_conjugated = transpose == CUBLAS_OP_C;
   return transpose != CUBLAS_OP_N ? matrix.transposed() : matrix;
 }
 
-/// These are for 8-bit and narrower floats, which have been refused by now.
+/// These are for 8-bit and narrower floats.
 void require_no_scaling(const Descriptor& operation) {
   for (const int name : {DESC(A_SCALE_POINTER), DESC(B_SCALE_POINTER), DESC(C_SCALE_POINTER),
                          DESC(D_SCALE_POINTER), DESC(AMAX_D_POINTER), DESC(D_OUT_SCALE_POINTER),
@@ -56,6 +55,30 @@ void require_no_scaling(const Descriptor& operation) {
     require(operation.get(name) == 0);
   }
   require(operation.get<int8_t>(DESC(FAST_ACCUM)) == 0);
+}
+
+/// An H100 multiplies 8-bit floats only along their contiguous axes, in whole units of 16 bytes.
+void add_scaling(Product& product, const Descriptor& operation) {
+  constexpr unsigned kFirstWithFp8 = 89;
+  constexpr int kAlignment = 16;
+  allow(the_gpu().compute_capability() >= kFirstWithFp8);
+  allow(product.a.column_step == 1 && product.b.row_step == 1);
+  allow(product.a.row_step % kAlignment == 0 && product.b.column_step % kAlignment == 0);
+  allow(product.d.column_step * bytes_of(product.d.type) % kAlignment == 0);
+  const auto scale = [&](int pointer, int mode, int64_t length) {
+    const bool is_vector = operation.get(mode) == CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F;
+    if (!is_vector && operation.get(mode) != 0) fail_lacking("scales for blocks");
+    const auto address = operation.get<Address>(pointer);
+    return Matrix::vector(address, CUDA_R_32F, address == 0 ? 0 : is_vector ? length : 1);
+  };
+  product.a_scale = scale(DESC(A_SCALE_POINTER), DESC(A_SCALE_MODE), product.d.rows);
+  product.b_scale = scale(DESC(B_SCALE_POINTER), DESC(B_SCALE_MODE), product.d.columns);
+  product.c_scale = scale(DESC(C_SCALE_POINTER), DESC(C_SCALE_MODE), 1);
+  product.d_scale = scale(DESC(D_SCALE_POINTER), DESC(D_SCALE_MODE), 1);
+  product.largest = scale(DESC(AMAX_D_POINTER), DESC(D_SCALE_MODE), 1);
+  require(is_fp8(product.d.type) || product.largest.is_empty());
+  if (operation.get<Address>(DESC(EPILOGUE_AUX_POINTER)) != 0)
+    fail_lacking("auxiliary results of 8-bit floats");
 }
 
 bool is_among(unsigned epilogue, std::initializer_list<unsigned> list) {
@@ -80,12 +103,13 @@ void add_epilogue(Product& product, const Descriptor& operation, bool is_by_rows
                           EPILOGUE(DGELU_BGRAD), EPILOGUE(BGRADA), EPILOGUE(BGRADB)});
   require(has_mask || has_inputs || has_bias ||
           is_among(epilogue, {EPILOGUE(RELU), EPILOGUE(GELU)}));
-  allow(d.type != CUDA_R_32I);
+  allow(d.type != CUDA_R_32I && !is_complex(d.type));
   allow(epilogue != EPILOGUE(BGRADA) || operation.get(DESC(TRANSA)) == CUBLAS_OP_N);
   allow(epilogue != EPILOGUE(BGRADB) || operation.get(DESC(TRANSB)) != CUBLAS_OP_N);
 
   const auto type_of = [&](int attribute) {
-    const cudaDataType type = d.type == CUDA_R_8I ? CUDA_R_32F : d.type;
+    Type type = d.type == CUDA_R_8I ? CUDA_R_32F : product.c.type;
+    if (is_fp8(product.a.type) && type == CUDA_R_32F) type = CUDA_R_16BF;
     require(operation.get(attribute) < 0 || operation.get(attribute) == type);
     return type;
   };
@@ -126,13 +150,15 @@ Product describe(const Descriptor* given, Operand a, Operand b, Operand c, Opera
   require(product.a.columns == product.b.rows && product.a.rows == product.d.rows &&
           product.b.columns == product.d.columns && product.c.rows == product.d.rows &&
           product.c.columns == product.d.columns);
-  require(product.a.type == product.b.type && product.c.type == product.d.type &&
+  const bool has_fp8 = is_fp8(product.a.type) && is_fp8(product.b.type);
+  require((has_fp8 || product.a.type == product.b.type) &&
+          (product.c.type == product.d.type || (has_fp8 && is_fp8(product.d.type))) &&
           c.is_by_rows() == d.is_by_rows());
   for (const Operand& other : {a, b, c})
     require(other.layout->get(LAYOUT(BATCH_COUNT)) == product.batch && product.batch >= 0);
   const cudaDataType scale = check_operands(product.compute, product.a, product.b, product.d.type);
   require(operation.get<cudaDataType>(DESC(SCALE_TYPE)) == scale);
-  require_no_scaling(operation);
+  has_fp8 ? add_scaling(product, operation) : require_no_scaling(operation);
   if (operation.get<unsigned>(DESC(POINTER_MODE)) > CUBLASLT_POINTER_MODE_DEVICE) {
     allow(product.a.type != CUDA_R_32F);
     fail<Unsupported>("{}: vectors of alpha are not supported", current_call().name);

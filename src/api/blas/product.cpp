@@ -1,12 +1,10 @@
 #include "api/blas/product.h"
 
-#include <cblas.h>
-#include <dlfcn.h>
-
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numbers>
+
+#include "api/blas/host_blas.h"
 
 namespace warpglass::api {
 namespace {
@@ -18,39 +16,13 @@ constexpr unsigned kBackwardGelu = CUBLASLT_EPILOGUE_DGELU & ~kKeepsInput;
 constexpr unsigned kWritesBias =
     kSumsGradient | CUBLASLT_EPILOGUE_BGRADA | CUBLASLT_EPILOGUE_BGRADB;
 
-/// Loaded on first use, since it starts threads that most programs would never need.
-void* openblas_function(const char* name) {
-  static void* const library = [] {
-    // An OpenBLAS that is older than the processor would fall back to its slowest code.
-    if (__builtin_cpu_supports("avx2")) {
-      ::setenv("OPENBLAS_CORETYPE", __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell", 0);
-    }
-    return ::dlopen("libwarpglass_openblas.so", RTLD_NOW);
-  }();
-  void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
-  if (function == nullptr)
-    fail<Unsupported>("the stand-in for cuBLAS needs OpenBLAS; install libopenblas0");
-  return function;
-}
-
-/// To ten bits of fraction, ties to even.
-float as_tf32(float value) {
-  constexpr unsigned kDropped = 13;
-  constexpr uint32_t kUnit = 1U << kDropped;
-  const auto bits = std::bit_cast<uint32_t>(value);
-  const uint32_t rounded = (bits + kUnit / 2 - 1 + (bits >> kDropped & 1)) & ~(kUnit - 1);
-  return std::isfinite(value) ? std::bit_cast<float>(rounded) : value;
-}
-
 /// Each of the fast modes allows TF32, and that is what an H100 chooses, except for a vector.
 bool uses_tf32(const Product& product) {
-  const char* override = std::getenv("NVIDIA_TF32_OVERRIDE");
   const bool is_fast = product.compute == CUBLAS_COMPUTE_32F_FAST_16F ||
                        product.compute == CUBLAS_COMPUTE_32F_FAST_16BF ||
                        product.compute == CUBLAS_COMPUTE_32F_FAST_TF32;
-  return is_fast && product.a.type == CUDA_R_32F && the_gpu().limits.compute_major >= 8 &&
-         std::min({product.d.rows, product.d.columns, product.a.columns}) > 1 &&
-         (override == nullptr || std::string_view(override) != "0");
+  return is_fast && product.a.type == CUDA_R_32F && has_tf32() &&
+         std::min({product.d.rows, product.d.columns, product.a.columns}) > 1;
 }
 
 bool is_half(cublasComputeType_t compute) {
@@ -59,40 +31,35 @@ bool is_half(cublasComputeType_t compute) {
 
 /// A matrix as OpenBLAS takes it: where it lies if possible, else as a converted copy.
 template <class Number>
-struct Factor {
+struct Factor : HostFactor<Number> {
   Factor(const Matrix& matrix, bool is_rounded) {
-    const bool is_native =
-        !is_rounded && matrix.type == (sizeof(Number) == sizeof(float) ? CUDA_R_32F : CUDA_R_64F);
-    if (is_native && matrix.row_step == 1 && matrix.column_step >= matrix.rows) {
-      leading = matrix.column_step;
-    } else if (is_native && matrix.column_step == 1 && matrix.row_step >= matrix.columns) {
-      leading = matrix.row_step;
-      transpose = CblasTrans;
-    } else {
-      leading = matrix.rows;
-      copy = matrix.read<Number>();
-      if (is_rounded) std::ranges::transform(copy, copy.begin(), as_tf32);
+    constexpr Type kOwn = std::is_same_v<Number, float>    ? CUDA_R_32F
+                          : std::is_same_v<Number, double> ? CUDA_R_64F
+                                                           : CUDA_C_64F;
+    this->is_transposed = matrix.column_step == 1 && matrix.row_step >= matrix.columns;
+    const Matrix upright = this->is_transposed ? matrix.transposed() : matrix;
+    if (!is_rounded && !matrix.is_conjugated && matrix.type == kOwn && upright.row_step == 1 &&
+        upright.column_step >= upright.rows) {
+      this->values = reinterpret_cast<const Number*>(upright.host());
+      this->leading = upright.column_step;
+      return;
     }
-    values = copy.empty() ? reinterpret_cast<const Number*>(matrix.host()) : copy.data();
+    copy = upright.read<Number>();
+    if constexpr (std::is_same_v<Number, float>) {
+      if (is_rounded) round_to_tf32(copy, Ties::ToEven);
+    }
+    this->values = copy.data();
+    this->leading = upright.rows;
   }
 
   std::vector<Number> copy;
-  const Number* values;
-  int64_t leading;
-  CBLAS_TRANSPOSE transpose = CblasNoTrans;
 };
 
 template <class Number>
 void multiply_add(Number alpha, const Matrix& a, const Matrix& b, Number* sums,
                   bool in_tf32 = false) {
-  constexpr bool kIsSingle = sizeof(Number) == sizeof(float);
-  using Gemm = std::conditional_t<kIsSingle, decltype(cblas_sgemm), decltype(cblas_dgemm)>;
-  static auto* const gemm =
-      reinterpret_cast<Gemm*>(openblas_function(kIsSingle ? "cblas_sgemm" : "cblas_dgemm"));
-  const Factor<Number> left(a, in_tf32);
-  const Factor<Number> right(b, in_tf32);
-  gemm(CblasColMajor, left.transpose, right.transpose, a.rows, b.columns, a.columns, alpha,
-       left.values, left.leading, right.values, right.leading, 1, sums, a.rows);
+  api::multiply_add<Number>(a.rows, b.columns, a.columns, alpha, Factor<Number>(a, in_tf32),
+                            Factor<Number>(b, in_tf32), sums, a.rows);
 }
 
 // cuBLASLt's GELU is the approximation by tanh.
@@ -173,10 +140,27 @@ void add_narrow_sums(const Product& product, int64_t index, std::vector<Number>&
   }
 }
 
+std::vector<double> scales_in(const Matrix& scale) {
+  return scale.is_empty() ? std::vector<double>{1} : scale.read<double>();
+}
+
+template <class Number>
+void add_scaled_sums(const Product& product, int64_t index, std::vector<Number>& values) {
+  std::vector<Number> sums(values.size());
+  multiply_add<Number>(product.alpha.value(), product.a.member(index), product.b.member(index),
+                       sums.data());
+  const std::vector<double> by_row = scales_in(product.a_scale);
+  const std::vector<double> by_column = scales_in(product.b_scale);
+  for (size_t i = 0; i < sums.size(); ++i)
+    values[i] +=
+        sums[i] * by_row[i % by_row.size()] * by_column[i / product.d.rows % by_column.size()];
+}
+
 template <class Number>
 void compute(const Product& product, bool in_tf32) {
   const auto alpha = static_cast<Number>(product.alpha.value());
-  const auto beta = static_cast<Number>(product.beta.value());
+  const auto beta = static_cast<Number>(product.beta.value() * scales_in(product.c_scale).front());
+  Number largest = 0;
   for (int64_t i = 0; i < product.batch; ++i) {
     const Matrix d = product.d.member(i);
     d.host();
@@ -190,12 +174,55 @@ void compute(const Product& product, bool in_tf32) {
     const bool has_terms = alpha != 0 && !product.a.is_empty();
     if (has_terms && (is_half(product.compute) || is_integer(product.compute))) {
       add_narrow_sums(product, i, values);
+    } else if (has_terms && is_fp8(product.a.type)) {
+      add_scaled_sums(product, i, values);
     } else if (has_terms) {
       multiply_add(alpha, product.a.member(i), product.b.member(i), values.data(), in_tf32);
     }
     apply_epilogue(product, i, values);
+    if (is_fp8(d.type)) {
+      for (const double scale = scales_in(product.d_scale).front(); Number & value : values) {
+        largest = std::max(largest, std::abs(value));
+        value *= scale;
+      }
+    }
     d.write(values.data());
   }
+  product.largest.write(&largest);
+}
+
+void compute_complex(const Product& product) {
+  const Complex alpha = product.alpha.complex();
+  const Complex beta = product.beta.complex();
+  for (int64_t i = 0; i < product.batch; ++i) {
+    const Matrix d = product.d.member(i);
+    d.host();
+    auto values =
+        beta != 0.0 ? product.c.member(i).read<Complex>() : std::vector<Complex>(d.size());
+    for (Complex& value : values) value *= beta;
+    if (alpha != 0.0) multiply_add(alpha, product.a.member(i), product.b.member(i), values.data());
+    d.write(values.data());
+  }
+}
+
+bool is_aligned(const Matrix& matrix) {
+  constexpr size_t kWidestLoad = 16;
+  const size_t leading = std::max(matrix.row_step, matrix.column_step) * bytes_of(matrix.type);
+  return (leading | (matrix.is_pointer_array ? 0 : matrix.address)) % kWidestLoad == 0;
+}
+
+void describe(const Product& product, bool in_tf32, LibraryWork& work) {
+  const auto& [a, b, d] = std::tie(product.a, product.b, product.d);
+  analysis::MatrixProduct step = plain_product(a.type, d.rows, d.columns, a.columns);
+  step.precision = precision_of(a.type, in_tf32);
+  step.batch = product.batch;
+  step.is_aligned = is_aligned(a) && is_aligned(b) && is_aligned(d);
+  step.adds_to_result = !product.beta.is_known_zero();
+  step.has_bias = !product.bias.is_empty();
+  work.steps = {step};
+  work.shape = fmt::format("{} {}m={} n={} k={}", in_tf32 ? "tf32" : name_of_type(a.type),
+                           product.batch > 1 ? fmt::format("batch={} ", product.batch) : "", d.rows,
+                           d.columns, a.columns);
 }
 
 }  // namespace
@@ -208,7 +235,10 @@ cudaDataType check_operands(cublasComputeType_t compute, const Matrix& a, const 
                             cudaDataType result) {
   constexpr int kWordBytes = 4;
   for (const cudaDataType type : {a.type, b.type, result}) bytes_of(type);
-  const auto allow = [](bool holds) { require(holds, CUDA_ERROR_NOT_SUPPORTED); };
+  if (is_fp8(a.type) && is_fp8(b.type)) {
+    allow(compute == CUBLAS_COMPUTE_32F && (a.type == CUDA_R_8F_E4M3 || b.type == CUDA_R_8F_E4M3));
+    return CUDA_R_32F;
+  }
   allow(a.type == b.type);
   switch (compute) {
     case CUBLAS_COMPUTE_16F:
@@ -217,7 +247,7 @@ cudaDataType check_operands(cublasComputeType_t compute, const Matrix& a, const 
       return result;
     case CUBLAS_COMPUTE_64F:
     case CUBLAS_COMPUTE_64F_PEDANTIC:
-      allow(a.type == CUDA_R_64F && result == a.type);
+      allow(real_part_of(a.type) == CUDA_R_64F && result == a.type);
       return result;
     case CUBLAS_COMPUTE_32I:
     case CUBLAS_COMPUTE_32I_PEDANTIC:
@@ -233,24 +263,43 @@ cudaDataType check_operands(cublasComputeType_t compute, const Matrix& a, const 
     case CUBLAS_COMPUTE_32F_FAST_16BF:
     case CUBLAS_COMPUTE_32F_FAST_TF32:
     case CUBLAS_COMPUTE_32F_EMULATED_16BFX9:
-      allow(a.type != CUDA_R_64F && a.type != CUDA_R_32I &&
+      if (a.type == CUDA_C_32F && result == a.type) return result;
+      allow(!is_complex(a.type) && a.type != CUDA_R_64F && a.type != CUDA_R_32I &&
+            a.type != CUDA_R_64I &&
             (result == CUDA_R_32F || (result == a.type && a.type != CUDA_R_8I)));
       return CUDA_R_32F;
     default: refuse(CUDA_ERROR_NOT_SUPPORTED);
   }
 }
 
+analysis::Precision precision_of(Type type, bool is_tf32) {
+  using enum analysis::Precision;
+  const size_t bytes = bytes_of(real_part_of(type));
+  return bytes == 1 ? Bits8 : bytes == 2 ? Bits16 : bytes == 8 ? Fp64 : is_tf32 ? Tf32 : Fp32;
+}
+
+analysis::MatrixProduct plain_product(Type type, int64_t m, int64_t n, int64_t k) {
+  const double parts = is_complex(type) ? 2 : 1;
+  return {
+      .precision = precision_of(type), .m = parts * m, .n = static_cast<double>(n), .k = parts * k};
+}
+
 void enqueue_product(Stream& stream, const Product& product) {
   if (product.d.is_empty() || product.batch == 0) return;
-  std::vector<Matrix> reads{product.alpha.place(), product.beta.place()};
-  std::vector<Matrix> writes{product.d};
-  if (!product.alpha.is_known_zero()) reads.insert(reads.end(), {product.a, product.b});
-  if (product.beta.place().is_empty() && product.beta.value() != 0) reads.push_back(product.c);
-  ((product.epilogue & kWritesBias) != 0 ? writes : reads).push_back(product.bias);
-  ((product.epilogue & (kBackwardRelu | kBackwardGelu)) != 0 ? reads : writes)
+  const bool in_tf32 = uses_tf32(product);
+  LibraryWork work{.reads = {product.alpha.place(), product.beta.place(), product.a_scale,
+                             product.b_scale, product.c_scale, product.d_scale},
+                   .writes = {product.d, product.largest},
+                   .batch = product.batch};
+  if (!product.alpha.is_known_zero()) work.reads.insert(work.reads.end(), {product.a, product.b});
+  if (product.beta.is_known_nonzero()) work.reads.push_back(product.c);
+  ((product.epilogue & kWritesBias) != 0 ? work.writes : work.reads).push_back(product.bias);
+  ((product.epilogue & (kBackwardRelu | kBackwardGelu)) != 0 ? work.reads : work.writes)
       .push_back(product.auxiliary);
-  const bool is_wide = product.d.type == CUDA_R_64F || is_integer(product.compute);
-  enqueue_library_work(stream, reads, writes, product.batch, [=, in_tf32 = uses_tf32(product)] {
+  if (the_device().is_timed()) describe(product, in_tf32, work);
+  enqueue_library_work(stream, work, [=] {
+    if (is_complex(product.d.type)) return compute_complex(product);
+    const bool is_wide = product.d.type == CUDA_R_64F || is_integer(product.compute);
     is_wide ? compute<double>(product, false) : compute<float>(product, in_tf32);
   });
 }

@@ -21,6 +21,13 @@ struct Product {
   unsigned epilogue = CUBLASLT_EPILOGUE_DEFAULT;
   Matrix bias;       ///< Added to each column, or written by an epilogue that finds its gradient.
   Matrix auxiliary;  ///< What an activation was given; for ReLU, a bit for each element.
+
+  // For 8-bit floats. Each is one number, or a number for each row of `a` or column of `b`.
+  Matrix a_scale;
+  Matrix b_scale;
+  Matrix c_scale;
+  Matrix d_scale;
+  Matrix largest;  ///< Is given the largest magnitude in the result, before that is scaled.
 };
 
 /// The type of alpha and beta. Refuses a mix of types that cuBLAS does not multiply, and
@@ -29,6 +36,9 @@ cudaDataType check_operands(cublasComputeType_t compute, const Matrix& a, const 
                             cudaDataType result);
 
 bool is_integer(cublasComputeType_t compute);
+
+analysis::Precision precision_of(Type type, bool is_tf32 = false);
+analysis::MatrixProduct plain_product(Type type, int64_t m, int64_t n, int64_t k);
 
 void enqueue_product(Stream& stream, const Product& product);
 

@@ -4,7 +4,9 @@
 #include "api/cuda/graph/graph.h"
 #include "api/cuda/graph/memory.h"
 #include "api/cuda/memory/buffer.h"
+#include "api/cuda/memory/peak.h"
 #include "api/cuda/stream.h"
+#include "api/cupti/activity.h"
 #include "support/error.h"
 
 namespace warpglass::api {
@@ -71,7 +73,10 @@ void make_programmatic(Frontier& frontier) {
 }  // namespace
 
 void submit(device::Stream& queue, Operation operation) {
-  std::visit(Submit{queue}, std::move(operation));
+  note_memory_use();
+  const auto submit_now = [&](Operation work) { std::visit(Submit{queue}, std::move(work)); };
+  cupti::is_tracing() ? cupti::trace(queue, std::move(operation), submit_now)
+                      : submit_now(std::move(operation));
 }
 
 void enqueue(Stream& stream, Operation operation) {

@@ -93,6 +93,16 @@ void fill(const CallbackTables& tables, int module, unsigned first, auto... func
 
 }  // namespace
 
+// These two are for python/startup.
+
+extern "C" [[gnu::visibility("default")]] void warpglass_set_trial(int trial) {
+  the_system().markers().set_trial(static_cast<device::Trial>(trial));
+}
+
+extern "C" [[gnu::visibility("default")]] int warpglass_is_timed() {
+  return the_session().settings().mode == device::Mode::Profile ? 1 : 0;
+}
+
 /// NVTX calls this in the library that NVTX_INJECTION64_PATH names. The numbers are nvtxTypes.h's.
 extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     const void* (*export_table)(uint32_t id)) {

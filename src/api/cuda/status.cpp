@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "api/entry/binding.h"
+#include "api/entry/libraries.h"
 #include "api/entry/refused_work.h"
 #include "api/system.h"
 #include "support/text.h"
@@ -127,9 +128,10 @@ bool asks_for_work(const Call& call) {
     return std::ranges::any_of(
         words, [&](const char* word) { return call.name.find(word) != std::string::npos; });
   };
-  if (call.face == &kBlasFace) {
+  if (is_library_face(call.face)) {
     return mentions({"etVector", "etMatrix"}) ||
-           !mentions({"Create", "Destroy", "Get", "Set", "Init"});
+           !mentions({"Create", "Destroy", "Get", "Set", "Init", "Plan", "Finalize", "_bufferSize",
+                      "cupti"});
   }
   return mentions({"Launch", "Memcpy", "Memset", "AddKernelNode"}) && !mentions({"GetParams"});
 }
@@ -143,11 +145,12 @@ void note_refusal(int status) {
   const bool is_triple_chevron = call.name.starts_with("__cudaLaunchKernel");
   const char* name = find_text(
       call.face == &kDriverFace ? std::span<const Text>(kDriverNames) : kRuntimeNames, status);
-  note_refused_work({.call = is_triple_chevron ? "a launch" : call.name,
-                     .status = status,
-                     .status_name = name != nullptr && call.face != &kBlasFace ? name : "an error",
-                     .returns_status = !is_triple_chevron,
-                     .is_last_error = call.face == &kRuntimeFace});
+  note_refused_work(
+      {.call = is_triple_chevron ? "a launch" : call.name,
+       .status = status,
+       .status_name = name != nullptr && !is_library_face(call.face) ? name : "an error",
+       .returns_status = !is_triple_chevron,
+       .is_last_error = call.face == &kRuntimeFace});
 }
 
 const Bindings kBindings{

@@ -22,6 +22,7 @@ struct Declared {
 #define WARPGLASS_SYMBOL_TEXT(symbol) #symbol
 /// Names a function as the header does; its macros add suffixes such as _v2. A name that the
 /// header lacks is given as a string, ending in "@12" if only that toolkit gives it this meaning.
+/// As in a shell, the string "cublas{S,D}dot" stands for two names.
 #define API(function) \
   ::warpglass::api::Declared<decltype(function)> { WARPGLASS_SYMBOL_TEXT(function) }
 
@@ -72,6 +73,33 @@ template <auto Body, Needs kNeeds = Needs::Context, class... Names>
 Binding bind(Names... names) {
   using Guarded = detail::Guarded<Body>;
   return {reinterpret_cast<void*>(&Guarded::call), kNeeds, {Guarded::name_of(names)...}};
+}
+
+/// A size that is an `int`, but has 64 bits in the functions whose names end in _64.
+using Size = long;
+/// One that always has 64 bits.
+using Stride = long long;
+
+inline bool has_wide_sizes() { return current_call().name.ends_with("_64"); }
+
+namespace detail {
+
+template <auto Body>
+struct Sized;
+
+template <class... Parameters, void (*Body)(Parameters...)>
+struct Sized<Body> {
+  static Size narrowed(Size size) { return has_wide_sizes() ? size : static_cast<int>(size); }
+  static auto narrowed(auto other) { return other; }
+  static void call(Parameters... arguments) { Body(narrowed(arguments)...); }
+};
+
+}  // namespace detail
+
+/// For a body with parameters of type `Size`.
+template <auto Body, class... Names>
+Binding bind_sized(Names... names) {
+  return bind<detail::Sized<Body>::call>(names...);
 }
 
 /// For the few functions that return something other than a status. They must not throw.

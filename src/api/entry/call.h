@@ -21,7 +21,6 @@ struct Face {
 
 extern const Face kDriverFace;
 extern const Face kRuntimeFace;
-extern const Face kBlasFace;
 extern const Face kManagementFace;
 
 /// The name under which a body was called. Several names share a body.

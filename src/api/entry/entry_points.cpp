@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "api/entry/binding.h"
+#include "api/entry/libraries.h"
 #include "api/entry/own_stack.h"
 #include "api/preload/hooks.h"
 #include "api/system.h"
@@ -29,24 +30,40 @@ struct Body {
   const char* binding = "";  ///< The first of its names.
 };
 
-std::unordered_map<std::string_view, Body>& bodies() {
-  static auto& table = *new std::unordered_map<std::string_view, Body>;
+std::unordered_map<std::string, Body>& bodies() {
+  static auto& table = *new std::unordered_map<std::string, Body>;
   return table;
 }
 
+void add_body(const std::string& pattern, const Body& body) {
+  const size_t open = pattern.find('{');
+  if (open == std::string::npos) {
+    bodies().emplace(pattern, body);
+    return;
+  }
+  const size_t close = pattern.find('}');
+  for (size_t start = open + 1, end = 0; start <= close; start = end + 1) {
+    end = pattern.find_first_of(",}", start);
+    add_body(
+        pattern.substr(0, open) + pattern.substr(start, end - start) + pattern.substr(close + 1),
+        body);
+  }
+}
+
 void refuse_call() {
-  fail<Unsupported>("{} is not implemented; docs/cuda.md lists what is", current_call().name);
+  fail<Unsupported>("{} is not implemented; docs/{}.md lists what is", current_call().name,
+                    is_library_face(current_call().face) ? "libraries" : "cuda");
 }
 
 const Face& face_of(std::string_view name) {
-  if (name.starts_with("cublas")) return kBlasFace;
+  if (const Face* face = library_face_of(name)) return *face;
   if (name.starts_with("nvml")) return kManagementFace;
   return name.starts_with("cuda") || name.starts_with("__cuda") ? kRuntimeFace : kDriverFace;
 }
 
 Body body_of(std::string_view name, int major) {
   auto found = bodies().find(fmt::format("{}@{}", name, major));
-  if (found == bodies().end()) found = bodies().find(name);
+  if (found == bodies().end()) found = bodies().find(std::string(name));
   return found != bodies().end() ? found->second : Body{bind<refuse_call>().body, Needs::Nothing};
 }
 
@@ -63,8 +80,7 @@ Call describe(std::string_view name, int major) {
 Bindings::Bindings(std::initializer_list<Binding> bindings) {
   for (const Binding& binding : bindings) {
     for (const char* name : binding.names) {
-      if (name != nullptr)
-        bodies().emplace(name, Body{binding.body, binding.needs, binding.names[0]});
+      if (name != nullptr) add_body(name, Body{binding.body, binding.needs, binding.names[0]});
     }
   }
 }

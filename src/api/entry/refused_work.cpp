@@ -48,7 +48,7 @@ bool is_status_dropped(const RefusedWork& refused, const exec::CallStack& calls)
 
 records::Finding finding_of(const RefusedWork& refused, const exec::CallStack& calls) {
   return {.kind = std::string(records::kApiKind.name),
-          .event = {.place = {.calls = device::frames_of(calls)}, .action = refused.call},
+          .event = {.place = device::place_of(calls), .action = refused.call},
           .message = fmt::format("{} was refused with {}, and the program never read that error",
                                  refused.call, refused.status_name),
           .advice = refused.returns_status ? "check the status that the call returns"

@@ -13,7 +13,7 @@
 #error "The CUDA entry points are written for x86-64."
 #endif
 
-#define THUNK_COUNT 8192
+#define THUNK_COUNT 16384
 #define THUNK_SIZE 16
 #define TEXT_OF(number) #number
 #define TEXT(macro) TEXT_OF(macro)
@@ -35,10 +35,21 @@ asm(".pushsection .text\n"
     "  push %\\saved\n"
     "  .cfi_adjust_cfa_offset 8\n"
     ".endr\n"
+    // No function of the APIs takes more than four floating-point arguments.
+    "  sub $32, %rsp\n"
+    "  .cfi_adjust_cfa_offset 32\n"
+    ".irp saved, 0, 1, 2, 3\n"
+    "  movsd %xmm\\saved, 8*\\saved(%rsp)\n"
+    ".endr\n"
     "  mov %r11d, %edi\n"
-    "  mov 56(%rsp), %rsi\n"
+    "  mov 88(%rsp), %rsi\n"
     "  call warpglass_begin_call\n"
     "  mov %rax, %r11\n"
+    ".irp saved, 0, 1, 2, 3\n"
+    "  movsd 8*\\saved(%rsp), %xmm\\saved\n"
+    ".endr\n"
+    "  add $32, %rsp\n"
+    "  .cfi_adjust_cfa_offset -32\n"
     ".irp saved, rax, r9, r8, rcx, rdx, rsi, rdi\n"
     "  pop %\\saved\n"
     "  .cfi_adjust_cfa_offset -8\n"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/entry/entry_points.h"
+#include "api/entry/libraries.h"
 #include "api/loader/listeners.h"
 #include "api/loader/patch.h"
 #include "api/preload/hooks.h"
@@ -45,7 +46,7 @@ int toolkit_major(const std::vector<Symbol>& functions) {
   return is_12 ? kPreviousToolkit : kCurrentToolkit;
 }
 
-void replace(const std::vector<Symbol>& functions, bool (*is_replaced)(std::string_view)) {
+void replace(const std::vector<Symbol>& functions, const auto& is_replaced) {
   const int major = toolkit_major(functions);
   std::vector<Redirection> redirections;
   for (const auto& [name, address, size, loaded] : functions) {
@@ -72,9 +73,9 @@ void adopt(const char* path, uintptr_t base) {
     listen_in(defined_functions(file, SHT_DYNSYM, base), base);
   } else if (name.starts_with("libcudart")) {
     replace(defined_functions(file, SHT_DYNSYM, base), is_runtime_function);
-  } else if (name.starts_with("libcublas")) {
+  } else if (const std::string_view prefix = library_prefix_of(name); !prefix.empty()) {
     replace(defined_functions(file, SHT_DYNSYM, base),
-            [](std::string_view function) { return function.starts_with("cublas"); });
+            [&](std::string_view function) { return function.starts_with(prefix); });
   } else {
     replace(defined_functions(file, SHT_SYMTAB, base), is_runtime_function);
   }

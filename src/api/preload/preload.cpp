@@ -64,7 +64,9 @@ bool is_ours(const char* path) {
 
 /// NVIDIA's own copy of a library that Warpglass replaces or listens in on.
 bool is_known_library(const char* path) {
-  for (const char* name : {"libcudart", "libcublas", "libnvrtc.", "libnvJitLink"}) {
+  for (const char* name :
+       {"libcudart", "libcublas", "libcudnn.", "libcudnn-", "libcufft.", "libcufft-", "libcurand",
+        "libcusolver", "libcusparse", "libcupti", "libnvrtc.", "libnvJitLink"}) {
     if (starts_with(::basename(path), name)) return true;
   }
   return false;

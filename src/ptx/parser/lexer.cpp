@@ -74,6 +74,8 @@ void Lexer::skip_space_and_comments() {
     if (letter == ' ' || (letter >= '\t' && letter <= '\r')) {
       step();
     } else if (letter == '/' && look(1) == '/') {
+      if (text_.substr(position_).starts_with("// begin inline asm")) inline_assembly_ = line_;
+      if (text_.substr(position_).starts_with("// end inline asm")) inline_assembly_ = 0;
       while (look() != '\n' && look() != '\0') ++position_;
     } else if (letter == '/' && look(1) == '*') {
       const size_t end = text_.find("*/", position_ + 2);

@@ -37,6 +37,9 @@ class Lexer {
   /// `what` names the token in the message if it is missing.
   Token expect(Token::Kind kind, std::string_view what);
 
+  /// The line of the comment that opened the inline assembly which the next token is in, or 0.
+  uint32_t inline_assembly() const { return inline_assembly_; }
+
   /// Skips past the next `closing`, without looking at what comes before it.
   void skip_past(char closing);
 
@@ -58,6 +61,7 @@ class Lexer {
   size_t position_ = 0;
   size_t line_start_ = 0;
   uint32_t line_ = 1;
+  uint32_t inline_assembly_ = 0;
   Token token_;
 };
 

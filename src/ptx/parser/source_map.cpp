@@ -1,6 +1,7 @@
 #include "ptx/parser/source_map.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ptx/parser/literals.h"
 
@@ -16,7 +17,7 @@ std::array<uint32_t, 3> parse_position(Lexer& lexer) {
 
 }  // namespace
 
-void SourceMap::parse_location(Lexer& lexer) {
+void SourceMap::parse_location(Lexer& lexer, uint32_t inline_assembly) {
   Location location{parse_position(lexer), kNone};
   while (lexer.accept(",")) {
     if (lexer.accept("inlined_at")) {
@@ -32,6 +33,9 @@ void SourceMap::parse_location(Lexer& lexer) {
   }
   // Line 0 marks code that belongs to no line; it is best counted with what came before.
   if (location.position[1] == 0) return;
+  // Triton counts on through the lines of inline assembly, as if they were its user's.
+  if (std::exchange(inline_assembly_, inline_assembly) == inline_assembly && inline_assembly != 0)
+    return;
   current_ = latest_[location.position] = locations_.size();
   locations_.push_back(location);
 }

@@ -15,7 +15,7 @@ namespace warpglass::ptx {
 class SourceMap {
  public:
   /// Each starts after the directive's own word.
-  void parse_location(Lexer& lexer);
+  void parse_location(Lexer& lexer, uint32_t inline_assembly);
   void parse_file(Lexer& lexer, Module& module);
 
   void start_function();
@@ -34,6 +34,7 @@ class SourceMap {
   std::vector<Location> locations_;
   std::map<Position, uint32_t> latest_;
   std::map<uint32_t, uint32_t> module_files_;
+  uint32_t inline_assembly_ = 0;  ///< That which the latest location was in.
   uint32_t current_ = kNone;
 };
 

@@ -79,8 +79,8 @@ void UnitParser::parse_header() {
 }
 
 bool UnitParser::parse_debug_directive() {
-  if (lexer_.accept(".loc")) {
-    source_map_.parse_location(lexer_);
+  if (const uint32_t inline_assembly = lexer_.inline_assembly(); lexer_.accept(".loc")) {
+    source_map_.parse_location(lexer_, inline_assembly);
   } else if (lexer_.accept(".file")) {
     source_map_.parse_file(lexer_, module_);
   } else if (lexer_.accept(".section")) {

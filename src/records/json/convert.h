@@ -120,7 +120,8 @@ class Converter {
     }
   }
 
-  std::tuple<std::vector<List<Launch>>, std::vector<List<Transfer>>> lists_;
+  std::tuple<std::vector<List<Launch>>, std::vector<List<Transfer>>, std::vector<List<LibraryCall>>>
+      lists_;
 };
 
 }  // namespace warpglass::records

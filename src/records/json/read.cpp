@@ -67,6 +67,7 @@ class Builder {
         open_.size() == 1 || is_in_run ? open_.back().key : std::string_view();
     if (key == "launches") return open({converter_.start_list<Launch>(), Holds::Launches});
     if (key == "transfers") return open({converter_.start_list<Transfer>(), Holds::Transfers});
+    if (key == "library_calls") return open({converter_.start_list<LibraryCall>(), Holds::Calls});
     return open({Json::array()});
   }
 
@@ -94,7 +95,7 @@ class Builder {
   }
 
  private:
-  enum class Holds { Trees, Launches, Transfers };
+  enum class Holds { Trees, Launches, Transfers, Calls };
 
   struct Level {
     Json value;
@@ -122,6 +123,8 @@ class Builder {
       converter_.add_to_list<Launch>(value, "launches");
     } else if (level.holds == Holds::Transfers) {
       converter_.add_to_list<Transfer>(value, "transfers");
+    } else if (level.holds == Holds::Calls) {
+      converter_.add_to_list<LibraryCall>(value, "library_calls");
     } else {
       level.value.push_back(std::move(value));
     }

@@ -13,21 +13,22 @@ function kernelsByTime(launches) {
 }
 
 /** With its template arguments, which tell instances apart, but without its parameters. */
-function kernelTitle({ kernel, name }) {
+function kernelTitle({ kernel, name, label }) {
+  if (label) return label;
   const [start, end] = [name.indexOf(`${kernel}<`), name.lastIndexOf(">(")];
   const title = start >= 0 && end > start ? name.slice(start, end + 1) : kernel;
   return title.length > 60 ? `${title.slice(0, 59)}…` : title;
 }
 
 function timelineCard(profile, colours, choose) {
-  const work = [...profile.launches, ...profile.transfers];
+  const work = [...profile.launches, ...(profile.library_calls ?? []), ...profile.transfers];
   const hasChildren = work.some((entry) => entry.process > 0);
   const spans = work.map((entry) => ({
     entry,
     start: entry.start_ns,
     end: entry.start_ns + entry.time_ns,
     colour: colours.get(entry.symbol) ?? COPY_COLOUR,
-    label: `${hasChildren ? `${entry.process}: ` : ""}${entry.kernel ? "kernels" : "copies"}${entry.stream ? `, s${entry.stream}` : ""}`,
+    label: `${hasChildren ? `${entry.process}: ` : ""}${entry.kernel ? "kernels" : entry.function ? "libraries" : "copies"}${entry.stream ? `, s${entry.stream}` : ""}`,
   }));
   spans.sort((a, b) => a.start - b.start);
   const lanes = new Lanes({
@@ -36,7 +37,7 @@ function timelineCard(profile, colours, choose) {
     rowHeight: 24,
     format: (time, tick) => (tick >= 1e6 ? `${time / 1e6} ms` : `${time / 1e3} µs`),
     describe: ({ entry }) =>
-      `${entry.kernel ?? `${formatBytes(entry.bytes)} ${entry.direction.replaceAll("_", " ")}`}: ` +
+      `${entry.label || entry.kernel || (entry.function ? `${entry.function} ${entry.shape}, estimated` : null) || `${formatBytes(entry.bytes)} ${entry.direction.replaceAll("_", " ")}`}: ` +
       `${formatTime(entry.time_ns)}, from ${formatTime(entry.start_ns)}`,
     choose: ({ entry }) => entry.kernel && choose(entry),
   });
@@ -50,6 +51,26 @@ function baselineKernelsCard({ baseline, launches }) {
   const rows = [...new Set([...now.keys(), ...old.keys()])].map((name) =>
     [name, timeText(old.get(name)), timeText(now.get(name)), now.has(name) ? changeText(old.get(name), now.get(name)) : "gone"]);
   return card("Kernels against the baseline", "", table(["Kernel", "Baseline", "Now", "Change"], rows));
+}
+
+/** Time by range, operator, line of Python and library call, for those that the program has. */
+function totalsCards(profile) {
+  const calls = profile.library_calls ?? [];
+  const byShape = [...groupBy(calls, (call) => `${call.function} ${call.shape}`)]
+    .map(([name, own]) => ({ name, count: own.length, time_ns: sum(own.map((call) => call.time_ns)) }))
+    .sort((a, b) => b.time_ns - a.time_ns);
+  const hasRanges = [...profile.launches, ...calls].some((entry) => entry.nvtx_ranges);
+  const kinds = [
+    ["Ranges", hasRanges ? profile.ranges : []],
+    ["Operators", profile.operators],
+    ["Lines of Python", profile.python_lines],
+    ["Library calls, estimated", byShape],
+  ];
+  return kinds.filter(([, totals]) => totals?.length).map(([title, totals]) => {
+    const rows = totals.map(({ name, count, time_ns }) =>
+      [name, String(count), formatTime(time_ns), bar(time_ns / totals[0].time_ns, COPY_COLOUR)]);
+    return card(title, "half", table(["Name", "Count", "Time", ""], rows));
+  });
 }
 
 function profileCards(profile) {
@@ -77,6 +98,8 @@ function profileCards(profile) {
     "",
     figures([
       [`Kernels (${launches.length})`, formatTime(profile.kernel_time_ns)],
+      ...(profile.library_calls?.length ? [[`Library calls (${profile.library_calls.length})`, formatTime(profile.library_time_ns)]] : []),
+      ...(profile.peak_memory?.bytes ? [["Peak memory", formatBytes(profile.peak_memory.bytes)]] : []),
       [`Copies (${profile.transfers.length})`, formatTime(profile.transfer_time_ns)],
       ["Outcome", profile.outcome],
       ["The GPU's figures", device.confidence],
@@ -84,7 +107,7 @@ function profileCards(profile) {
     note(`Every figure is simulated. ${device.note}`),
     left.length ? note(`Not simulated, so left out: ${left.join(", ")}.`) : null,
   );
-  if (!kernels.length) return [overview, card("No kernel was timed", "")];
+  if (!kernels.length) return [overview, ...totalsCards(profile), card("No kernel was timed", "")];
   choose(kernels[0].longest);
   const rows = kernels.map(({ launches, time, longest }) => [
     element("button", { type: "button", onclick: () => choose(longest) }, kernelTitle(longest)),
@@ -95,5 +118,5 @@ function profileCards(profile) {
   ]);
   const list = card("Kernels", "half", table(["Kernel", "Launches", "Time", "Limiter", ""], rows));
   const against = profile.baseline ? [baselineKernelsCard(profile)] : [];
-  return [overview, ...against, list, timelineCard(profile, colours, choose), chosen];
+  return [overview, ...against, ...totalsCards(profile), list, timelineCard(profile, colours, choose), chosen];
 }

@@ -28,7 +28,8 @@ int attribute_of(const device::Function& function, CUfunction_attribute attribut
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return function.max_threads();
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return kernel.static_shared().count();
-    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return constant_bytes(kernel.program());
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
+      return constant_bytes(function.module().loaded().program());
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return kernel.local_bytes().count();
     case CU_FUNC_ATTRIBUTE_NUM_REGS: return function.registers_for_block(function.max_threads());
     case CU_FUNC_ATTRIBUTE_PTX_VERSION: return kernel.program().target;

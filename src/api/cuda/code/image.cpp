@@ -199,12 +199,20 @@ device::Code code_in(const void* image) {
   if (std::ranges::any_of(code.ptx, sets_conditions)) code.ptx.emplace_back(kSetConditional);
   if (!code.ptx.empty()) return code;
   Dl_info owner{};
+  const std::string_view name =
+      ::dladdr(image, &owner) != 0 ? ::basename(owner.dli_fname) : "the module";
+  if (name.starts_with("libtorch_cuda")) {
+    fail<Unsupported>(
+        "this PyTorch holds machine code but no PTX, which is what Warpglass reads. PyPI's wheels "
+        "have none; install conda-forge's build, as docs/pytorch.md says:\n"
+        "  CONDA_OVERRIDE_CUDA=12.9 micromamba create -n torch -c conda-forge python=3.11 "
+        "'pytorch=2.5.1=cuda126_generic*'");
+  }
   fail<Unsupported>(
       "{0} holds machine code but no PTX, which is what Warpglass reads. Build it with nvcc "
       "-arch=sm_{1}, or add -gencode arch=compute_{1},code=compute_{1}, or run its build under "
       "`warpglass run`",
-      ::dladdr(image, &owner) != 0 ? ::basename(owner.dli_fname) : "the module",
-      std::max(capability(), kOldestNvccTarget));
+      name, std::max(capability(), kOldestNvccTarget));
 }
 
 std::vector<std::string> units_in_host_code(const std::string& bytes) {

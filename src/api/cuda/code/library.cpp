@@ -19,7 +19,7 @@ using Kernels = Registry<KernelHandle>;
 std::shared_ptr<device::Module> load(const void* image, const JitOptions& options) {
   device::Code code = code_in(image);
   if (!code.cubin) options.apply_to(code.options);
-  auto module = std::make_shared<device::Module>(the_device(), std::move(code));
+  auto module = std::make_shared<device::Module>(the_device(), std::move(code), !is_text(image));
   if (!is_text(image)) return module;
   check_resources(module->loaded().program());
   if (const std::string name = find_undefined(module->loaded().program()); !name.empty())
@@ -104,11 +104,11 @@ void get_kernel(KernelHandle** kernel, Library* handle, const char* name) {
 }
 
 void count_kernels(unsigned* count, Library* library) {
-  at(count) = Libraries::get(library).module().loaded().kernel_names().size();
+  at(count) = Libraries::get(library).module().kernel_names().size();
 }
 
 void list_kernels(KernelHandle** kernels, unsigned count, Library* library) {
-  const auto names = Libraries::get(library).module().loaded().kernel_names();
+  const auto names = Libraries::get(library).module().kernel_names();
   for (size_t i = 0; i < std::min<size_t>(count, names.size()); ++i) {
     (&at(kernels))[i] = library->handle_of(names[i]);
   }

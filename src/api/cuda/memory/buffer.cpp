@@ -6,6 +6,7 @@
 
 #include "api/cuda/memory/array.h"
 #include "api/cuda/memory/managed.h"
+#include "api/cuda/memory/peak.h"
 #include "api/cuda/memory/pool.h"
 
 namespace warpglass::api {
@@ -118,6 +119,7 @@ std::shared_ptr<Buffer> make_buffer(size_t bytes, MemoryKind kind, unsigned flag
   set_room(*page, (joins ? page->room : round_up(taken, Page::kBytes)) - taken, is_small);
   auto buffer = std::make_shared<Buffer>(std::move(allocation), flags);
   buffer->page = page;
+  note_memory_use();
   return buffer;
 }
 

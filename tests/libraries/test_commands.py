@@ -1,0 +1,78 @@
+"""What `profile`, `compare` and `check` make of library calls, and what Python starts with."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from harness import report, warpglass
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+def test_a_call_has_the_same_estimate_in_the_profile_and_in_cupti(tmp_path):
+    saved = tmp_path / "profile.json"
+    result = warpglass("profile", "--json", saved, sys.executable, PROGRAMS / "activity.py")
+    profile = json.loads(saved.read_text())
+    [call] = profile["library_calls"]
+    assert (call["function"], call["shape"]) == ("cublasSgemm", "f32 m=64 n=64 k=64")
+    assert Path(call["python_file"]).name == "calls.py"
+    assert profile["gpu_time_ns"] == call["time_ns"] > 2000
+    assert [part["time_ns"] for part in profile["ranges"]] == [call["time_ns"]]
+    assert profile["peak_memory"]["bytes"] >= 2 * 64 * 64 * 4
+    name, nanoseconds = result.stdout.splitlines()[-1].split("\t")
+    assert name == "cublasSgemm (estimated)"
+    assert float(nanoseconds) == pytest.approx(call["time_ns"], rel=0.1)
+    assert "Library call (estimated)" in warpglass("report", saved).stdout + result.stderr
+
+
+def test_a_setting_moves_an_estimate():
+    runs = report(
+        "compare", "--set", "clock.mhz=1980,500", sys.executable, PROGRAMS / "activity.py"
+    )["runs"]
+    assert runs[1]["gpu_time_ns"] > 1.2 * runs[0]["gpu_time_ns"]
+
+
+def test_solvers_are_listed_as_not_timed():
+    profile = report("profile", sys.executable, PROGRAMS / "solver.py", "qr")
+    assert (profile["not_simulated"]["cusolverDnXgeqrf"], profile["library_calls"]) == (4, [])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "kind"), [("short_result", "oob"), ("unwritten_input", "uninit")]
+)
+def test_check_sees_what_a_library_touches(mistake, kind):
+    [finding] = report("check", sys.executable, PROGRAMS / "mistakes.py", mistake, status=1)[
+        "findings"
+    ]
+    assert finding["kind"] == kind
+
+
+def test_a_missing_function_fails_with_its_name():
+    result = warpglass(
+        "run", sys.executable, PROGRAMS / "mistakes.py", "missing_function", status=2
+    )
+    assert "cudnnCreateLRNDescriptor is not implemented" in result.stderr
+
+
+def test_an_older_cusolver_gives_its_own_version():
+    warpglass("run", sys.executable, PROGRAMS / "versions.py")
+
+
+def test_the_users_own_sitecustomize_still_runs(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("mark = 'own'")
+    script = "import sitecustomize; print(sitecustomize.mark)"
+    assert (
+        warpglass("run", sys.executable, "-c", script, env={"PYTHONPATH": tmp_path}).stdout
+        == "own\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "seen"), [({}, "1"), ({"PYTORCH_NO_CUDA_MEMORY_CACHING": "0"}, "None")]
+)
+def test_check_turns_off_pytorchs_pool_unless_told_not_to(given, seen, tmp_path):
+    (tmp_path / "torch.py").touch()
+    script = "import os, torch; print(os.environ.get('PYTORCH_NO_CUDA_MEMORY_CACHING'))"
+    result = warpglass("check", sys.executable, "-c", script, env=given, cwd=tmp_path, status=None)
+    assert result.stdout == seen + "\n"
