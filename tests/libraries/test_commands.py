@@ -55,8 +55,9 @@ def test_a_missing_function_fails_with_its_name():
     assert "cudnnCreateLRNDescriptor is not implemented" in result.stderr
 
 
-def test_an_older_cusolver_gives_its_own_version():
-    warpglass("run", sys.executable, PROGRAMS / "versions.py")
+@pytest.mark.parametrize("script", ["versions.py", "conversions.py"])
+def test_script_that_checks_its_own_answers(script):
+    assert "failed" not in warpglass("run", sys.executable, PROGRAMS / script).stdout
 
 
 def test_the_users_own_sitecustomize_still_runs(tmp_path):

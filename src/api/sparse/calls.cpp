@@ -256,6 +256,72 @@ void to_dense(Handle* handle, Sparse* sparse, DenseOperand* dense) {
   });
 }
 
+void set_pointers(Sparse* handle, Address major, Address minor, Address values) {
+  Sparse& sparse = object_of(handle);
+  sparse.major.address = major;
+  sparse.minor.address = minor;
+  sparse.values.address = values;
+  if (sparse.format != Format::Coo)
+    sparse.major.rows = (sparse.format == Format::Csr ? sparse.rows : sparse.columns) + 1;
+}
+
+/// The entries of a dense matrix that are not zero, in the order of a sparse one.
+struct Nonzeros {
+  Indices starts;
+  Indices majors;
+  Indices minors;
+  std::vector<Complex> values;
+
+  Nonzeros(const Matrix& dense, const Sparse& sparse) : starts{sparse.base} {
+    const Matrix lines = sparse.format == Format::Csc ? dense : dense.transposed();
+    const auto all = lines.read<Complex>();
+    for (int64_t major = 0; major < lines.columns; ++major) {
+      for (int64_t minor = 0; minor < lines.rows; ++minor) {
+        if (all[major * lines.rows + minor] == 0.0) continue;
+        majors.push_back(major + sparse.base);
+        minors.push_back(minor + sparse.base);
+        values.push_back(all[major * lines.rows + minor]);
+      }
+      starts.push_back(std::ssize(values) + sparse.base);
+    }
+  }
+};
+
+template <class Value>
+std::vector<Value> padded(std::vector<Value> values, const Matrix& room) {
+  values.resize(room.size());
+  return values;
+}
+
+void count_nonzeros(Handle* handle, DenseOperand* dense, Sparse* sparse) {
+  const Matrix a = object_of(dense).matrix;
+  const Sparse b = object_of(sparse);
+  require(a.rows == b.rows && a.columns == b.columns);
+  const Matrix starts = b.format == Format::Coo ? Matrix() : b.major;
+  const auto count = std::make_shared<int64_t>();
+  enqueue_library_work(stream_in(handle), {{a}, {starts}}, [=] {
+    const Nonzeros found(a, b);
+    starts.write(found.starts.data());
+    *count = std::ssize(found.values);
+  });
+  stream_in(handle).synchronise();
+  sparse->minor.rows = sparse->values.rows = *count;
+  if (b.format == Format::Coo) sparse->major.rows = *count;
+}
+
+void to_sparse(Handle* handle, DenseOperand* dense, Sparse* sparse) {
+  const Matrix a = object_of(dense).matrix;
+  const Sparse b = object_of(sparse);
+  require(a.rows == b.rows && a.columns == b.columns);
+  enqueue_library_work(stream_in(handle), {{a}, {b.major, b.minor, b.values}}, [=] {
+    const Nonzeros found(a, b);
+    if (std::ssize(found.values) > b.values.rows) fail_on_index(b.values.rows, b.values.rows);
+    b.major.write(padded(b.format == Format::Coo ? found.majors : found.starts, b.major).data());
+    b.minor.write(padded(found.minors, b.minor).data());
+    b.values.write(padded(found.values, b.values).data());
+  });
+}
+
 Matrix integers(Address address, int count) {
   require(count >= 0);
   return Matrix::vector(address, CUDA_R_32I, address != 0 ? count : 0);
@@ -335,6 +401,17 @@ const char* words_of(int status) {
   }
 }
 
+const char* name_of(int status) {
+  switch (status) {
+    case 0: return "CUSPARSE_STATUS_SUCCESS";
+    case 1: return "CUSPARSE_STATUS_NOT_INITIALIZED";
+    case 2: return "CUSPARSE_STATUS_ALLOC_FAILED";
+    case 3: return "CUSPARSE_STATUS_INVALID_VALUE";
+    case 10: return "CUSPARSE_STATUS_NOT_SUPPORTED";
+    default: return "CUSPARSE_STATUS_EXECUTION_FAILED";
+  }
+}
+
 void check_handle(Handle* handle) { object_of(handle); }
 
 constexpr size_t kBytes = 128;
@@ -349,6 +426,7 @@ const Bindings kBindings{
     bind<get_version_part<12, 6, 3>, Needs::Nothing>("cusparseGetProperty"),
     bind<answer<1, 12603>, Needs::Nothing>("cusparseGetVersion"),
     bind_unguarded(words_of, "cusparseGetErrorString"),
+    bind_unguarded(name_of, "cusparseGetErrorName"),
     bind<create_object<Properties>, Needs::Nothing>("cusparseCreateMatDescr"),
     bind<destroy_object<Properties>, Needs::Nothing>("cusparseDestroyMatDescr"),
     bind<set_base, Needs::Nothing>("cusparseSetMatIndexBase"),
@@ -366,6 +444,9 @@ const Bindings kBindings{
     bind<multiply_vector>("cusparseSpMV"),
     bind<multiply>("cusparseSpMM"),
     bind<sample_product>("cusparseSDDMM"),
+    bind<set_pointers>("cusparse{Csr,Csc,Coo}SetPointers"),
+    bind<count_nonzeros>("cusparseDenseToSparse_analysis"),
+    bind<to_sparse>("cusparseDenseToSparse_convert"),
     bind<to_dense>("cusparseSparseToDense"),
     bind<check_handle>("cusparse{SpMV,SpMM,SDDMM}_preprocess"),
     bind<compress_rows>("cusparseXcoo2csr"),
@@ -373,7 +454,7 @@ const Bindings kBindings{
     bind<count_up>("cusparseCreateIdentityPermutation"),
     bind<sort_coo>("cusparseXcoosortByRow"),
     bind<sort_csr>("cusparseXcsrsort"),
-    bind<answer<4, kBytes>>("cusparseSparseToDense_bufferSize"),
+    bind<answer<4, kBytes>>("cusparse{SparseToDense,DenseToSparse}_bufferSize"),
     bind<answer<6, kBytes>>("cusparseX{coo,csr}sort_bufferSizeExt"),
     bind<answer<9, kBytes>>("cusparseSpMV_bufferSize"),
     bind<answer<10, kBytes>>("cusparse{SpMM,SDDMM}_bufferSize"),
