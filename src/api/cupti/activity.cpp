@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <cstring>
 #include <set>
 
 #include "api/cuda/memory/buffer.h"
@@ -99,10 +98,25 @@ uint64_t wall_clock() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
+/// One of the program's, for records.
+struct Room {
+  std::byte* buffer = nullptr;
+  size_t bytes = 0;
+  size_t most_records = 0;
+
+  explicit Room(Request request) { request(&buffer, &bytes, &most_records); }
+  size_t usable() const {
+    const size_t records = buffer != nullptr ? bytes / kRecordBytes : 0;
+    return (most_records != 0 ? std::min(records, most_records) : records) * kRecordBytes;
+  }
+};
+
 struct Tracer {
   std::set<int> kinds;
   Request request = nullptr;
   Complete complete = nullptr;
+  /// Asked for at the first record, since PyTorch flushes only if a buffer is out.
+  std::optional<Room> room;
   uint64_t (*clock)() = wall_clock;
   std::pair<uint64_t, uint64_t> clocks_at_start{};  ///< The program's, and the wall's.
   uint32_t correlations = 0;
@@ -197,17 +211,14 @@ int flush() {
   const Request request = tracer().request;
   const Complete complete = tracer().complete;
   const std::string records = std::exchange(tracer().records, {});
+  std::optional<Room> room = std::exchange(tracer().room, std::nullopt);
   lock.unlock();
-  for (std::string_view left = records; !left.empty() && request != nullptr;) {
-    std::byte* buffer = nullptr;
-    size_t bytes = 0;
-    size_t most = 0;
-    request(&buffer, &bytes, &most);
-    const size_t used = std::min({left.size(), bytes / kRecordBytes * kRecordBytes,
-                                  most != 0 ? most * kRecordBytes : SIZE_MAX});
-    if (buffer == nullptr || used == 0) return kNoMoreRecords;
-    std::memcpy(buffer, left.data(), used);
-    complete(nullptr, 0, buffer, bytes, used);
+  for (std::string_view left = records; room || (!left.empty() && request != nullptr);
+       room.reset()) {
+    if (!room) room.emplace(request);
+    if (room->usable() == 0) return kNoMoreRecords;
+    const size_t used = left.copy(reinterpret_cast<char*>(room->buffer), room->usable());
+    complete(nullptr, 0, room->buffer, room->bytes, used);
     left.remove_prefix(used);
   }
   return 0;
@@ -304,6 +315,7 @@ void trace(device::Stream& queue, Operation operation,
   Pending work{};
   const uint32_t function = fill_record(operation, work.record);
   if (function == 0) return submit(std::move(operation));
+  if (!state.room && state.request != nullptr) state.room.emplace(state.request);
   const uint32_t correlation = ++state.correlations;
   const uint64_t now = state.clock();
   for (const auto& [kind, ids] : state.external_ids[::pthread_self()]) {
