@@ -58,7 +58,7 @@ void require_writable(const std::string& path) {
 }  // namespace
 
 void write_html(const std::vector<report::PageData>& documents, const records::Sink& sink) {
-  report::write_page(documents, shared_directory() + "/page", sink);
+  report::write_page(documents, shared_directory() + "/page", "page.html", sink);
 }
 
 void Outputs::declare(Options& options, const std::string& name, const std::string& format,

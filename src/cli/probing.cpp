@@ -7,16 +7,19 @@
 #include "cli/process/scratch_directory.h"
 #include "cli/process/supervisor.h"
 #include "gpu/load.h"
+#include "probe/questions.h"
+#include "support/error.h"
 #include "support/files.h"
 
 namespace warpglass::cli {
 namespace {
 
 std::optional<Json> run_probe(unsigned number, const std::string& parts,
-                              const device::Settings* simulation) {
+                              const device::Settings* simulation, const Json& request = {}) {
   const ScratchDirectory scratch;
   const HostedSession session;
   const std::string output = scratch.path() + "/probe.json";
+  if (!request.is_null()) write_file(output, request.dump());
   Job job{
       .words = {library_directory() + "/warpglass-probe", std::to_string(number), parts, output}};
   if (simulation != nullptr) {
@@ -28,7 +31,26 @@ std::optional<Json> run_probe(unsigned number, const std::string& parts,
   return Json::parse(read_file(output, kGiB));
 }
 
+device::Settings settings_for(const gpu::Description& gpu, unsigned threads) {
+  device::Settings settings{.mode = device::Mode::Profile,
+                            .gpu = gpu::to_text(gpu),
+                            .threads = threads,
+                            .cold_caches = false,
+                            .sample = false,
+                            .error_stream = device::identify_error_stream()};
+  settings.advice = "estimated";  // Nobody reads it, so nothing is to be timed twice for it.
+  return settings;
+}
+
 }  // namespace
+
+Json ask_probe(const gpu::Description& gpu, Json questions) {
+  const device::Settings settings = settings_for(gpu, 0);
+  std::optional<Json> answers =
+      run_probe(0, "questions", &settings, probe::request(gpu, std::move(questions)));
+  if (!answers) fail("the probe's kernels did not run on {}", gpu.name);
+  return std::move(*answers);
+}
 
 std::optional<Json> probe_device(unsigned number, const std::string& parts) {
   return run_probe(number, parts, nullptr);
@@ -36,12 +58,7 @@ std::optional<Json> probe_device(unsigned number, const std::string& parts) {
 
 std::optional<Json> probe_description(const gpu::Description& gpu, const std::string& parts,
                                       unsigned threads) {
-  const device::Settings settings{.mode = device::Mode::Profile,
-                                  .gpu = gpu::to_text(gpu),
-                                  .threads = threads,
-                                  .cold_caches = false,
-                                  .sample = false,
-                                  .error_stream = device::identify_error_stream()};
+  const device::Settings settings = settings_for(gpu, threads);
   std::optional<Json> results = run_probe(0, parts, &settings);
   if (results) {
     (*results)["title"] = (*results)["gpu"];

@@ -8,7 +8,9 @@
 
 namespace warpglass::exec {
 class LoadedModule;
-}
+struct Controls;
+struct Launch;
+}  // namespace warpglass::exec
 
 namespace warpglass::lab {
 
@@ -23,12 +25,24 @@ struct Kernel {
   Bytes shared;            ///< Its address is that of `tile`.
 };
 
+/// One instruction of one warp, as it was executed.
+struct Step {
+  uint64_t block = 0;
+  unsigned warp = 0;
+  unsigned ptx_line = 0;
+  uint32_t lanes = 0;
+  std::vector<uint32_t> values;  ///< Of each lane, if the result is of 32 bits.
+  timing::AccessSample access;   ///< Shared addresses count from `tile`.
+};
+
 /// A simulated GPU with one buffer, on which kernels are run and timed without a host program.
 class Rig {
  public:
   Rig(const gpu::Description& gpu, Bytes buffer, timing::Options options = {.sample = false});
 
   analysis::LaunchProfile run(const Kernel& kernel);
+  /// Runs it untimed, block after block. Warps take turns only where one must wait.
+  std::vector<Step> trace(const Kernel& kernel);
 
   template <class Element>
   std::span<Element> buffer() {
@@ -38,8 +52,12 @@ class Rig {
 
   /// The whole text of a kernel, whose lines a profile's `ptx_line`s count from 1.
   static std::string text_of(const Kernel& kernel);
+  /// The comment that ends each of those lines, if any.
+  static std::vector<std::string> notes_of(const Kernel& kernel);
 
  private:
+  exec::Launch launch_of(const Kernel& kernel, exec::Controls& controls);
+
   gpu::Description gpu_;
   exec::Memory memory_;
   exec::AllocationRef buffer_;

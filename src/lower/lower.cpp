@@ -96,12 +96,14 @@ class RoutineLowerer {
 
   machine::Schedule schedule(const Span& span, const std::vector<Step>& steps) {
     std::vector<Node> nodes = expand_steps(context_, span, steps, first_site_, program_);
+    if (span.is_loop) banks_.clear();
     assign_banks(nodes);
     const unsigned room = pressure_.room_for_loads(span.begin, span.end, registers_);
     return encoder_.encode(nodes, schedule_nodes(context_.gpu, nodes, room));
   }
 
   /// Registers that outlive a span are dealt to the banks in the order of their first writes.
+  /// A loop has the first choice, since it matters most.
   void assign_banks(std::vector<Node>& nodes) {
     for (Node& node : nodes) {
       if (node.home == ptx::kNone) continue;

@@ -93,6 +93,13 @@ Name division_name(const ptx::Instruction& instruction, const Facts& facts) {
   return wide ? "i64.div" : is_signed ? "i32.div_signed" : "i32.div_unsigned";
 }
 
+/// Whether it is a 64-bit copy of a narrower integer.
+bool is_widened(const ptx::Operand& operand, const Facts& facts) {
+  if (!operand.is(Kind::Register) || facts[operand.index].definitions != 1) return false;
+  const ptx::Instruction& definition = facts.routine().code.body[facts[operand.index].definition];
+  return definition.opcode() == Opcode::Cvt && !is_wide(definition.type(1));
+}
+
 Name product_name(const ptx::Instruction& instruction, const Facts& facts,
                   const gpu::Description& gpu) {
   const Part part = instruction.effects().arithmetic.part;
@@ -102,6 +109,10 @@ Name product_name(const ptx::Instruction& instruction, const Facts& facts,
   const bool shifts = factor && std::has_single_bit<uint64_t>(*factor);
   if (is_narrowed && shifts) return adds ? "i32.shift_add" : "i32.shift_by_constant";
   if (is_narrowed) return adds ? "i32.mad" : "i32.mul";
+  const bool sees_halves = gpu.compiler.address_bits != 0;
+  if (sees_halves && is_wide(instruction.type()) && part != Part::High &&
+      is_widened(instruction.operands[1], facts) && is_widened(instruction.operands[2], facts))
+    return adds ? "i32.mad_wide" : "i32.mul_wide";
   if (is_wide(instruction.type())) return part == Part::High ? "i64.mul_high" : "i64.mul";
   if (ptx::bits_of(instruction.type()) == 16) {
     const bool masks = part == Part::Wide && needs_mask(instruction.operands[1], facts);
@@ -109,6 +120,7 @@ Name product_name(const ptx::Instruction& instruction, const Facts& facts,
   }
   if (part == Part::High) return "i32.mul_high";
   if (part != Part::Wide) return adds ? "i32.mad" : "i32.mul";
+  if (shifts && sees_halves && !adds && !ptx::is_signed(instruction.type())) return "i64.shift";
   if (shifts && !gpu.compiler.balances_integer_pipes) return adds ? "i64.scale_add" : "i64.scale";
   return adds ? "i32.mad_wide" : "i32.mul_wide";
 }
@@ -169,6 +181,10 @@ Name integer_name(const ptx::Instruction& instruction, const Facts& facts,
   if (is_among(opcode, Opcode::Dp2a, Opcode::Dp4a)) return "i32.dot";
   if (is_wide(instruction.type()) && gpu.compiler.address_bits != 0) {
     if (only_moves_halves(instruction, facts)) return "move.free";
+    // LLVM widens a sum of two words by adding them in the upper half, and shifting that down.
+    if (opcode == Opcode::Add && facts.trailing_zeros(instruction.operands[1]) >= 32 &&
+        facts.trailing_zeros(instruction.operands[2]) >= 32)
+      return "i32.add";
     if (gpu.compiler.adds_base && adds_base(instruction, facts)) return "move.free";
   }
   if (is_wide(instruction.type()) && !facts.is_narrowed(instruction, gpu.compiler))

@@ -10,7 +10,8 @@ namespace warpglass::lower {
 namespace {
 
 /// The most registers that the loads of one block fill, once a short loop has been unrolled.
-unsigned most_loaded(const exec::Routine& routine, const gpu::Compiler& compiler) {
+unsigned most_loaded(const Facts& facts, const gpu::Compiler& compiler) {
+  const exec::Routine& routine = facts.routine();
   unsigned most = 0;
   for (ptx::BlockId id = 0; id < routine.graph.blocks.size(); ++id) {
     const ptx::BasicBlock& block = routine.graph.blocks[id];
@@ -20,6 +21,7 @@ unsigned most_loaded(const exec::Routine& routine, const gpu::Compiler& compiler
       const bool is_load =
           instruction.opcode() == ptx::Opcode::Ld && instruction.space() != ptx::Space::Param;
       if (!is_load && instruction.opcode() != ptx::Opcode::Tex) continue;
+      if (compiler.scalar_loads && facts.uniformity(instruction) != Uniform::Nowhere) continue;
       instruction.for_each_written([&](ptx::RegisterId written) {
         loaded += divide_rounding_up(ptx::bits_of(routine.code.registers[written]), 32);
       });
@@ -52,7 +54,7 @@ unsigned estimate_registers(const exec::Kernel& kernel, const gpu::Description& 
     const Facts facts(kernel, routine);
     const unsigned needed = Pressure(routine, facts, compiler).peak() + compiler.spare_registers;
     const unsigned with_hoisting =
-        std::min(needed + most_loaded(routine, compiler), compiler.free_registers);
+        std::min(needed + most_loaded(facts, compiler), compiler.free_registers);
     registers = std::max({registers, needed, with_hoisting});
   }
   return std::min(registers, register_limit(kernel, gpu));

@@ -1,7 +1,10 @@
 find_package(nlohmann_json REQUIRED)
 find_package(OpenCL REQUIRED)
+find_package(tomlplusplus REQUIRED)
 
-add_library(warpglass_probe STATIC fit.cpp)
+add_library(warpglass_probe STATIC fit.cpp published.cpp)
+target_include_directories(warpglass_probe SYSTEM PRIVATE
+                           $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(warpglass_probe PUBLIC warpglass_gpu nlohmann_json::nlohmann_json)
 
 # The instrument is an ordinary OpenCL program, which knows nothing of the simulator.

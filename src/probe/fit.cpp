@@ -62,7 +62,16 @@ std::vector<std::string> all_figures() {
 }
 
 size_t cache_count(const Json& results) {
-  return results.contains("caches") && results["caches"].is_array() ? results["caches"].size() : 0;
+  if (!results.contains("caches") || !results["caches"].is_array()) return 0;
+  // The latency of a cache that only textures reach is mostly the texture unit's.
+  const bool is_for_textures =
+      results.value(Json::json_pointer("/caches/0/path"), Json()) == "texture";
+  return is_for_textures ? 0 : results["caches"].size();
+}
+
+/// Probes of the first release have no names, and call the second cache `l2`.
+bool is_l2(const Json& results, size_t index) {
+  return results["caches"][index].value("name", index == 1 ? "l2" : "") == "l2";
 }
 
 /// A level of the description that shows as a plateau.
@@ -221,8 +230,9 @@ void Fit::fit_caches(const Json& simulated, Nanoseconds& deepest_shift) {
     }
     if (level.section != "l1")
       deepest_shift = std::abs(delay.error()) > kTolerance ? later : Nanoseconds();
-    if (const auto bandwidth =
-            ours == 1 && theirs == 1 ? find(simulated, "bandwidth/l2") : std::nullopt) {
+    if (const auto bandwidth = is_l2(simulated, ours) && is_l2(measured_, theirs)
+                                   ? find(simulated, "bandwidth/l2")
+                                   : std::nullopt) {
       scale(level.section + ".bytes_per_clock", *bandwidth);
     }
   }

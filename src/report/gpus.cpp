@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <functional>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "gpu/keys.h"
 #include "records/json/write.h"
@@ -70,6 +73,88 @@ std::string limiter_sentence(const gpu::Description& gpu, const gpu::BlockNeeds&
   return "wave slots: no further block fits in them";
 }
 
+/// How occupancy depends on one of a block's needs.
+struct Dependence {
+  const char* key;
+  uint64_t now;
+  uint64_t least;
+  uint64_t most;
+  uint64_t step;
+  std::function<gpu::BlockNeeds(uint64_t)> with;
+
+  /// Each run of values that give the same waves, as the last of them and the waves.
+  std::vector<std::pair<uint64_t, unsigned>> steps(const gpu::Description& gpu) const {
+    std::vector<std::pair<uint64_t, unsigned>> runs;
+    for (uint64_t value = least; value <= most; value += step) {
+      const unsigned waves = gpu::occupancy(gpu, with(value)).waves_per_unit;
+      if (!runs.empty() && runs.back().second == waves) runs.pop_back();
+      runs.emplace_back(value, waves);
+    }
+    return runs;
+  }
+};
+
+std::array<Dependence, 3> dependences_of(const gpu::Description& gpu, gpu::BlockNeeds block) {
+  const gpu::Limits& limits = gpu.limits;
+  const unsigned registers = block.registers_per_thread;
+  const unsigned width = gpu.unit.wave_width;
+  const Bytes most_shared = std::max(limits.shared_per_block, limits.shared_per_block_optin);
+  using Needs = gpu::BlockNeeds;
+  return {{{"registers", registers, 1, limits.registers_per_thread, 1,
+            [=](unsigned value) { return Needs{block.threads, value, block.shared}; }},
+           {"shared", block.shared.count(), 0, most_shared.count(), sizeof(uint32_t),
+            [=](uint64_t value) { return Needs{block.threads, registers, Bytes(value)}; }},
+           {"block", block.threads, width, limits.threads_per_block, width,
+            [=](unsigned value) { return Needs{value, registers, block.shared}; }}}};
+}
+
+/// For each need, the nearest value at which more waves fit.
+Json next_steps(const gpu::Description& gpu, const gpu::BlockNeeds& block) {
+  const unsigned waves = gpu::occupancy(gpu, block).waves_per_unit;
+  const auto dependences = dependences_of(gpu, block);
+  Json steps = Json::array();
+  for (const Dependence& need : dependences) {
+    const auto distance = [&](uint64_t value) {
+      return std::max(value, need.now) - std::min(value, need.now);
+    };
+    std::optional<uint64_t> nearest;
+    for (uint64_t value = need.least; value <= need.most; value += need.step) {
+      if (gpu::occupancy(gpu, need.with(value)).waves_per_unit <= waves) continue;
+      if (!nearest || distance(value) < distance(*nearest)) nearest = value;
+    }
+    if (!nearest) continue;
+    const gpu::Occupancy better = gpu::occupancy(gpu, need.with(*nearest));
+    steps.push_back({{"change", need.key},
+                     {"to", *nearest},
+                     {"waves_per_unit", better.waves_per_unit},
+                     {"occupancy", better.fraction}});
+  }
+  return steps;
+}
+
+std::string amount_text(std::string_view need, uint64_t value) {
+  if (need == "shared") return fmt::format("{} bytes of shared memory", value);
+  return need == "block" ? fmt::format("blocks of {} threads", value) : count_of(value, "register");
+}
+
+/// Occupancy against the need that limits it, as bars.
+std::string curve_text(const gpu::Description& gpu, const gpu::BlockNeeds& block, bool by_shared) {
+  constexpr size_t kBarWidth = 32;
+  const Dependence need = dependences_of(gpu, block)[by_shared ? 1 : 0];
+  std::vector<Row> rows{
+      {by_shared ? "Shared memory, up to" : "Registers, up to", "Occupancy", "", ""}};
+  bool is_marked = false;
+  for (const auto& [last, waves] : need.steps(gpu)) {
+    const double share = static_cast<double>(waves) / gpu.waves_per_unit();
+    const bool is_here = need.now <= last && !std::exchange(is_marked, true);
+    rows.push_back({by_shared ? format_bytes(Bytes(last)) : std::to_string(last),
+                    fmt::format("{:.0f}%", 100 * share),
+                    std::string(std::lround(share * kBarWidth), '#'),
+                    is_here ? "<- this block" : ""});
+  }
+  return table(rows, "rrll", "  ");
+}
+
 }  // namespace
 
 records::Device summarise(const gpu::Description& gpu) {
@@ -90,10 +175,64 @@ records::Device summarise(const gpu::Description& gpu) {
   return device;
 }
 
+Json structure_of(const gpu::Description& gpu) {
+  const gpu::Unit& unit = gpu.unit;
+  Json pipes = Json::object();
+  for (size_t kind = 0; kind < gpu::kPipeKinds; ++kind) {
+    const gpu::Pipe& pipe = gpu.pipes[kind];
+    if (pipe.rate == 0) continue;
+    pipes[gpu::kPipeNames[kind]] = {
+        {"rate", pipe.rate}, {"runs_on", pipe.runs_on}, {"pooled", pipe.pooled}};
+  }
+  const auto cache = [](const gpu::Cache& figures) {
+    return Json{{"bytes", figures.size.count()}, {"latency", figures.latency.count()}};
+  };
+  std::vector<unsigned> groups = gpu::unit_groups(gpu);
+  if (gpu.units_per_cluster > 1 || gpu.limits.compute_major < 9) {
+    const unsigned size = gpu.units_per_cluster > 1 ? gpu.units_per_cluster : gpu.units;
+    groups.assign(gpu.units / size, size);
+    if (gpu.units % size != 0) groups.push_back(gpu.units % size);
+  }
+  Json structure = {
+      {"title", gpu.title}, {"units", gpu.units}, {"groups", groups}, {"mhz", gpu.clock.count()}};
+  structure["unit"] = {{"name", unit.name},
+                       {"schedulers", unit.schedulers},
+                       {"waves", unit.waves_per_scheduler},
+                       {"wave_width", unit.wave_width},
+                       {"slots", unit.slots},
+                       {"register_bytes", unit.register_file.count()},
+                       {"pipes", pipes},
+                       {"traces_rays", gpu.ray_tracing.rays != 0}};
+  structure["shared"] = {{"bytes", gpu.shared.size.count()},
+                         {"banks", gpu.shared.banks},
+                         {"ports", gpu.shared.ports},
+                         {"carved_from_l1", gpu.shared.carved_from_l1}};
+  structure["caches"] = {{"l1", cache(gpu.l1)},
+                         {"constant", cache(gpu.constant_cache)},
+                         {"cluster", cache(gpu.cluster_cache)},
+                         {"l2", cache(gpu.l2)},
+                         {"l3", cache(gpu.l3)},
+                         {"l2_slices", gpu.l2.slices},
+                         {"l2_partitions", gpu.l2.partitions},
+                         {"only_textures", !gpu.path.caches_loads},
+                         {"scalar_loads", gpu.compiler.scalar_loads}};
+  structure["dram"] = {{"bytes", gpu.dram.size.count()},
+                       {"kind", gpu.dram.kind},
+                       {"pins", gpu.dram.pins},
+                       {"mhz", gpu.dram.clock.count()},
+                       {"signalling", gpu.dram.signalling},
+                       {"bandwidth", gpu.dram.bandwidth.count()}};
+  structure["host"] = {{"pcie_generation", gpu.host.pcie_generation},
+                       {"lanes", gpu.host.lanes},
+                       {"bandwidth", gpu.host.bandwidth.count()}};
+  return structure;
+}
+
 Json gpus_document(std::span<const gpu::Description> gpus, bool with_figures) {
   Json list = Json::array();
   for (const gpu::Description& gpu : gpus) {
     list.push_back(records::to_json(summarise(gpu)));
+    list.back()["structure"] = structure_of(gpu);
     if (!with_figures) continue;
     for (const gpu::Figure& figure : gpu::figures_of(gpu)) {
       list.back()["figures"][figure.key] = {
@@ -148,6 +287,8 @@ std::string gpu_text(const gpu::Description& gpu) {
 
 Json occupancy_document(const gpu::Description& gpu, const gpu::BlockNeeds& block) {
   const gpu::Occupancy occupancy = gpu::occupancy(gpu, block);
+  Json steps;
+  for (const Dependence& need : dependences_of(gpu, block)) steps[need.key] = need.steps(gpu);
   return {{"schema", 1},
           {"gpu", gpu.name},
           {"block", block.threads},
@@ -157,12 +298,16 @@ Json occupancy_document(const gpu::Description& gpu, const gpu::BlockNeeds& bloc
           {"waves_per_unit", occupancy.waves_per_unit},
           {"blocks_per_unit", occupancy.blocks_per_unit},
           {"occupancy", occupancy.fraction},
-          {"limiter", name_of(occupancy.limiter)}};
+          {"limiter", name_of(occupancy.limiter)},
+          {"title", gpu.title},
+          {"most_waves_per_unit", gpu.waves_per_unit()},
+          {"steps", steps},
+          {"next_steps", next_steps(gpu, block)}};
 }
 
 std::string occupancy_text(const gpu::Description& gpu, const gpu::BlockNeeds& block) {
   const gpu::Occupancy occupancy = gpu::occupancy(gpu, block);
-  const std::vector<Row> rows{
+  std::vector<Row> rows{
       {"Waves a scheduler",
        fmt::format("{} of {}", occupancy.waves_per_scheduler, gpu.unit.waves_per_scheduler)},
       {"Blocks a unit", occupancy.blocks_per_unit == 0 ? "0: such a block cannot be launched"
@@ -170,9 +315,16 @@ std::string occupancy_text(const gpu::Description& gpu, const gpu::BlockNeeds& b
       {"Occupancy", fmt::format("{:.0f}%", 100 * occupancy.fraction)},
       {"Limited by", limiter_sentence(gpu, block, occupancy.limiter)},
   };
-  return fmt::format("{}: blocks of {} threads, {} registers each, {} of shared memory\n\n{}",
+  for (const Json& step : next_steps(gpu, block)) {
+    rows.push_back({rows.back()[0] == "Limited by" ? "Next step up" : "",
+                    fmt::format("{:.0f}% with {}", 100 * step["occupancy"].get<double>(),
+                                amount_text(step["change"].get<std::string>(), step["to"]))});
+  }
+  const bool by_shared = occupancy.limiter == gpu::OccupancyLimiter::Shared;
+  return fmt::format("{}: blocks of {} threads, {} registers each, {} of shared memory\n\n{}\n{}",
                      printable(gpu.title), block.threads, block.registers_per_thread,
-                     format_bytes(block.shared), table(rows, "ll", "  "));
+                     format_bytes(block.shared), table(rows, "ll", "  "),
+                     curve_text(gpu, block, by_shared));
 }
 
 }  // namespace warpglass::report

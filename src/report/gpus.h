@@ -22,4 +22,7 @@ std::string gpu_text(const gpu::Description& gpu);
 Json occupancy_document(const gpu::Description& gpu, const gpu::BlockNeeds& block);
 std::string occupancy_text(const gpu::Description& gpu, const gpu::BlockNeeds& block);
 
+/// The parts of a GPU and their sizes, from which a page draws its block diagram.
+Json structure_of(const gpu::Description& gpu);
+
 }  // namespace warpglass::report

@@ -21,9 +21,9 @@ void write_data(const std::vector<PageData>& documents, const records::Sink& sin
 }  // namespace
 
 void write_page(const std::vector<PageData>& documents, const std::string& parts,
-                const records::Sink& sink) {
+                const std::string& template_name, const records::Sink& sink) {
   // The template names what goes into it as {{file}}, or {{data}}.
-  const std::string text = read_file(parts + "/page.html", kLargestPart);
+  const std::string text = read_file(parts + "/" + template_name, kLargestPart);
   size_t copied = 0;
   for (size_t open = 0; (open = text.find("{{", copied)) != std::string::npos;) {
     const size_t close = text.find("}}", open);

@@ -19,8 +19,8 @@ PageData page_data(const auto& document) {
 }
 
 /// One HTML file that needs no other and draws these documents. `parts` is the folder that holds
-/// the page's template, style and scripts.
+/// the page's templates, style and scripts.
 void write_page(const std::vector<PageData>& documents, const std::string& parts,
-                const records::Sink& sink);
+                const std::string& template_name, const records::Sink& sink);
 
 }  // namespace warpglass::report

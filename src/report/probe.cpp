@@ -40,13 +40,21 @@ std::string arithmetic(const Json& results) {
   return "\n" + table(rows, "lrr");
 }
 
+std::string cache_line(const Json& cache, const char* kind) {
+  std::string text = fmt::format("  a {}cache of {} at {} ns", kind,
+                                 format_bytes(Bytes(cache.at("bytes").get<uint64_t>())),
+                                 figure(cache.at("latency")));
+  if (cache.contains("line"))
+    text += fmt::format(", in lines of {} bytes", cache.at("line").get<unsigned>());
+  if (cache.value("name", "") == "l2") text += ": the first that the whole chip shares";
+  return text + "\n";
+}
+
 std::string structure(const Json& results) {
   std::string text;
-  for (const Json& cache : results.value("caches", Json::array())) {
-    text += fmt::format("  a cache of {} at {} ns\n",
-                        format_bytes(Bytes(cache.at("bytes").get<uint64_t>())),
-                        figure(cache.at("latency")));
-  }
+  if (results.contains("scalar_cache")) text += cache_line(results.at("scalar_cache"), "scalar ");
+  for (const Json& cache : results.value("caches", Json::array()))
+    text += cache_line(cache, cache.value("path", "") == "texture" ? "texture " : "");
   const auto add = [&](const char* key, const char* words) {
     if (results.contains(key) && !results.at(key).is_null())
       text += "  " + fmt::format(fmt::runtime(words), results.at(key).get<double>()) + "\n";
@@ -76,18 +84,24 @@ std::string plot(const Json& results, const char* name, const char* heading) {
                      table(rows, "rrl", "  "));
 }
 
-}  // namespace
-
-std::string probe_text(const Json& results) {
+std::string units_and_clock(const Json& results) {
+  if (!results.contains("clock")) return "";
   const Json& clock = results.at("clock");
-  std::string text =
-      fmt::format("{}{}: {}, {} MHz", printable(results.at("gpu").get<std::string>()),
-                  results.at("simulated") ? " (simulated)" : "",
-                  count_of(results.at("units"), "unit"), figure(clock.at("one_unit")));
+  std::string text = fmt::format(": {}, {} MHz", count_of(results.at("units"), "unit"),
+                                 figure(clock.at("one_unit")));
   if (!clock.at("is_measured"))
     text += " by the driver's word, as kernels cannot count cycles here";
   if (!clock.at("all_units").is_null())
     text += fmt::format(", {} MHz with all loaded", figure(clock.at("all_units")));
+  return text;
+}
+
+}  // namespace
+
+std::string probe_text(const Json& results) {
+  const std::string text = printable(results.at("gpu").get<std::string>()) +
+                           (results.at("simulated") ? " (simulated)" : "") +
+                           units_and_clock(results);
   return text + "\n" + plot(results, "latency_vector", "Latency by footprint") +
          plot(results, "bandwidth_whole_chip", "Bandwidth of the whole chip by footprint") +
          plot(results, "bank_conflicts", "Shared memory by stride in words") + arithmetic(results) +

@@ -61,10 +61,6 @@ std::vector<std::string> notes_on(const rt::Study& study, const gpu::Description
   return notes;
 }
 
-std::string data_address(const rt::Picture& picture) {
-  return "data:image/png;base64," + modp::b64_encode(rt::encode_png(picture));
-}
-
 std::string bytes_text(const Json& count) { return format_bytes(Bytes(count.get<uint64_t>())); }
 
 std::string paragraphs(const Json& lines) {
@@ -114,6 +110,10 @@ Json trace_document(const rt::Study& study, const gpu::Description& gpu) {
     document["meshes"].push_back(mesh_entry(study, mesh));
   document["notes"] = notes_on(study, gpu);
   return document;
+}
+
+std::string data_address(const rt::Picture& picture) {
+  return "data:image/png;base64," + modp::b64_encode(rt::encode_png(picture));
 }
 
 void add_trace_pictures(const rt::Study& study, Json& document) {

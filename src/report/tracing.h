@@ -10,6 +10,7 @@ struct Description;
 
 namespace warpglass::rt {
 struct Masks;
+struct Picture;
 struct Scene;
 struct Study;
 }  // namespace warpglass::rt
@@ -18,6 +19,9 @@ namespace warpglass::report {
 
 /// The results of `trace`. Its top level repeats the figures of the last mode.
 Json trace_document(const rt::Study& study, const gpu::Description& gpu);
+
+/// A picture as a page embeds it.
+std::string data_address(const rt::Picture& picture);
 
 /// Adds the pictures that the HTML page shows.
 void add_trace_pictures(const rt::Study& study, Json& document);

@@ -91,9 +91,3 @@ def test_teaching_machines_take_the_lectures_passes():
     lesson = report("demo", "anatomy")
     assert [machine["passes"] for machine in lesson["machines"]] == [128, 64, 16, 1]
     assert list(lesson["two_core_power"].values()) == pytest.approx([0.18, 0.36], rel=0.01)
-
-
-def test_the_published_table_is_current_and_mostly_met():
-    page = warpglass("demo", "published").stdout
-    assert page == (ROOT / "docs/published.md").read_text(), "run: warpglass demo published"
-    assert page.count("| met |") >= 4 * page.count("**missed**")

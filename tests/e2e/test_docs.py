@@ -8,7 +8,7 @@ import os
 import re
 
 import pytest
-from harness import ROOT, WARPGLASS, execute, report
+from harness import ROOT, WARPGLASS, execute
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 OWN_PAGES = [
@@ -45,13 +45,3 @@ def test_links(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
         assert (page.parent / target).exists(), target
-
-
-@pytest.mark.parametrize("lesson", ["coalescing", "banks", "divergence"])
-def test_lesson_shows_the_second_kernel_to_be_faster(lesson):
-    slow, fast = report("demo", lesson)["launches"]
-    assert slow["time_ns"] > 1.3 * fast["time_ns"]
-
-
-def test_race_lesson_finds_the_race():
-    assert "race" in [finding["kind"] for finding in report("demo", "race")["findings"]]

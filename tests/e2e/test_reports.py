@@ -140,13 +140,13 @@ def test_comparison_page_opens_a_run(tmp_path):
 def test_probes_are_drawn_over_each_other(tmp_path):
     simulated, real, page = (tmp_path / name for name in ("a.json", "b.json", "page.html"))
     probe = report("probe", "--gpu", "t4", "--set", "units=2", "--only", "clock", "--html", page)
-    assert "one_unit" in drawn(page)
+    assert "One unit loaded" in drawn(page)
     simulated.write_text(json.dumps(probe))
     real.write_text(json.dumps(probe | {"simulated": False}))
     warpglass("report", simulated, real, "--html", page)
-    list_curves = """queueMicrotask(() => document.querySelector("main").append(
-        Object.values(Chart.instances)[0].data.datasets.map((curve) => curve.label).join("|")));"""
-    assert "t4|t4 (real)" in drawn(page, list_curves)
+    list_curves = """document.querySelector("main").append(
+        probeSeries(documents, /^clock$/).map((curve) => curve.label).join("|"));"""
+    assert "t4 (simulated)|t4 (real)" in drawn(page, list_curves)
 
 
 def test_a_format_for_another_command_is_refused(saved):

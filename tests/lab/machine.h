@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "gpu/load.h"
-#include "lab/memory.h"
+#include "tests/lab/memory.h"
 
 namespace warpglass {
 

@@ -1,6 +1,7 @@
 """`probe` on simulated GPUs, against a real H100's results, and `calibrate` on what it finds."""
 
 import json
+import re
 from functools import reduce
 from pathlib import Path
 
@@ -32,6 +33,59 @@ def test_the_simulated_h100_measures_like_the_real_one():
         **disagreements(ours["bandwidth"], REAL_H100["bandwidth"], 0.10),
         **disagreements(*curves, 0.10),
     }
+
+
+def bytes_of(figure: dict) -> float:
+    return number_of(figure["value"])
+
+
+@pytest.mark.parametrize("name", [gpu["name"] for gpu in report("gpus")["gpus"]])
+def test_the_probe_finds_the_caches_that_are_described(name):
+    (gpu,) = report("gpus", name)["gpus"]
+    figures, structure = gpu["figures"], gpu["structure"]
+    found = report("probe", "--gpu", name, "--only", "caches")
+
+    sizes = {level: structure["caches"][level]["bytes"] for level in ("l1", "cluster", "l2", "l3")}
+    sizes["l1"] /= structure["shared"]["ports"]  # A wave reaches only the one of its own half.
+    if structure["shared"]["carved_from_l1"]:  # Shared memory always keeps half a step of it.
+        sizes["l1"] -= bytes_of(figures["shared.carve_step"]) // 2
+    partitions = structure["caches"]["l2_partitions"]
+    wanted = [(level, sizes[level]) for level in ("l1", "cluster") if sizes[level]]
+    wanted += [("l2", sizes["l2"] / partitions)] if sizes["l2"] else []
+    # A cache behind a larger one holds nothing that the larger does not, so no chase can see it.
+    if partitions > 1 or sizes["l3"] > sizes["l2"]:
+        wanted.append((f"level{max(len(wanted) + 1, 3)}", max(sizes["l2"], sizes["l3"])))
+    assert [(cache["name"], cache["bytes"]) for cache in found["caches"]] == [
+        (level, pytest.approx(size, rel=0.15)) for level, size in wanted
+    ]
+    if wanted:
+        first = wanted[0][0]
+        assert found["caches"][0]["line"] == bytes_of(figures[f"{first}.line"])
+        assert found["line_bytes"] == bytes_of(
+            figures["l1.sector" if first == "l1" else "l2.fetch"]
+        )
+    if structure["caches"]["scalar_loads"]:
+        scalar = found["scalar_cache"]
+        assert scalar["bytes"] == pytest.approx(structure["caches"]["constant"]["bytes"], rel=0.15)
+        assert scalar["line"] == bytes_of(figures["constant_cache.line"])
+    # One lane has no other to conflict with.
+    assert found["banks"] == (structure["shared"]["banks"] if gpu["wave_width"] > 1 else None)
+
+
+def test_the_hd6950_has_its_clock_and_quicker_textures():
+    found = report("probe", "--gpu", "hd6950", "--only", "latency")
+    assert (found["units"], found["clock"]["one_unit"]) == (22, pytest.approx(800, rel=0.005))
+    assert found["latency"]["texture"] < found["latency"]["vector"]
+
+
+def test_clpeak_finds_the_rates_of_a_real_cayman():
+    # One engine of an HD 6970's 24, with so little memory that clpeak's launches are short.
+    settings = ["units=1", "clock.mhz=880", "dram.size=1MiB", "launch.overhead=0"]
+    card = ["--gpu=hd6950", "--advice=estimated", *(f"--set={each}" for each in settings)]
+    output = warpglass("profile", *card, "clpeak", "--compute-sp", "--use-event-timer").stdout
+    rates = dict(re.findall(r"(float\d*) +: ([\d.]+)", output))
+    for width, real in {"float": 674, "float2": 1346, "float4": 2601}.items():
+        assert 24 * float(rates[width]) == pytest.approx(real, rel=0.1)
 
 
 # A small machine, since calibrating probes it up to three times.

@@ -130,7 +130,7 @@ void write_descriptor(Memory& image, const Order& order, const DataType& type) {
   std::vector<std::byte> bytes(size_t{kTextureBytes} * (kTextures + 1));
   std::memcpy(bytes.data(), &header, sizeof header);
 
-  exec::arithmetic::ImageObject texture;
+  exec::arithmetic::ImageObject texture{.swizzle = order.swizzle};
   texture.image = {.type = type.stored, .channels = static_cast<uint8_t>(order.channels)};
   std::ranges::copy(layout.size, texture.image.size.begin());
   if (image.is_1d_array()) std::swap(texture.image.layers, texture.image.size[1]);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "cli/installation.h"
 #include "cli/lessons/lesson.h"
 #include "cli/outputs.h"
 #include "report/format.h"
@@ -10,20 +11,27 @@
 namespace warpglass::cli {
 namespace {
 
+/// It shows what most people come for: a profile of an ordinary program.
+constexpr const char* kFirstLesson = "coalescing";
+
 class Demo : public Command {
  public:
   void declare(Options& options) override {
-    options.text("NAME", "NAME", "The lesson; without one, the first is shown and the rest listed",
+    options.text("NAME", "NAME", "The lesson; without one, a first is shown and the rest listed",
                  name_);
     outputs_.declare_json(options, document_);
+    outputs_.declare(options, "--html", "an illustrated page; with no NAME, a tour of all lessons",
+                     [this](const records::Sink& sink) {
+                       report::write_page({report::page_data(document_)},
+                                          shared_directory() + "/page", "tour.html", sink);
+                     });
   }
 
   int run() override {
     std::vector<Lesson>& lessons = registered_lessons();
     std::ranges::sort(lessons, {}, &Lesson::position);
-    const Lesson& lesson = name_.empty() ? lessons.front() : find(lessons);
-    document_ = {{"schema", 1}, {"lesson", lesson.name}};
-    std::string text = lesson.teach(document_);
+    if (name_.empty() && outputs_.is_wanted("--html")) return tour(lessons);
+    std::string text = teach(find(lessons), document_);
     while (text.ends_with("\n\n")) text.pop_back();
     if (name_.empty()) text += "\nLessons, for `warpglass demo NAME`:\n" + list(lessons);
     outputs_.write(text);
@@ -31,8 +39,27 @@ class Demo : public Command {
   }
 
  private:
+  std::string teach(const Lesson& lesson, Json& document) const {
+    const bool is_drawn = outputs_.is_wanted("--html");
+    document = {{"schema", 1}, {"lesson", lesson.name}};
+    if (is_drawn) document["pictures"] = Json::object();
+    std::string text = lesson.teach(document);
+    if (is_drawn && lesson.illustrate != nullptr) lesson.illustrate(document["pictures"]);
+    return text;
+  }
+
+  int tour(const std::vector<Lesson>& lessons) {
+    document_ = {{"schema", 1}};
+    for (const Lesson& lesson : lessons) {
+      fmt::print(stderr, "Running the kernels of {}\n", lesson.name);
+      teach(lesson, document_["lessons"].emplace_back());
+    }
+    outputs_.write("The tour has these lessons:\n" + list(lessons));
+    return 0;
+  }
+
   const Lesson& find(const std::vector<Lesson>& lessons) const {
-    const std::string wanted = to_lower(trim(name_));
+    const std::string wanted = name_.empty() ? kFirstLesson : to_lower(trim(name_));
     std::vector<std::string> names;
     for (const Lesson& lesson : lessons) {
       if (wanted == lesson.name) return lesson;
@@ -60,7 +87,8 @@ const Registration<Demo> kRegistration({
     .summary = "Show a built-in lesson, which needs no input",
     .examples = R"(  warpglass demo
   warpglass demo anatomy
-  warpglass demo vliw --json -)",
+  warpglass demo vliw --html vliw.html
+  warpglass demo --html tour.html)",
 });
 
 }  // namespace

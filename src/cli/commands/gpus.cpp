@@ -14,6 +14,7 @@ class Gpus : public Command {
     options.text("GPU", "NAME|FILE", "Show this one in full", choice_.name);
     choice_.declare_overrides(options);
     outputs_.declare_json(options, document_);
+    outputs_.declare_html(options, document_);
     outputs_.declare(options, "--csv", "CSV",
                      [this](const records::Sink& sink) { sink(report::gpus_csv(document_)); });
   }
@@ -40,7 +41,7 @@ const Registration<Gpus> kRegistration({
     .position = 50,
     .summary = "List the GPUs, or show one with the source of each figure",
     .examples = R"(  warpglass gpus
-  warpglass gpus h100
+  warpglass gpus h100 --html h100.html
   warpglass gpus my.toml --json -)",
 });
 

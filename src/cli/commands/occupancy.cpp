@@ -24,6 +24,7 @@ class Occupancy : public Command {
     options.number("--block", "Threads a block (default: the size that fills a unit best)",
                    block_.threads, 1);
     outputs_.declare_json(options, document_);
+    outputs_.declare_html(options, document_);
   }
 
   int run() override {

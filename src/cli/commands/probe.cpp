@@ -13,7 +13,7 @@ namespace warpglass::cli {
 namespace {
 
 std::string checked_parts(const std::string& list) {
-  const std::vector<std::string> known = {"rate", "latency", "bandwidth", "clock"};
+  const std::vector<std::string> known = {"rate", "latency", "caches", "bandwidth", "clock"};
   std::istringstream words(to_lower(list) + ",");
   for (std::string word; std::getline(words, word, ',');) {
     const std::string part(trim(word));

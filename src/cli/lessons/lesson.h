@@ -12,8 +12,11 @@ struct Lesson {
   const char* name;
   int position;  ///< Lower ones are listed first.
   const char* summary;
-  /// Runs its kernels, adds its figures to the document, and returns its text.
+  /// Runs its kernels, adds its figures to the document, and returns its text. If a page is
+  /// wanted, the document already has `pictures`.
   std::string (*teach)(Json& document);
+  /// Runs those that only its page needs. src/report/tour has a script for each lesson.
+  void (*illustrate)(Json& pictures) = nullptr;
 };
 
 std::vector<Lesson>& registered_lessons();

@@ -6,6 +6,7 @@
 
 #include "cli/installation.h"
 #include "cli/lessons/lesson.h"
+#include "cli/lessons/warps.h"
 #include "cli/process/scratch_directory.h"
 #include "cli/process/supervisor.h"
 #include "support/error.h"
@@ -41,15 +42,16 @@ std::string show_program(const char* command, Json& document) {
 std::string profile(Json& document) { return show_program("profile", document); }
 std::string check(Json& document) { return show_program("check", document); }
 
-const LessonRegistration kCoalescing({"coalescing", 1,
+const LessonRegistration kCoalescing({"coalescing", 12,
                                       "Neighbouring threads should touch neighbouring addresses",
-                                      profile});
-const LessonRegistration kBanks({"banks", 2, "One word of padding removes a bank conflict",
-                                 profile});
-const LessonRegistration kDivergence({"divergence", 3,
+                                      profile, illustrate_coalescing});
+const LessonRegistration kBanks({"banks", 13, "One word of padding removes a bank conflict",
+                                 profile, illustrate_banks});
+const LessonRegistration kDivergence({"divergence", 11,
                                       "A warp pays for both sides of a branch that splits it",
-                                      profile});
-const LessonRegistration kRace({"race", 4, "A missing barrier, which a GPU often forgives", check});
+                                      profile, illustrate_divergence});
+const LessonRegistration kRace({"race", 14, "A missing barrier, which a GPU often forgives",
+                                check});
 
 }  // namespace
 }  // namespace warpglass::cli

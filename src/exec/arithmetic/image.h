@@ -61,10 +61,14 @@ struct Sampler {
 
 struct ImageObject {
   static constexpr uint64_t kSignature = 0x6567'616d'6967'7700;
+  static constexpr uint32_t kPlainSwizzle = 0x3210;
 
   uint64_t signature = kSignature;
   Image image;
   Sampler sampler;
+  /// A hexadecimal digit for each result, lowest first: the channel that it is. 4 is zero; 5 is
+  /// one.
+  uint32_t swizzle = kPlainSwizzle;
 };
 
 }  // namespace warpglass::exec::arithmetic

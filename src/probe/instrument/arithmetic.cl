@@ -1,4 +1,5 @@
 // Built once for each instruction. TYPE is its operands' type, and STEP(a, b) updates a from a and b.
+// Each thread has CHAINS that do not depend on each other, and a round has STEPS in all.
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -28,17 +29,29 @@ ulong read_cycles(void) {
 #define MULTIPLY(a, b) a *= b
 #define RECIPROCAL(a, b) a = native_recip(b)
 #define RECIPROCAL_ROOT(a, b) a = native_rsqrt(b)
+// Only for a simulated GPU. This one leaves it to the GPU's compiler whether to fuse the two.
+#define MULTIPLY_THEN_ADD(a, b) \
+  __asm__("{ .reg .f64 t; mul.f64 t, %0, %1; add.f64 %0, t, %2; }" : "+d"(a) : "d"(factor), "d"(b))
+// A sub-group's product of 16 by 8 by 16, or by 32 if it is sparse.
+#define PRODUCT(a, b)                                                                          \
+  __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16"                         \
+                   " {%0, %1}, {%2, %2, %2, %2}, {%2, %2}, {%0, %1};"                          \
+                   : "+r"(a.x), "+r"(a.y) : "r"(factor.x))
+#define SPARSE_PRODUCT(a, b)                                                                   \
+  __asm__ volatile("mma.sp.sync.aligned.m16n8k32.row.col.f16.f16.f16.f16"                      \
+                   " {%0, %1}, {%2, %2, %2, %2}, {%2, %2, %2, %2}, {%0, %1}, %3, 0;"           \
+                   : "+r"(a.x), "+r"(a.y) : "r"(factor.x), "r"(0x44444444))
 
 // Each result feeds the next two, so that a compiler can neither merge steps nor skip them.
 #define PAIR(a, b) STEP(a, b); STEP(b, a);
 #define FOUR_TIMES(steps) steps steps steps steps
-#define EIGHT_CHAINS                                                                       \
-  STEP(a0, b0); STEP(a1, b1); STEP(a2, b2); STEP(a3, b3); STEP(a4, b4); STEP(a5, b5); STEP(a6, b6); STEP(a7, b7); \
-  STEP(b0, a0); STEP(b1, a1); STEP(b2, a2); STEP(b3, a3); STEP(b4, a4); STEP(b5, a5); STEP(b6, a6); STEP(b7, a7);
+#define ON_CHAIN(chain, a, b) if (chain < CHAINS) STEP(a##chain, b##chain);
+#define ON_ALL(a, b) ON_CHAIN(0, a, b) ON_CHAIN(1, a, b) ON_CHAIN(2, a, b) ON_CHAIN(3, a, b) \
+                     ON_CHAIN(4, a, b) ON_CHAIN(5, a, b) ON_CHAIN(6, a, b) ON_CHAIN(7, a, b)
 
 #define START(chain) TYPE a##chain = data[index + chain], b##chain = data[index + chain + 8];
 
-// 256 steps a round. Each work-group reports how many cycles it took.
+// Each work-group reports how many cycles it took.
 kernel void throughput(uint rounds, global TYPE* data, global ulong* cycles) {
   const uint index = get_local_id(0);
   const TYPE factor = data[0];
@@ -47,7 +60,10 @@ kernel void throughput(uint rounds, global TYPE* data, global ulong* cycles) {
   const ulong start = read_cycles();
 #pragma unroll 1
   for (uint round = 0; round < rounds; ++round) {
-    FOUR_TIMES(FOUR_TIMES(EIGHT_CHAINS))
+#pragma unroll
+    for (int pair = 0; pair < STEPS / CHAINS / 2; ++pair) {
+      ON_ALL(a, b) ON_ALL(b, a)
+    }
   }
   data[2048 + get_global_id(0)] = b0 + b1 + b2 + b3 + b4 + b5 + b6 + b7;
   barrier(CLK_LOCAL_MEM_FENCE);

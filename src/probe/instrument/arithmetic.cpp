@@ -10,7 +10,6 @@
 namespace warpglass::probe {
 namespace {
 
-constexpr double kStepsPerRound = 256;
 constexpr double kDependentStepsPerRound = 128;
 constexpr size_t kMostGroups = 2048;
 constexpr uint32_t kMostRounds = 1 << 16;
@@ -22,6 +21,7 @@ struct Instruction {
   const char* step;
   unsigned results_per_step;  ///< Two, where a GPU may pack a pair into one instruction.
   const char* extension = "";
+  unsigned steps_per_round = 256;
 };
 
 constexpr auto kInstructions = std::to_array<Instruction>({
@@ -36,12 +36,21 @@ constexpr auto kInstructions = std::to_array<Instruction>({
     {"rsqrt", "float", "RECIPROCAL_ROOT", 1},
 });
 
+/// Measured only on request. A sparse product counts the zeros that it skips.
+constexpr auto kFurtherInstructions = std::to_array<Instruction>({
+    {"fp64_multiply_add", "double", "MULTIPLY_THEN_ADD", 1},
+    {"int32_mad", "uint", "MULTIPLY_ADD", 1},
+    {"matrix", "uint2", "PRODUCT", 16 * 8 * 16 / 32, "", 32},
+    {"sparse_matrix", "uint2", "SPARSE_PRODUCT", 16 * 8 * 32 / 32, "", 32},
+});
+
 Program build(const Bench& bench, const Instruction& instruction, unsigned counter,
-              std::string* log = nullptr) {
-  return bench.build(kArithmeticKernels,
-                     fmt::format("-w -DTYPE={} -DSTEP={} -DCOUNTER={}", instruction.type,
-                                 instruction.step, counter),
-                     log);
+              std::string* log = nullptr, unsigned chains = 8) {
+  return bench.build(
+      kArithmeticKernels,
+      fmt::format("-w -DTYPE={} -DSTEP={} -DCOUNTER={} -DCHAINS={} -DSTEPS={}", instruction.type,
+                  instruction.step, counter, chains, instruction.steps_per_round),
+      log);
 }
 
 /// Work-groups of multiply-adds, each enough to keep a unit busy.
@@ -61,7 +70,7 @@ class Load {
     if (!program) program = build(bench, kInstructions[0], 0, &log);
     if (!program) fail("the device cannot build the probe's kernels:\n{}", log);
     kernel_ = bench.kernel(program, "throughput");
-    data_ = bench.buffer(Bytes((kMostGroups + 2) * 1024 * sizeof(float)));
+    data_ = bench.buffer(Bytes((kMostGroups + 2) * 1024 * sizeof(float)), !bench.is_noiseless());
   }
 
   bool counts_cycles() const { return counts_cycles_; }
@@ -70,6 +79,7 @@ class Load {
   }
 
   Megahertz clock_with(size_t groups) const {
+    run(groups, 0);  // So that both timed runs find their operands in the caches.
     std::vector<Point> cycles_by_rounds;
     const Nanoseconds per_round = bench_.time_per_round(1, [&](uint32_t rounds) {
       const Nanoseconds time = run(groups, rounds);
@@ -153,6 +163,32 @@ void measure_clock_under_load(Survey& survey) {
   survey.add_curve("clock", "units loaded", "MHz", curve);
 }
 
+Megahertz clock_with(const Bench& bench, unsigned groups) { return Load(bench).clock_with(groups); }
+
+double results_per_nanosecond(const Bench& bench, std::string_view name, unsigned chains,
+                              unsigned units) {
+  constexpr size_t kThreadsPerUnit = 512;
+  const Instruction* instruction = std::ranges::find(kInstructions, name, &Instruction::name);
+  if (instruction == kInstructions.end())
+    instruction = std::ranges::find(kFurtherInstructions, name, &Instruction::name);
+  if (instruction == kFurtherInstructions.end()) fail("the probe has no instruction {}", name);
+  std::string log;
+  const Program program = build(bench, *instruction, 0, &log, chains);
+  if (!program) fail("the device cannot build the kernel for {}:\n{}", name, log);
+  const Kernel kernel = bench.kernel(program, "throughput");
+  const size_t threads = std::min(kernel.most_threads, kThreadsPerUnit);
+  // Groups go to idle units first, so a lone unit cannot be given a second.
+  const size_t groups = units == 1 ? 1 : units * (kThreadsPerUnit / threads);
+  const Buffer data = bench.buffer(Bytes((groups * threads + 2048) * sizeof(cl_ulong)));
+  const Buffer cycles = bench.buffer(Bytes(groups * sizeof(cl_ulong)));
+  const auto run = [&](uint32_t rounds) {
+    return bench.launch(kernel, groups, threads, {rounds, data, cycles});
+  };
+  run(0);
+  return static_cast<double>(groups * threads) * instruction->steps_per_round *
+         instruction->results_per_step / bench.time_per_round(units == 1 ? 8 : 2, run).count();
+}
+
 void measure_rates(Survey& survey) {
   const Bench& bench = survey.bench;
   const Buffer data = bench.buffer(kKiB * 64);
@@ -171,9 +207,9 @@ void measure_rates(Survey& survey) {
     const Nanoseconds per_round = bench.time_per_round(16, [&](uint32_t rounds) {
       return bench.launch(throughput, 1, throughput.most_threads, {rounds, data, cycles});
     });
-    survey.results["rate"][instruction.name] = kStepsPerRound * instruction.results_per_step *
-                                               static_cast<double>(throughput.most_threads) /
-                                               cycles_in(per_round);
+    survey.results["rate"][instruction.name] =
+        instruction.steps_per_round * instruction.results_per_step *
+        static_cast<double>(throughput.most_threads) / cycles_in(per_round);
     const Kernel latency = bench.kernel(program, "latency");
     const Nanoseconds per_chain = bench.time_per_round(
         2, [&](uint32_t rounds) { return bench.launch(latency, 1, 2, {rounds, data}); });

@@ -122,15 +122,6 @@ Buffer Bench::buffer(Bytes size, bool is_zeroed) const {
   return buffer;
 }
 
-Buffer Bench::part_of(const Buffer& buffer, Bytes size) const {
-  const cl_buffer_region region{0, size.count()};
-  cl_int status = CL_SUCCESS;
-  cl_mem handle =
-      clCreateSubBuffer(buffer.get(), 0, CL_BUFFER_CREATE_TYPE_REGION, &region, &status);
-  check(status, "make a sub-buffer");
-  return {handle, clReleaseMemObject};
-}
-
 Buffer Bench::image_of(const Buffer& buffer, Bytes size) const {
   const cl_image_format format{CL_RGBA, CL_UNSIGNED_INT32};
   cl_image_desc description{CL_MEM_OBJECT_IMAGE1D_BUFFER, size.count() / sizeof(cl_uint4)};

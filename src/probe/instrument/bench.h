@@ -60,7 +60,6 @@ class Bench {
   Kernel kernel(const Program& program, const char* name) const;
   /// With `is_zeroed` false, its contents are whatever they are.
   Buffer buffer(Bytes size, bool is_zeroed = true) const;
-  Buffer part_of(const Buffer& buffer, Bytes size) const;
   /// Of four 32-bit channels. Null if the device has no such images.
   Buffer image_of(const Buffer& buffer, Bytes size) const;
   std::vector<cl_ulong> read(const Buffer& buffer, size_t count) const;

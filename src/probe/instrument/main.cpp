@@ -1,5 +1,6 @@
 // warpglass-probe DEVICE PARTS OUTPUT [noiseless]: measures an OpenCL device and writes JSON.
-// `warpglass probe` runs it, on a real device or under the simulator.
+// `warpglass probe` runs it, on a real device or under the simulator. If PARTS is "questions",
+// OUTPUT holds those at first, and then the answers.
 
 #include <unistd.h>
 
@@ -30,14 +31,24 @@ void run(const std::vector<std::string>& arguments) {
   cl_device_id device = choose_device(std::stoul(arguments[0]));
   const auto wants = [&](const char* part) { return arguments[1].find(part) != std::string::npos; };
   const Bench bench(device, arguments.size() > 3);
+  if (wants("questions")) {
+    const Json request = Json::parse(read_file(arguments[2], kGiB));
+    return write_file(arguments[2], answer_questions(bench, request).dump());
+  }
   Survey survey{bench,
                 {{"schema", 1}, {"gpu", name_of(device)}, {"simulated", bench.is_noiseless()}}};
 
-  find_clock_and_units(survey);
+  if (wants("rate") || wants("latency") || wants("bandwidth") || wants("clock"))
+    find_clock_and_units(survey);
   if (wants("rate")) measure_rates(survey);
-  if (wants("latency") || wants("bandwidth")) {
+  if (wants("latency") || wants("bandwidth") || wants("caches")) {
     const MemoryBench memory(bench);
-    measure_latencies(survey, memory, wants("latency"));
+    using enum Detail;
+    measure_latencies(survey, memory,
+                      wants("latency")  ? Curves
+                      : wants("caches") ? Caches
+                                        : Levels);
+    if (wants("bandwidth") || wants("caches")) find_banks(survey, memory);
     if (wants("bandwidth")) measure_bandwidths(survey, memory);
   }
   if (wants("clock")) measure_clock_under_load(survey);

@@ -43,6 +43,7 @@ function summaryCard(launch, device, chooser) {
       ["DRAM", formatRate(bandwidth, "B/s")],
       [launch.main_pipe + (launch.main_pipe === "matrix" ? "" : ofPeak(arithmetic, device.peak_flops[launch.main_pipe])), formatRate(arithmetic, "FLOP/s")],
       [`Occupancy, of ${percent(launch.occupancy.fraction)}`, percent(launch.occupancy.achieved)],
+      ["Active lanes", launch.active_lanes ? launch.active_lanes.toFixed(1) : "–"],
       ["Energy", scaled(launch.energy_j * 1e6, ["µJ", "mJ", "J"])],
     ]),
     [launch.explanation, ...advice].map((text) => element("p", {}, text)),
@@ -167,7 +168,12 @@ function instructionEntry(instruction, ptx) {
 /** The source beside its machine code and its PTX. Choosing a line marks its counterparts. */
 function listingCards(launch, detail, sources) {
   const entries = [];
+  const pictures = element("div", { className: "cards" });
   const choose = (place) => {
+    if (detail?.samples?.length) {
+      const isHere = (line) => (line.line > 0 ? placeText(line) === placeText(place) : line.ptx_line === (place.ptx_line ?? place.line));
+      pictures.replaceChildren(lineFigure(`Lanes, sectors and banks at ${placeText(place)}`, detail.ptx.filter(isHere), detail, place.ptx_line));
+    }
     for (const entry of entries) entry.node.classList.toggle("chosen", placeText(entry) === placeText(place) && entry.line > 0);
     for (const pane of panes) {
       const target = entries.find((entry) => pane.contains(entry.node) && entry.ptx_line && entry.ptx_line === place.ptx_line);
@@ -205,6 +211,7 @@ function listingCards(launch, detail, sources) {
   }
   if (launch.lines.length) queueMicrotask(() => choose(launch.lines[0]));
   const cards = panes.map((pane, side) => card(titles[side], detail && side < 2 ? "half" : "", pane));
+  cards.splice(2, 0, ...(detail?.samples?.length ? [pictures] : []));
   return { cards, choose };
 }
 

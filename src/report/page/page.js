@@ -43,27 +43,10 @@ function comparisonCards({ runs }) {
   ];
 }
 
-const nameOf = (one) => [one.gpu ?? one.device?.title ?? one.device, one.simulated === false && "(real)"].filter(Boolean).join(" ");
-const valueText = (value) => (typeof value === "number" ? Number(value.toPrecision(4)).toLocaleString("en") : String(value ?? "–"));
-
-function probeCards(probes) {
-  const units = { rate: "results a clock, one unit", latency: "ns", bandwidth: "GB/s", clock: "MHz" };
-  const namesIn = (group) => [...new Set(probes.flatMap((probe) => Object.keys(probe[group] ?? {})))];
-  const curves = namesIn("curves").map((name) => {
-    const measured = probes.filter((probe) => probe.curves?.[name]);
-    const series = measured.map((probe) => {
-      const colour = paletteColour(probes.indexOf(probe));
-      return { label: nameOf(probe), points: probe.curves[name].points, pointRadius: 2, borderColor: colour, backgroundColor: colour };
-    });
-    const { x_label: across, y_label: up, points } = measured[0].curves[name];
-    const isWide = points.length > 0 && points[0][0] > 0 && points.at(-1)[0] / points[0][0] > 200;
-    return card(name.replaceAll("_", " "), "half", plot(name, series, axis(across, isWide ? "logarithmic" : "linear"), { ...axis(up), min: 0 }));
-  });
-  const tables = Object.entries(units).filter(([group]) => namesIn(group).length).map(([group, unit]) => {
-    const rows = namesIn(group).filter((name) => !name.startsWith("is_")).map((name) => [name, ...probes.map((probe) => valueText(probe[group]?.[name]))]);
-    return card(`${group} (${unit})`, "half", table(["", ...probes.map(nameOf)], rows));
-  });
-  return [...curves, ...tables];
+function nameOf(one) {
+  if (one.curves) return probeName(one);
+  if (one.gpus) return one.gpus.length === 1 ? one.gpus[0].name : "GPUs";
+  return one.gpu ?? one.device?.title ?? one.device;
 }
 
 function plainCards(one) {
@@ -78,6 +61,8 @@ function cardsOf(one) {
   const messages = [...(one.problems ?? []), ...(one.warnings ?? [])];
   const problems = messages.map(({ outcome, message }) => card(outcome ?? "warning", "", element("pre", {}, message)));
   if (one.modes) return tracingCards(one);
+  if (one.gpus?.[0]?.structure) return gpuCards(one);
+  if (one.next_steps) return occupancyPageCards(one);
   if (one.runs) return comparisonCards(one);
   if (one.findings) return [...checkCards(one), ...problems];
   return [...problems, ...(Array.isArray(one.launches) ? profileCards(one) : plainCards(one))];

@@ -15,17 +15,6 @@ static ulong texture_for(Header header, ulong sampler) {
   return (ulong)header + kTextureBytes * (index + 1);
 }
 
-static uint4 swizzle(Header header, uint4 stored, uint one) {
-  if (header->swizzle == kIdentitySwizzle) return stored;
-  uint4 colour;
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    const uint source = header->swizzle >> 4 * i & 0xf;
-    colour[i] = source == 0 ? stored.x : source == 1 ? stored.y : source == 2 ? stored.z : source == 3 ? stored.w : source == kSwizzleOne ? one : 0;
-  }
-  return colour;
-}
-
 // Operands 5, 6 and 7 are the coordinates, and 8 is the layer.
 #define TEXTURE(instruction, coordinates, kind, texture, position, layer) ({                  \
   uint r, g, b, a;                                                                            \
@@ -89,10 +78,10 @@ static void write_texel(Header header, int4 position, uint4 colour) {
 #define FOUR_4(T, c) ((T##4)(c.xyz, 0))
 #define LAYER(header, position, axis) clamp(convert_int_sat_rte(position[axis]), 0, header->size[axis] - 1)
 
-#define TO_float(texel) as_float4(swizzle(header, texel, as_uint(1.0f)))
+#define TO_float(texel) as_float4(texel)
 #define TO_half(texel) convert_half4(TO_float(texel))
-#define TO_int(texel) as_int4(swizzle(header, texel, 1))
-#define TO_uint(texel) swizzle(header, texel, 1)
+#define TO_int(texel) as_int4(texel)
+#define TO_uint(texel) texel
 #define FROM_float as_uint4(colour)
 #define FROM_half as_uint4(convert_float4(colour))
 #define FROM_int as_uint4(colour)

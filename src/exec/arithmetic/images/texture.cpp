@@ -149,6 +149,21 @@ void write_results(const Warp& warp, const Fetch& fetch, LaneMask lanes, Texels&
   }
 }
 
+void swizzle(const ImageObject& object, Texels& results) {
+  const bool is_integer = object.sampler.reads_integers && object.image.type != ChannelType::F16 &&
+                          object.image.type != ChannelType::F32;
+  const uint32_t one = is_integer ? 1 : std::bit_cast<uint32_t>(1.0F);
+  const Texels stored = results;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const uint32_t source = object.swizzle >> 4 * i & 0xf;
+    if (source < stored.size()) {
+      results[i] = stored[source];
+    } else {
+      results[i].fill(source == stored.size() ? 0 : one);
+    }
+  }
+}
+
 void execute(Warp& warp, const Op& op, LaneMask lanes) {
   const auto& fetch = op.details_as<Fetch>();
   for (LaneMask rest = lanes; rest != 0;) {
@@ -170,6 +185,7 @@ void execute(Warp& warp, const Op& op, LaneMask lanes) {
     } else {
       fetch.filter(object, footprints, texels.data(), results);
     }
+    if (object.swizzle != ImageObject::kPlainSwizzle) swizzle(object, results);
     write_results(warp, fetch, group, results);
   }
   if (fetch.is_resident) warp.set_predicate(*fetch.is_resident, kAllLanes, lanes);

@@ -1,4 +1,4 @@
-#include "lab/rates.h"
+#include "tests/lab/rates.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "lab/memory.h"
+#include "tests/lab/memory.h"
 
 #include <fmt/core.h>
 
@@ -16,9 +16,6 @@ constexpr unsigned kBlockThreads = 256;
 constexpr unsigned kVectorBytes = 16;
 constexpr unsigned kChaseUnrolled = 32;
 constexpr Bytes kTextureHeader = kKiB;
-
-/// Keeps %f1 alive with a store that never happens.
-constexpr std::string_view kKeep = "setp.eq.u32 %p0, %thread, -1; @%p0 st.global.f32 [%data], %f1;";
 
 timing::Options options_with(bool cold_caches) {
   return {.sample = false, .cold_caches = cold_caches, .threads = available_cores()};
@@ -176,36 +173,9 @@ Rate measure_texture_rate(const gpu::Description& gpu) {
   return rate_between(shorter, run(6), 4.0 * kSamples * threads * blocks);
 }
 
-analysis::LaunchProfile run_saxpy(const gpu::Description& gpu, uint32_t count) {
-  const unsigned threads = block_threads(gpu);
-  timing::Options options = options_with(true);
-  options.sample = true;
-  Rig rig(gpu, Bytes(2 * sizeof(float) * count), options);
-  const std::string body = fmt::format(R"(mad.wide.u32 %rd1, %thread, 4, %data;
-      ld.global.f32 %f1, [%rd1];
-      ld.global.f32 %f2, [%rd1+{0}];
-      fma.rn.f32 %f3, %f1, 0f40000000, %f2;
-      st.global.f32 [%rd1+{0}], %f3;)",
-                                       sizeof(float) * count);
-  return rig.run({body, count / threads, threads});
-}
-
 analysis::LaunchProfile run_independent_loads(const gpu::Description& gpu, unsigned loads,
                                               unsigned registers) {
-  constexpr unsigned kRounds = 16;
-  const unsigned threads = gpu::kWarpSize;
-  const uint64_t spacing = uint64_t{threads} * sizeof(float);
-  Rig rig(gpu, Bytes(spacing * loads * kRounds));
-  std::string round;
-  for (unsigned load = 0; load < loads; ++load) {
-    round += fmt::format("ld.global.f32 %f{}, [%rd2+{}];\n", load + 10, load * spacing);
-  }
-  for (unsigned load = 0; load < loads; ++load) {
-    round += fmt::format("add.f32 %f1, %f1, %f{};\n", load + 10);
-  }
-  round += fmt::format("add.s64 %rd2, %rd2, {};", loads * spacing);
-  const std::string start = "mov.f32 %f1, 0f00000000; mad.wide.u32 %rd2, %lane, 4, %data;";
-  return rig.run({start + loop(kRounds, round) + std::string(kKeep), 1, threads, registers});
+  return Rig(gpu, kMiB).run(independent_loads(loads, registers));
 }
 
 }  // namespace warpglass::lab

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "lab/rates.h"
+#include "lab/kernels.h"
+#include "tests/lab/rates.h"
+
+// Small kernels in PTX, with which unit tests see a mechanism without a compiler or a process.
 
 namespace warpglass::lab {
 
@@ -24,9 +27,6 @@ Rate measure_shared_bandwidth(const gpu::Description& gpu, unsigned blocks, unsi
 
 /// Bilinear samples of one small texture, by the whole chip.
 Rate measure_texture_rate(const gpu::Description& gpu);
-
-/// y = a x + y on `count` floats.
-analysis::LaunchProfile run_saxpy(const gpu::Description& gpu, uint32_t count);
 
 /// A kernel in which each of a few waves has `loads` independent loads from DRAM at a time.
 analysis::LaunchProfile run_independent_loads(const gpu::Description& gpu, unsigned loads,
