@@ -1,6 +1,5 @@
 """The illustrated tour and the other drawn pages, in a real browser."""
 
-import json
 import re
 
 import pytest
@@ -161,7 +160,7 @@ def test_every_description_has_a_block_diagram(browser, tmp_path, width):
 
 def test_a_diagram_keeps_a_description_s_words_as_text(browser, tmp_path):
     words = "</script><img src=x>"
-    settings = [f"--set={key}={json.dumps(words)}" for key in ("title", "unit.name", "dram.kind")]
+    settings = [f"--set={key}={words}" for key in ("title", "unit.name", "dram.kind")]
     warpglass("gpus", "t4", *settings, "--set=units=1000", "--html", tmp_path / "page.html")
     browser.open(tmp_path / "page.html")
     assert f"One {words}" in browser.evaluate("document.querySelector('svg').textContent")
