@@ -13,7 +13,7 @@ TRY_EVERYTHING = r"""(() => {
   const look = (figure) => {
     const title = figure.querySelector("h2").textContent;
     const picture = figure.querySelector(".picture");
-    const markup = figure.innerHTML.replace(/"data:[^"]*"/g, "").replace("= NaN", "");
+    const markup = figure.innerHTML.replace(/"data:[^"]*"/g, "");
     if (/NaN|undefined|Infinity(?! Cache)|\[object/.test(markup)) faults.push(`${title}: no value`);
     if (!picture.querySelector("svg, canvas")) faults.push(`${title}: empty`);
     const frame = figure.getBoundingClientRect();

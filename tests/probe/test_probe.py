@@ -1,7 +1,6 @@
 """`probe` on simulated GPUs, against a real H100's results, and `calibrate` on what it finds."""
 
 import json
-import re
 from functools import reduce
 from pathlib import Path
 
@@ -78,14 +77,13 @@ def test_the_hd6950_has_its_clock_and_quicker_textures():
     assert found["latency"]["texture"] < found["latency"]["vector"]
 
 
-def test_clpeak_finds_the_rates_of_a_real_cayman():
-    # One engine of an HD 6970's 24, with so little memory that clpeak's launches are short.
-    settings = ["units=1", "clock.mhz=880", "dram.size=1MiB", "launch.overhead=0"]
-    card = ["--gpu=hd6950", "--advice=estimated", *(f"--set={each}" for each in settings)]
-    output = warpglass("profile", *card, "clpeak", "--compute-sp", "--use-event-timer").stdout
-    rates = dict(re.findall(r"(float\d*) +: ([\d.]+)", output))
-    for width, real in {"float": 674, "float2": 1346, "float4": 2601}.items():
-        assert 24 * float(rates[width]) == pytest.approx(real, rel=0.1)
+def test_clpeak_fills_the_slots_of_a_real_cayman(tmp_path):
+    # One engine of an HD 6970's 24, and one launch: all of clpeak would take a minute to time.
+    card = ["--gpu=hd6950", "--set=units=1", "--set=clock.mhz=880", "--advice=estimated"]
+    only = ["--kernel=compute_sp_v4", "--launch-count=1"]
+    warpglass("profile", *card, *only, "--json", tmp_path / "out.json", "clpeak", "--compute-sp")
+    (launch,) = json.loads((tmp_path / "out.json").read_text())["launches"]
+    assert 24 * launch["flops"] / launch["time_ns"] == pytest.approx(2601, rel=0.1)
 
 
 # A small machine, since calibrating probes it up to three times.

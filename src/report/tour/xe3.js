@@ -128,7 +128,7 @@ function formatPicture(formats, code, width) {
       sheet.box(cell * (place + 2), y, cell - 3, 32, `${tone} ${bit ? "solid" : "tint"}`, bit);
     }
     const value = values[code];
-    sheet.text(cell * 10 + 8, y + 16, `= ${typeof value === "number" ? Number(value.toPrecision(5)) : value}`, "bold", "start", sheet.size + 3);
+    sheet.text(cell * 10 + 8, y + 16, typeof value === "number" ? `= ${Number(value.toPrecision(5))}` : value === "NaN" ? "no number" : value, "bold", "start", sheet.size + 3);
     for (const each of values.filter((one) => one > 0)) sheet.line(xOf(each), y + 52, xOf(each), y + 84, "blue", sheet.isNarrow ? 0.6 : 1.2);
     if (value > 0) sheet.line(xOf(value), y + 42, xOf(value), y + 94, "red", 3);
   });
