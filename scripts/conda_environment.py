@@ -15,7 +15,7 @@ async def install(folder: Path, specs: list[str]) -> None:
     if stamp.exists() and stamp.read_text().split() == specs:
         return
     print(f"Installing {', '.join(specs)} into {folder}", flush=True)
-    machine = rattler.VirtualPackage.detect()
+    machine = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
     records = await rattler.solve(["conda-forge"], specs, virtual_packages=machine)
     await rattler.install(records, target_prefix=folder, show_progress=False)
     stamp.write_text("\n".join(specs))

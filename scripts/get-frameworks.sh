@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs conda-forge's two builds of PyTorch that hold PTX, about 20 GB: get-frameworks.sh FOLDER.
+# Installs JAX and conda-forge's two builds of PyTorch that hold PTX, about 20 GB.
 set -euo pipefail
 
 folder=${1:?usage: $0 FOLDER}
@@ -11,3 +11,5 @@ install() {
 
 install torch25 'python=3.11' 'pytorch=2.5.1=cuda126_generic*'
 install torch210 'python=3.13' 'pytorch=2.10.0=cuda129*'
+[[ -d $folder/jax ]] || build/venv/bin/pip install --quiet --disable-pip-version-check \
+  --target "$folder/jax" jax{,lib,-cuda13-plugin,-cuda13-pjrt}==0.10.2

@@ -22,12 +22,29 @@ def say_once(subject: str, message: str) -> None:
         print(f"warpglass: {message}", file=sys.stderr)
 
 
-def adjust_torch(_: Any) -> None:
+def let_graphs_allocate(graph: Any) -> None:
+    """Without its pool, PyTorch calls cudaMalloc and cudaFree during a capture."""
+    begin, end = graph.capture_begin, graph.capture_end
+
+    def capture_begin(*arguments: Any, **keywords: Any) -> None:
+        begin(*arguments, **keywords)
+        ctypes.CDLL("libwarpglass.so").warpglass_stand_in_for_pool(True)
+
+    def capture_end(self: Any) -> None:
+        ctypes.CDLL("libwarpglass.so").warpglass_stand_in_for_pool(False)
+        end(self)
+
+    graph.capture_begin, graph.capture_end = capture_begin, capture_end
+
+
+def adjust_torch(torch: Any) -> None:
     # PyTorch takes any value for a yes.
     if os.environ.get(NO_CACHING) in ("", "0"):
         del os.environ[NO_CACHING]
     elif NO_CACHING in os.environ:
         say_once("caching", f"each tensor has its own allocation; {NO_CACHING}=0 undoes that")
+        with contextlib.suppress(AttributeError):
+            let_graphs_allocate(torch.cuda.CUDAGraph)
 
 
 @contextlib.contextmanager

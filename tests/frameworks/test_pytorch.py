@@ -61,7 +61,15 @@ def test_feature(python, feature):
 
 @both_versions
 def test_correct_models_give_no_finding(python):
-    warpglass("check", *python, FEATURES, "convolutions", "recurrent_networks", "transformer_step")
+    warpglass(
+        "check",
+        *python,
+        FEATURES,
+        "convolutions",
+        "recurrent_networks",
+        "transformer_step",
+        "graph",
+    )
 
 
 @both_versions

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import report, warpglass
+from harness import execute, report, warpglass
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -77,3 +77,13 @@ def test_check_turns_off_pytorchs_pool_unless_told_not_to(given, seen, tmp_path)
     script = "import os, torch; print(os.environ.get('PYTORCH_NO_CUDA_MEMORY_CACHING'))"
     result = warpglass("check", sys.executable, "-c", script, env=given, cwd=tmp_path, status=None)
     assert result.stdout == seen + "\n"
+
+
+def test_a_pytorch_with_no_ptx_is_told_which_build_to_install(tmp_path):
+    source, library = tmp_path / "kernel.cu", tmp_path / "libtorch_cuda.so"
+    source.write_text('__global__ void k() {}\nextern "C" void launch() { k<<<1, 1>>>(); }\n')
+    target = "-gencode=arch=compute_90,code=sm_90"
+    execute("nvcc", target, "-shared", "-Xcompiler=-fPIC", source, "-o", library)
+    script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).launch()"
+    result = warpglass("run", sys.executable, "-c", script, library, status=2)
+    assert "-c conda-forge python=3.11 'pytorch=2.5.1=" in result.stderr

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "api/blas/host_blas.h"
+#include "api/blas/product.h"
 #include "api/dnn/descriptors.h"
 #include "api/dnn/recurrent.h"
 #include "api/entry/binding.h"
@@ -21,6 +23,7 @@ struct Settings {
   Network network;
   Type type = CUDA_R_32F;
   Address dropout_state = 0;
+  bool allows_tf32 = false;
 };
 
 /// How a batch of sequences is stored.
@@ -130,9 +133,38 @@ struct Job {
             static_cast<uint64_t>(seed)};
   }
 
-  /// Its kernels overlap and persist in ways that have not been measured, so there is no estimate.
-  static LibraryWork work(std::vector<Matrix> reads, std::vector<Matrix> writes) {
-    return {.reads = std::move(reads), .writes = std::move(writes), .has_estimate = false};
+  /// Each direction of each layer takes a product of the whole sequence, and then a product and a
+  /// pass over the gates for each time step. For the weights, both products are of the whole.
+  LibraryWork work(std::vector<Matrix> reads, std::vector<Matrix> writes,
+                   bool is_for_weights = false) const {
+    const Network& network = settings.network;
+    const int64_t members = std::ssize(inputs.lengths);
+    const int64_t gates = network.gates() * network.hidden;
+    LibraryWork work{.reads = std::move(reads),
+                     .writes = std::move(writes),
+                     .shape = fmt::format("{} steps={} batch={} hidden={} layers={}",
+                                          name_of_type(settings.type), inputs.longest, members,
+                                          network.hidden, network.layers)};
+    const auto add_product = [&](int64_t m, int64_t n, int64_t k) {
+      analysis::MatrixProduct product = plain_product(settings.type, m, n, k);
+      product.precision = precision_of(settings.type, settings.allows_tf32 && has_tf32());
+      work.steps.emplace_back(product);
+    };
+    for (const Network::Weights& sweep : network.layout()) {
+      if (is_for_weights) {
+        for (const int64_t width : {sweep.width, network.outputs})
+          add_product(gates, width, members * inputs.longest);
+        continue;
+      }
+      add_product(gates, members * inputs.longest, sweep.width);
+      for (int64_t time = 0; time < inputs.longest; ++time) {
+        add_product(gates, members, network.outputs);
+        work.steps.emplace_back(
+            analysis::MemoryPass{Bytes(3 * gates * members * bytes_of(settings.type))});
+        if (network.projects()) add_product(network.outputs, members, network.hidden);
+      }
+    }
+    return work;
   }
 };
 
@@ -150,8 +182,9 @@ void set_dropout(Dropout* dropout, Handle* handle, float share, Address state, s
 }
 
 void set(Settings* settings, int /*algorithm*/, unsigned cell, unsigned bias, unsigned direction,
-         int input_mode, int data_type, int /*precision*/, int /*math*/, int inputs, int hidden,
+         int input_mode, int data_type, int /*precision*/, int math, int inputs, int hidden,
          int outputs, int layers, Dropout* dropout) {
+  constexpr int kFmaMath = 3;
   constexpr unsigned kInputBias = 1;
   constexpr unsigned kBothBiases = 2;
   require(cell <= 3 && bias <= 3 && direction <= 1 &&
@@ -162,7 +195,8 @@ void set(Settings* settings, int /*algorithm*/, unsigned cell, unsigned bias, un
       {static_cast<Network::Cell>(cell), inputs, hidden, outputs, layers, direction + 1,
        bias == kInputBias || bias == kBothBiases, bias >= kBothBiases, dropped.share},
       type_from(data_type),
-      dropped.state};
+      dropped.state,
+      math != kFmaMath};
   allow(!settings->network.projects() || settings->network.cell == Network::Cell::Lstm);
 }
 
@@ -233,8 +267,8 @@ void forward(Handle* handle, Settings* settings, int is_training, Unused, Sequen
   const Matrix kept_seed = is_training != 0 ? job.kept_seed(reserve) : Matrix();
   const Matrix kept_input = is_training != 0 ? job.kept_input(reserve) : Matrix();
   const LibraryWork work =
-      Job::work({x, job.hidden(hx), job.cells(cx), job.weights(weights), state},
-                {y, job.hidden(hy), job.cells(cy), state, kept_seed, kept_input});
+      job.work({x, job.hidden(hx), job.cells(cx), job.weights(weights), state},
+               {y, job.hidden(hy), job.cells(cy), state, kept_seed, kept_input});
   enqueue_library_work(stream_in(handle), work, [=] {
     const int64_t seed =
         state.is_empty() ? 0 : static_cast<int64_t>(state.read<int64_t>().front() + uint64_t{1});
@@ -259,9 +293,9 @@ void backward(Handle* handle, Settings* settings, Unused, Sequences* y_layout, U
   const Matrix dy = job.outputs.at(dy_at);
   const Matrix dx = job.inputs.at(dx_at);
   const LibraryWork work =
-      Job::work({dy, job.hidden(hx), job.cells(cx), job.hidden(dhy), job.cells(dcy),
-                 job.weights(weights), job.kept_seed(reserve), job.kept_input(reserve)},
-                {dx, job.hidden(dhx), job.cells(dcx), job.kept_gradients(reserve)});
+      job.work({dy, job.hidden(hx), job.cells(cx), job.hidden(dhy), job.cells(dcy),
+                job.weights(weights), job.kept_seed(reserve), job.kept_input(reserve)},
+               {dx, job.hidden(dhx), job.cells(dcx), job.kept_gradients(reserve)});
   enqueue_library_work(stream_in(handle), work, [=] {
     Values by_weight(job.settings.network.weight_count());
     const Signals gradients =
@@ -286,7 +320,7 @@ void add_weight_gradients(Handle* handle, Settings* settings, int mode, Unused, 
   const Matrix kept = job.kept_gradients(reserve);
   const Tensor sums = Tensor::packed(gradients, settings->type, {kept.rows});
   enqueue_library_work(stream_in(handle),
-                       Job::work({kept, job.weights(gradients)}, {job.weights(gradients)}),
+                       job.work({kept, job.weights(gradients)}, {job.weights(gradients)}, true),
                        [=] { sums.write(kept.read<double>(), 1, 1); });
 }
 

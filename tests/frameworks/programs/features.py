@@ -134,6 +134,18 @@ def compiled():
     )
 
 
+def graph():
+    model, x = nn.Sequential(nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 8)), torch.randn(4, 8)
+    wanted, given, recorded = model(x), torch.zeros(4, 8, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.no_grad():
+        model.cuda()(given)
+        with torch.cuda.graph(recorded):
+            result = model(given)
+    given.copy_(x)
+    recorded.replay()
+    agree(result, wanted)
+
+
 def extension():
     from torch.utils.cpp_extension import load
 

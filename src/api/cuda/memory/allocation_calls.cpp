@@ -1,5 +1,6 @@
 // Allocating, registering and freeing memory outside any stream.
 
+#include <atomic>
 #include <cinttypes>
 #include <fstream>
 
@@ -14,9 +15,13 @@ using exec::MemoryKind;
 
 constexpr size_t kPitchAlignment = 512;
 
+/// Set while PyTorch captures a graph without its pool, which would allow allocations meanwhile
+/// and keep them for the graph's replays.
+std::atomic<bool> stands_in_for_pool = false;
+
 void allocate_kind(CUdeviceptr* address, size_t bytes, MemoryKind kind, unsigned flags = 0) {
   at(address) = 0;
-  forbid_while_capturing();
+  if (!stands_in_for_pool) forbid_while_capturing();
   require(bytes > 0 || called_through_runtime() || kind == MemoryKind::Pinned);
   if (bytes > 0) *address = add_buffer(make_buffer(bytes, kind, flags));
 }
@@ -78,6 +83,7 @@ void release(CUdeviceptr address) {
 }
 
 void free_device(CUdeviceptr address) {
+  if (stands_in_for_pool) return;
   forbid_while_capturing();
   if (address == 0) return;
   require_freeable(address);
@@ -171,4 +177,10 @@ const Bindings kBindings{
 };
 
 }  // namespace
+
+/// For python/startup.
+extern "C" [[gnu::visibility("default")]] void warpglass_stand_in_for_pool(bool stands_in) {
+  stands_in_for_pool = stands_in;
+}
+
 }  // namespace warpglass::api
