@@ -43,6 +43,7 @@ void add_framework_defaults(Environment& environment, device::Mode mode) {
       startup.find(':') == std::string::npos)
     prepend(environment, "PYTHONPATH", startup);
   set_default("TORCHINDUCTOR_USE_EXPERIMENTAL_BENCHMARKER", "0");
+  set_default("TORCHINDUCTOR_UNIQUE_KERNEL_NAMES", "1");
   set_default("XLA_PYTHON_CLIENT_PREALLOCATE", "false");
   if (mode != device::Mode::Check) return;
   set_default("PYTORCH_NO_CUDA_MEMORY_CACHING", "1");
