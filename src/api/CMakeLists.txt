@@ -7,12 +7,13 @@ find_path(WARPGLASS_CUDA_HEADERS cuda.h REQUIRED HINTS ${toolkit_hints} ${nvcc_d
 
 # The names that each library exports are taken from the toolkit's headers and from the bindings.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS entry/*.cpp loader/*.cpp cuda/*.cpp blas/*.cpp
-     dnn/*.cpp fft/*.cpp random/*.cpp solver/*.cpp sparse/*.cpp cupti/*.cpp management/*.cpp)
+     dnn/*.cpp fft/*.cpp random/*.cpp solver/*.cpp sparse/*.cpp cupti/*.cpp management/*.cpp
+     nccl/*.cpp)
 file(GLOB name_lists stand_in/names/*.txt)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set(lists driver_names driver_revisions driver_statuses runtime_names runtime_statuses blas_names
     blas_lt_names management_names cudnn_names cufft_names curand_names cusolver_names
-    cusparse_names cupti_names)
+    cusparse_names cupti_names nccl_names)
 list(TRANSFORM lists REPLACE "(.+)" "${generated}/\\1.inc")
 add_custom_command(
   OUTPUT ${generated}/stamp
@@ -24,7 +25,7 @@ add_custom_command(
 add_custom_target(api_names DEPENDS ${generated}/stamp)
 
 # The process's one system, which nvidia-smi shares with the APIs.
-add_library(warpglass_system OBJECT host_faults.cpp system.cpp)
+add_library(warpglass_system OBJECT host_faults.cpp system.cpp visible_devices.cpp)
 target_link_libraries(warpglass_system PUBLIC warpglass_device)
 
 # libwarpglass.so: the simulator, and every API on top of it.
@@ -92,6 +93,7 @@ endforeach()
 stand_in(cudnn 9 cudnn_names 13)
 stand_in(curand 10 curand_names 13)
 stand_in(cusparse 12 cusparse_names 13)
+stand_in(nccl 2 nccl_names 13)
 stand_in(nvidia-ml 1 management_names 13)
 
 add_executable(nvidia-smi smi/main.cpp)

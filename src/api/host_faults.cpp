@@ -23,8 +23,7 @@ void on_segmentation_fault(int signal, siginfo_t* info, void* context) {
         device::Outcome::Fault,
         fmt::format("host code dereferenced the device pointer {:#x}, {}{}\n  Copy the data "
                     "with cudaMemcpy, or allocate it with cudaMallocManaged.",
-                    address, guarded_memory->describe(address),
-                    place.empty() ? "" : "\n  in " + place));
+                    address, describe_address(address), place.empty() ? "" : "\n  in " + place));
   }
   if ((earlier_action.sa_flags & SA_SIGINFO) != 0) {
     earlier_action.sa_sigaction(signal, info, context);

@@ -33,13 +33,23 @@ device::System& the_system() {
   return system;
 }
 
-device::Device& the_device() {
-  static device::Device& device = []() -> device::Device& {
+device::Device& device_at(unsigned index) {
+  static device::Device& first = []() -> device::Device& {
     device::Device& made = the_system().device();
     explain_host_faults(made.memory());
     return made;
   }();
-  return device;
+  return index == 0 ? first : the_system().device(index);
+}
+
+unsigned& selected_device() {
+  thread_local unsigned index = 0;
+  return index;
+}
+
+std::string describe_address(exec::DeviceAddress address) {
+  const exec::AllocationRef allocation = device_at(0).memory().find_even_if_barred(address);
+  return device_at(allocation ? allocation->device : 0).memory().describe(address);
 }
 
 }  // namespace warpglass::api

@@ -282,7 +282,10 @@ void Checker::perform(const std::function<void()>& work, const std::string& func
     report({.kind = kind_of(fault).value_or(Kind::OutOfBounds),
             .event = {{.host_calls = order.submitted_by}, function},
             .message = fault.what(),
-            .advice = "check the pointers, the sizes and the leading dimensions"});
+            .advice = fault.kind == exec::FaultKind::Deadlock
+                          ? "have every rank make the same calls in the same order, and put a send "
+                            "and a receive that must overlap in one group"
+                          : "check the pointers, the sizes and the leading dimensions"});
     throw ReportedFault(fault);
   }
 }

@@ -36,6 +36,9 @@ Shadow& Shadows::of(const exec::AllocationRef& allocation) {
     shadow = std::make_unique<Shadow>(allocation);
     bytes_since_tidy_ += allocation->size;
   }
+  // Another process's stores are not seen.
+  if (allocation->is_shared && !shadow->marks.is_complete())
+    shadow->marks.define(0, allocation->size);
   return *shadow;
 }
 

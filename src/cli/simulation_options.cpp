@@ -3,6 +3,7 @@
 #include "cli/compile.h"
 #include "cli/simulation.h"
 #include "device/launch_filter.h"
+#include "exec/memory.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -54,6 +55,8 @@ void Simulation::declare_execution(Options& options) {
               });
   options.add("--capability", "X.Y", "The compute capability that the program sees",
               [this](const std::string& text) { settings.capability = parse_capability(text); });
+  options.number("--devices", "The number of GPUs that the program sees (default 1)",
+                 settings.devices, 1, exec::kMostDevices);
   if (settings.mode != device::Mode::Check) {
     options.flag("--strict", "Fault on any overrun, even one that the GPU would let pass",
                  settings.strict);

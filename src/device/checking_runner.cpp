@@ -140,7 +140,7 @@ class CheckingRunner : public Runner {
 
   bool report_bad_pointer(uint64_t address, const std::string& action,
                           const std::string& message) override {
-    const exec::AllocationRef live = memory_.find(address);
+    const exec::AllocationRef live = memory_.find_on_any_device(address);
     const exec::AllocationRef freed = live ? nullptr : memory_.find_freed(address);
     checker_.report({.kind = freed ? check::Kind::UseAfterFree : check::Kind::OutOfBounds,
                      .event = {{.host_calls = exec::current_call_stack()}, action},

@@ -64,27 +64,39 @@ class GridWorkspace {
 }  // namespace
 
 Device::Device(System& system)
-    : system_(system), gpu_(system.gpu()), memory_(gpu_.dram.allocatable()) {
+    : system_(system),
+      gpu_(system.gpu()),
+      memory_(gpu_.dram.allocatable()),
+      common_(std::make_shared<Common>()) {
   const Settings& settings = system.session().settings();
-  controls_.threads = settings.threads != 0 ? settings.threads : available_cores();
-  controls_.engine = engine_named(settings.engine);
+  common_->controls.threads = settings.threads != 0 ? settings.threads : available_cores();
+  common_->controls.engine = engine_named(settings.engine);
   if (settings.max_instructions != 0) {
-    controls_.instructions_left =
+    common_->controls.instructions_left =
         std::min<uint64_t>(settings.max_instructions, exec::Controls::kUnlimited - 1);
   }
-  controls_.print = [this](std::string_view text) { print(text); };
-  controls_.warn = [&system](std::string_view text) { system.session().warn(std::string(text)); };
+  common_->controls.print = [this](std::string_view text) { print(text); };
+  common_->controls.warn = [&system](std::string_view text) {
+    system.session().warn(std::string(text));
+  };
   follow_mode();
 }
 
+Device::Device(Device& first, unsigned index)
+    : system_(first.system_),
+      gpu_(first.gpu_),
+      memory_(first.memory_, index),
+      common_(first.common_) {}
+
 void Device::follow_mode() {
-  controls_.strict = system_.session().settings().strict || is_checked();
-  runner_ = make_runner(system_, controls_.usable_threads(), memory_);
+  common_->controls.strict = system_.session().settings().strict || is_checked();
+  common_->runner = make_runner(system_, common_->controls.usable_threads(), memory_);
   if (compute_.line == nullptr) make_lines();
 }
 
 void Device::make_lines() {
-  if (system_.session().settings().mode == Mode::Run && !controls_.counts_instructions()) return;
+  if (system_.session().settings().mode == Mode::Run && !common_->controls.counts_instructions())
+    return;
   for (Engine* engine : {&compute_, &upload_, &download_})
     engine->line = &system_.tasks().add_line();
 }
@@ -95,7 +107,7 @@ bool Device::is_checked() const { return system_.session().settings().mode == Mo
 
 TaskRef Device::submit(Stream& stream, Work work) {
   // Registered this late, it runs before the destructors of whatever the work uses.
-  if (!std::exchange(finishes_at_exit_, true))
+  if (!std::exchange(common_->finishes_at_exit, true))
     ::on_exit([](int, void* device) { static_cast<Device*>(device)->finish(); }, this);
 
   TaskGraph& tasks = system_.tasks();
@@ -119,6 +131,7 @@ TaskRef Device::submit(Stream& stream, Work work) {
 Nanoseconds Device::run_on(Engine& engine, const Task& task,
                            const std::function<Nanoseconds(const Occasion&)>& run) {
   Occasion occasion{.start = task.begin,
+                    .device = index(),
                     .stream = task.work.stream,
                     .order = task.order.get(),
                     .marks = &task.origin->marks};
@@ -170,7 +183,7 @@ exec::Launch Device::describe_launch(KernelCall call, unsigned registers) {
     call.grid = {call.grid.x * cluster.x, call.grid.y * cluster.y, call.grid.z * cluster.z};
   return {.kernel = &kernel,
           .memory = &memory_,
-          .controls = &controls_,
+          .controls = &common_->controls,
           .machine = {gpu().units, gpu().threads_per_unit() / gpu::kWarpSize,
                       blocks_per_unit * gpu().units, gpu().clock},
           .grid = call.grid,
@@ -178,7 +191,7 @@ exec::Launch Device::describe_launch(KernelCall call, unsigned registers) {
           .dynamic_shared = call.dynamic_shared,
           .stack_limit = call.limits.stack,
           .parameters = std::move(call.parameters),
-          .id = ++launches_,
+          .id = ++common_->launches,
           .cooperative = call.cooperative,
           .environment = call.environment,
           .cluster = cluster,
@@ -203,11 +216,14 @@ TaskRef Device::launch(Stream& stream, KernelCall call) {
       };
     }
     const GridWorkspace workspace(launch);
-    workspace.zero_through(*runner_, occasion);
-    Watchdog::Launch watched(system_.watchdog(), launch.kernel->name(), controls_);
-    return runner_->launch(launch, registers, occasion, [&](double share) {
+    workspace.zero_through(runner(), occasion);
+    Watchdog::Launch watched(system_.watchdog(), launch.kernel->name(), common_->controls);
+    const uint64_t prints = common_->prints;
+    const Nanoseconds duration = runner().launch(launch, registers, occasion, [&](double share) {
       if (watched.share_done.exchange(share) != share) system_.tasks().note_progress();
     });
+    if (common_->prints != prints) has_printed_ = true;
+    return duration;
   };
   using enum Work::Waits;
   const auto waits = function->may_spin() ? PerhapsForEver : function->may_wait() ? Briefly : Never;
@@ -215,26 +231,35 @@ TaskRef Device::launch(Stream& stream, KernelCall call) {
 }
 
 TaskRef Device::copy(Stream& stream, Copy copy) {
-  Engine& engine = !copy.source.is_on_device()       ? upload_
+  const unsigned maker = copy.device.value_or(
+      copy.source.holder().value_or(copy.destination.holder().value_or(index())));
+  if (maker != index()) return system_.device(maker).copy(stream, std::move(copy));
+  if (copy.is_between_devices()) {
+    const exec::Memory& other = system_.device(copy.destination.allocation->device).memory();
+    copy.is_direct = memory_.rights_to(*copy.destination.allocation) != exec::Rights::None ||
+                     other.rights_to(*copy.source.allocation) != exec::Rights::None;
+  }
+  Engine& engine = copy.is_between_devices()         ? link_
+                   : !copy.source.is_on_device()     ? upload_
                    : copy.destination.is_on_device() ? compute_
                                                      : download_;
   return submit_to(engine, stream, Work::Waits::Never,
                    [this, copy = std::move(copy)](const Occasion& occasion) {
-                     return runner_->copy(copy, occasion);
+                     return runner().copy(copy, occasion);
                    });
 }
 
 TaskRef Device::fill(Stream& stream, Fill fill) {
   return submit_to(upload_, stream, Work::Waits::Never,
                    [this, fill = std::move(fill)](const Occasion& occasion) {
-                     return runner_->fill(fill, occasion);
+                     return runner().fill(fill, occasion);
                    });
 }
 
 TaskRef Device::write_value(Stream& stream, Fill word) {
   const TaskGraph::Submission submission(system_.tasks());
   word.is_flag = true;
-  std::vector<TaskRef>& writers = value_writers_[word.destination.address];
+  std::vector<TaskRef>& writers = common_->value_writers[word.destination.address];
   const auto latest_done = std::ranges::find_if(writers.rbegin(), writers.rend(), is_done);
   if (latest_done != writers.rend()) writers.erase(writers.begin(), std::prev(latest_done.base()));
   return writers.emplace_back(fill(stream, std::move(word)));
@@ -245,8 +270,8 @@ TaskRef Device::wait_for_value(Stream& stream, exec::DeviceAddress address,
   auto poll = [this, address, is_satisfied = std::move(is_satisfied)](
                   const TaskRef& just_ended) -> std::optional<TaskRef> {
     if (!fault() && !is_satisfied()) return std::nullopt;
-    const auto found = value_writers_.find(address);
-    if (just_ended || found == value_writers_.end()) return just_ended;
+    const auto found = common_->value_writers.find(address);
+    if (just_ended || found == common_->value_writers.end()) return just_ended;
     const std::vector<TaskRef>& writers = found->second;
     const auto latest_done = std::ranges::find_if(writers.rbegin(), writers.rend(), is_done);
     return latest_done != writers.rend() ? *latest_done : nullptr;
@@ -254,10 +279,53 @@ TaskRef Device::wait_for_value(Stream& stream, exec::DeviceAddress address,
   return submit(stream, {.poll = std::move(poll)});
 }
 
+/// A library's kernels can reach no more than the program's.
+void Device::confine(LibraryCall& call) const {
+  if (system_.session().settings().devices == 1) return;
+  for (const auto* operands : {&call.reads, &call.writes}) {
+    for (const LibraryCall::Operand& operand : *operands) {
+      const Region& region = operand.region;
+      if (!region.allocation || memory_.rights_to(*region.allocation) != exec::Rights::None)
+        continue;
+      call.perform = [message = fmt::format("{} was given {:#x}, {}", call.name, region.address,
+                                            memory_.describe(region.address))] {
+        throw exec::Fault(exec::FaultKind::IllegalAddress, message);
+      };
+      return;
+    }
+  }
+}
+
+TaskRef Device::await(Stream& stream, std::function<TaskRef()> poll) {
+  return submit(stream, {.poll = [poll = std::move(poll)](const TaskRef& /*just_ended*/) {
+                  const TaskRef ender = poll();
+                  return ender ? std::optional(ender) : std::nullopt;
+                }});
+}
+
+TaskRef Device::exchange(Stream& stream, Exchange exchange) {
+  const TaskGraph::Submission submission(system_.tasks());
+  confine(exchange.send);
+  confine(exchange.receive);
+  const TaskRef sent = submit_to(link_, stream, Work::Waits::Never,
+                                 [this, call = std::move(exchange.send)](const Occasion& occasion) {
+                                   return runner().call_library(call, occasion);
+                                 });
+  await(stream, [sent, meet = std::move(exchange.meet)] { return meet(sent); });
+  return submit_to(link_, stream, Work::Waits::Never,
+                   [this, sent, call = std::move(exchange.receive)](Occasion occasion) {
+                     occasion.wait = occasion.start - sent->begin;
+                     return runner().call_library(call, occasion);
+                   });
+}
+
 TaskRef Device::call_library(Stream& stream, LibraryCall call) {
+  if (const unsigned runner = call.device.value_or(index()); runner != index())
+    return system_.device(runner).call_library(stream, std::move(call));
+  confine(call);
   return submit_to(compute_, stream, Work::Waits::Never,
                    [this, call = std::move(call)](const Occasion& occasion) {
-                     return runner_->call_library(call, occasion);
+                     return runner().call_library(call, occasion);
                    });
 }
 
@@ -265,16 +333,17 @@ void Device::discard(Stream& stream, const exec::AllocationRef& allocation) {
   if (!is_checked()) return;
   // Whatever would race with a write to all of it may come after the free.
   const Region whole{.address = allocation->address, .allocation = allocation};
-  call_library(
-      stream,
-      {.name = "a stream-ordered free", .writes = {{whole, {allocation->size}}}, .perform = [] {}});
+  system_.device(allocation->device)
+      .call_library(stream, {.name = "a stream-ordered free",
+                             .writes = {{whole, {allocation->size}}},
+                             .perform = [] {}});
 }
 
 void Device::hand_over(Stream& stream, Handover handover) {
   if (!is_checked()) return;
   submit_to(compute_, stream, Work::Waits::Never,
             [this, handover = std::move(handover)](const Occasion& occasion) {
-              runner_->hand_over(handover, occasion);
+              runner().hand_over(handover, occasion);
               return Nanoseconds();
             });
 }
@@ -319,25 +388,25 @@ Nanoseconds Device::elapsed(const Task& from, const Task& to) const {
 void Device::handle(const exec::Fault& fault) {
   fault_ = fault.kind;
   flush_printed();
-  if (fault.kind == exec::FaultKind::Stopped) controls_.stop = false;
+  if (fault.kind == exec::FaultKind::Stopped) common_->controls.stop = false;
   report_fault(system_.session(), fault);
 }
 
 void Device::print(std::string_view text) {
-  std::unique_lock lock(printed_mutex_);
-  has_printed_ = true;
-  printed_ += text;
-  if (printed_.size() < kPrintBuffer.count()) return;
+  std::unique_lock lock(common_->printed_mutex);
+  ++common_->prints;
+  common_->printed += text;
+  if (common_->printed.size() < kPrintBuffer.count()) return;
   lock.unlock();
   flush_printed();
 }
 
 void Device::flush_printed() {
-  const std::lock_guard lock(printed_mutex_);
-  if (printed_.empty()) return;
-  std::fwrite(printed_.data(), 1, printed_.size(), stdout);
+  const std::lock_guard lock(common_->printed_mutex);
+  if (common_->printed.empty()) return;
+  std::fwrite(common_->printed.data(), 1, common_->printed.size(), stdout);
   std::fflush(stdout);
-  printed_.clear();
+  common_->printed.clear();
 }
 
 void Device::finish() {
@@ -347,16 +416,20 @@ void Device::finish() {
         "the program ended while some of its work was still waiting, so that work was given up");
   }
   flush_printed();
-  runner_->finish();
+  runner().finish();
 }
 
 void Device::reset() {
   memory_.reset_heap();
+  for (unsigned other = 0; other < system_.session().settings().devices; ++other) {
+    memory_.set_peer_access(other, false);
+    system_.device(other).memory().set_peer_access(index(), false);
+  }
   has_printed_ = false;
 }
 
 void Device::restart_in_child() { make_lines(); }
 
-void Device::shut_down() { runner_->shut_down(); }
+void Device::shut_down() { runner().shut_down(); }
 
 }  // namespace warpglass::device

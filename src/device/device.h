@@ -41,19 +41,31 @@ struct KernelCall {
   exec::DeviceRuntime* runtime = nullptr;
 };
 
+/// A rank's part in a collective, or in a group of sends and receives.
+struct Exchange {
+  LibraryCall send;
+  /// Is given the task that has sent, and is otherwise what `Device::await` takes.
+  std::function<TaskRef(const TaskRef& sent)> meet;
+  LibraryCall receive;
+};
+
 /// One GPU. Its work is asynchronous: each function adds a task to a stream and returns it.
+/// It has its own memory, faults and simulated engines. The devices of a process have one runner,
+/// and their work takes its turns in the same lines, so that it is seen in one order.
 class Device {
  public:
   explicit Device(System& system);
+  Device(Device& first, unsigned index);
 
+  unsigned index() const { return memory_.device(); }
   System& system() const { return system_; }
   const gpu::Description& gpu() const { return gpu_; }
   exec::Memory& memory() { return memory_; }
-  Runner& runner() { return *runner_; }
+  Runner& runner() { return *common_->runner; }
   bool is_timed() const;
   bool is_checked() const;
 
-  Stream make_stream() { return {.id = streams_made_++}; }
+  Stream make_stream() { return {.id = common_->streams_made++, .device = index()}; }
 
   TaskRef launch(Stream& stream, KernelCall call);
   TaskRef copy(Stream& stream, Copy copy);
@@ -64,6 +76,10 @@ class Device {
   TaskRef wait_for_value(Stream& stream, exec::DeviceAddress address,
                          std::function<bool()> is_satisfied);
   TaskRef call_library(Stream& stream, LibraryCall call);
+  TaskRef exchange(Stream& stream, Exchange exchange);
+  /// Holds the stream until `poll`, which is called with the mutex and may not throw, returns the
+  /// ended task that the stream is to follow.
+  TaskRef await(Stream& stream, std::function<TaskRef()> poll);
   /// Tells `check` that the allocation is freed at this point of the stream.
   void discard(Stream& stream, const exec::AllocationRef& allocation);
   /// Does nothing unless the device is checked.
@@ -84,7 +100,7 @@ class Device {
   std::optional<exec::FaultKind> fault() const { return fault_; }
 
   bool has_printed() const { return has_printed_; }
-  /// Empties the kernels' heap and their buffer for `printf`.
+  /// Empties the kernels' heap and their buffer for `printf`, and ends peer access both ways.
   void reset();
 
   /// Between the ends of two finished tasks: simulated time when profiling, else the host's.
@@ -100,8 +116,25 @@ class Device {
  private:
   /// A part of a GPU that does one thing at a time.
   struct Engine {
-    Line* line = nullptr;  ///< Null if its work may run in any order, and all at once.
+    Line*& line;  ///< Null if its work may run in any order, and all at once.
     Nanoseconds free_at;
+  };
+
+  /// What the devices of a process share.
+  struct Common {
+    exec::Controls controls;
+    std::unique_ptr<Runner> runner;
+    Line* compute_line = nullptr;
+    Line* upload_line = nullptr;
+    Line* download_line = nullptr;
+    uint64_t streams_made = 0;
+    uint64_t launches = 0;
+    bool finishes_at_exit = false;
+    /// The `write_value` tasks of each word, from the latest that is done.
+    std::map<exec::DeviceAddress, std::vector<TaskRef>> value_writers;
+    std::atomic<uint64_t> prints = 0;
+    std::mutex printed_mutex;
+    std::string printed;
   };
 
   void make_lines();
@@ -112,6 +145,7 @@ class Device {
   Nanoseconds run_on(Engine& engine, const Task& task,
                      const std::function<Nanoseconds(const Occasion&)>& run);
   exec::Launch describe_launch(KernelCall call, unsigned registers);
+  void confine(LibraryCall& call) const;
   void handle(const exec::Fault& fault);
   void print(std::string_view text);
   void flush_printed();
@@ -120,20 +154,13 @@ class Device {
   System& system_;
   const gpu::Description& gpu_;
   exec::Memory memory_;
-  exec::Controls controls_;
-  std::unique_ptr<Runner> runner_;
-  Engine compute_;
-  Engine upload_;
-  Engine download_;
+  const std::shared_ptr<Common> common_;
+  Engine compute_{common_->compute_line};
+  Engine upload_{common_->upload_line};
+  Engine download_{common_->download_line};
+  Engine link_{common_->download_line};  ///< To the other devices.
   std::atomic<std::optional<exec::FaultKind>> fault_;
-  uint64_t streams_made_ = 0;
-  uint64_t launches_ = 0;
-  bool finishes_at_exit_ = false;
-  /// The `write_value` tasks of each word, from the latest that is done.
-  std::map<exec::DeviceAddress, std::vector<TaskRef>> value_writers_;
   std::atomic<bool> has_printed_ = false;
-  std::mutex printed_mutex_;
-  std::string printed_;
 };
 
 }  // namespace warpglass::device

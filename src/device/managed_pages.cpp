@@ -1,12 +1,15 @@
 #include "device/managed_pages.h"
 
 #include <cstring>
+#include <utility>
 
 namespace warpglass::device {
 
-Bytes ManagedPages::prefetch(const exec::Allocation& allocation, Bytes size, bool to_device) {
+Bytes ManagedPages::prefetch(const exec::Allocation& allocation, Bytes size,
+                             std::optional<unsigned> to_device) {
   const std::lock_guard lock(mutex_);
-  uint64_t& held = bytes_on_device_[allocation.id];
+  auto& [device, held] = held_[allocation.id];
+  if (to_device && std::exchange(device, *to_device) != *to_device) held = 0;
   const uint64_t moved = std::min(size.count(), to_device ? allocation.size - held : held);
   held = to_device ? held + moved : held - moved;
   return Bytes(moved);
@@ -19,7 +22,7 @@ Bytes ManagedPages::fault_in(const exec::Launch& launch, Bytes touched) {
     std::memcpy(&pointer, &launch.parameters[at], sizeof pointer);
     const exec::AllocationRef allocation = launch.memory->find(pointer);
     if (allocation && allocation->kind == exec::MemoryKind::Managed)
-      moved += prefetch(*allocation, touched - moved, true);
+      moved += prefetch(*allocation, touched - moved, launch.memory->device());
   }
   return moved;
 }

@@ -172,8 +172,8 @@ Module::Module(Device& device, Code code, bool may_defer)
       code_(std::make_shared<Code>(std::move(code))),
       loaded_(parse(*code_), device.memory()) {}
 
-Module::Module(std::shared_ptr<const Module> sibling)
-    : device_(sibling->device_),
+Module::Module(Device& device, std::shared_ptr<const Module> sibling)
+    : device_(device),
       outline_(sibling->outline_),
       code_(sibling->code_),
       sibling_(std::move(sibling)),

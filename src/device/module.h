@@ -83,7 +83,7 @@ class Module : public std::enable_shared_from_this<Module> {
   /// only indexed, and each kernel is parsed when it is first asked for.
   Module(Device& device, Code code, bool may_defer = false);
   /// The same code with variables of its own, but for the managed ones.
-  explicit Module(std::shared_ptr<const Module> sibling);
+  Module(Device& device, std::shared_ptr<const Module> sibling);
 
   Device& device() const { return device_; }
   /// It has all the variables, but of a deferred module none of the kernels.

@@ -10,6 +10,7 @@
 #include "device/assembler.h"
 #include "device/details.h"
 #include "device/launch_filter.h"
+#include "device/links.h"
 #include "device/managed_pages.h"
 #include "device/operators.h"
 #include "device/runner.h"
@@ -27,7 +28,10 @@ constexpr size_t kMostDetailedKernels = 32;
 constexpr unsigned kIdleReportsBeforeYield = 4;
 
 records::Placement placement_of(const Occasion& occasion) {
-  return {.process = ::getpid(), .stream = occasion.stream, .start = occasion.start};
+  return {.process = ::getpid(),
+          .device = occasion.device,
+          .stream = occasion.stream,
+          .start = occasion.start};
 }
 
 records::Caller caller_of(const Marks& marks) {
@@ -44,6 +48,11 @@ records::LibraryCall call_record(const LibraryCall& call, const Occasion& occasi
                               .placement = placement_of(occasion),
                               .nvtx_ranges = fmt::to_string(fmt::join(occasion.marks->ranges, "/")),
                               .caller = caller_of(*occasion.marks)};
+  if (call.link_time) {
+    record.time = *call.link_time;
+    record.wait = occasion.wait;
+    record.limiter = "link";
+  }
   Nanoseconds longest;
   for (const analysis::LibraryStep& step : call.steps) {
     const analysis::LibraryEstimate estimate = analysis::estimate(step, gpu);
@@ -152,7 +161,9 @@ class Profiler : public Runner {
         return time_launch(launch, registers, occasion, progress).time;
       return Runner::launch(launch, registers, occasion, progress);
     }
-    const analysis::LaunchProfile profile = time_launch(launch, registers, occasion, progress);
+    analysis::LaunchProfile profile = time_launch(launch, registers, occasion, progress);
+    // OpenCL moves a buffer to the device that uses it.
+    if (settings().devices > 1 && occasion.buffers.empty()) add_peer_traffic(launch, profile);
     const Nanoseconds faults = fault_in(launch, profile, occasion);
     Occasion after_faults = occasion;
     after_faults.start += faults;
@@ -171,6 +182,12 @@ class Profiler : public Runner {
   Nanoseconds copy(const Copy& copy, const Occasion& occasion) override {
     if (copy.prefetches_to_device) return prefetch(copy, occasion);
     copy.perform();
+    if (copy.is_between_devices()) {
+      const Nanoseconds time = time_peer_copy(gpu_, copy.extent.bytes(), copy.is_direct);
+      session().append(records::Transfer{copy.is_direct ? "peer_to_peer" : "peer_through_host",
+                                         copy.extent.bytes(), time, true, placement_of(occasion)});
+      return time;
+    }
     const bool from_device = copy.source.is_on_device();
     const bool to_device = copy.destination.is_on_device();
     if (!from_device && !to_device) return {};
@@ -192,10 +209,11 @@ class Profiler : public Runner {
 
   Nanoseconds call_library(const LibraryCall& call, const Occasion& occasion) override {
     call.perform();
+    if (call.link_time == Nanoseconds(0)) return {};
     if (!filter_.selects_call(call.name, *occasion.marks))
       return occasion.marks->trial != Trial::None ? call_record(call, occasion, gpu_).time
                                                   : Nanoseconds();
-    if (call.steps.empty()) {
+    if (call.steps.empty() && !call.link_time) {
       session().append(records::UntimedCall{call.name});
       return {};
     }
@@ -207,11 +225,24 @@ class Profiler : public Runner {
  private:
   /// A launch that yields keeps its model, so the launch that runs meanwhile needs another.
   struct Model {
+    unsigned device = 0;
     std::optional<analysis::Predictor> predictor;
     Progress progress;  ///< Set while it times a launch.
   };
 
   const Settings& settings() const { return session().settings(); }
+
+  void add_peer_traffic(const exec::Launch& launch, analysis::LaunchProfile& profile) const {
+    const Bytes traffic = estimate_peer_traffic(launch, profile.requested_bytes);
+    if (traffic == Bytes(0)) return;
+    const Nanoseconds time = time_peer_copy(gpu_, traffic, true);
+    profile.notes.push_back(fmt::format(
+        "About {} of its accesses are to another device. Its time is at least what the link takes "
+        "for them, which is fitted to published figures; its cycles and counters take them for "
+        "local.",
+        format_bytes(traffic)));
+    profile.time = std::max(profile.time, time);
+  }
 
   /// Page faults are reported as a copy before the launch.
   Nanoseconds fault_in(const exec::Launch& launch, const analysis::LaunchProfile& profile,
@@ -227,7 +258,9 @@ class Profiler : public Runner {
 
   Nanoseconds prefetch(const Copy& copy, const Occasion& occasion) {
     const bool to_device = copy.prefetches_to_device == true;
-    const Bytes moved = managed_.prefetch(*copy.source.allocation, copy.extent.bytes(), to_device);
+    const Bytes moved =
+        managed_.prefetch(*copy.source.allocation, copy.extent.bytes(),
+                          to_device ? std::optional(occasion.device) : std::nullopt);
     if (moved == Bytes(0) || gpu_.host.pcie_generation == 0) return {};
     using enum timing::Direction;
     const Nanoseconds time =
@@ -242,8 +275,9 @@ class Profiler : public Runner {
     return settings().advice == "timed" ? All : settings().advice == "auto" ? Short : None;
   }
 
-  Model& add_model() {
+  Model& add_model(unsigned device) {
     Model& model = models_.emplace_back();
+    model.device = device;
     model.predictor.emplace(
         gpu_,
         timing::Options{.sample = settings().sample,
@@ -258,8 +292,10 @@ class Profiler : public Runner {
 
   analysis::LaunchProfile time_launch(const exec::Launch& launch, unsigned registers,
                                       const Occasion& occasion, const Progress& progress) {
-    const auto idle = std::ranges::find_if(models_, [](const Model& m) { return !m.progress; });
-    Model& model = idle != models_.end() ? *idle : add_model();
+    const auto idle = std::ranges::find_if(models_, [&](const Model& model) {
+      return model.device == occasion.device && !model.progress;
+    });
+    Model& model = idle != models_.end() ? *idle : add_model(occasion.device);
     model.progress = [&, last_share = 0.0, idle_reports = 0U](double share) mutable {
       progress(share);
       idle_reports = std::exchange(last_share, share) == share ? idle_reports + 1 : 0;

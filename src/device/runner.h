@@ -22,6 +22,8 @@ struct Marks;
 /// When and where a piece of work runs.
 struct Occasion {
   Nanoseconds start;  ///< On the simulated clock.
+  Nanoseconds wait;   ///< For other ranks, before that.
+  unsigned device = 0;
   uint64_t stream = 0;
   const Function* function = nullptr;  ///< If the work is a launch.
   double* engine_share = nullptr;      ///< Where work says so if it needs less than all of the GPU.
@@ -49,9 +51,12 @@ struct LibraryCall {
   bool computes = true;  ///< False if it only copies, so that what it reads may be undefined.
   std::string shape;     ///< Its types and sizes, in words.
   std::vector<analysis::LibraryStep> steps;  ///< None if its time cannot be estimated.
+  /// Set if it moves data between devices. It is zero for the half that only sends.
+  std::optional<Nanoseconds> link_time;
+  std::optional<unsigned> device;  ///< That is to run it, if not its stream's.
 };
 
-/// How a command carries out a device's work. This class is `run`; `profile` and `check` extend
+/// How a command carries out all devices' work. This class is `run`; `profile` and `check` extend
 /// it. Each function does the work and returns the simulated time that it took. None is called
 /// with the device's mutex. A derived runner gets one launch at a time, though a copy may overlap
 /// it, and another launch may run while it yields.

@@ -9,6 +9,7 @@ namespace warpglass::device {
 /// Work that runs in the order of its submission.
 struct Stream {
   uint64_t id = 0;
+  unsigned device = 0;
   TaskRef last;
   std::vector<TaskRef> awaited;  ///< What the next piece of work must also wait for.
 

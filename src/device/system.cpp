@@ -12,7 +12,7 @@ System::System(Session::Setup setup)
     : session_(std::move(setup)),
       markers_(session_.settings().profiles_from_start),
       watchdog_(std::make_unique<Watchdog>(session_)),
-      tasks_(std::make_unique<TaskGraph>(mutex_, session_.settings().mode, markers_, clock_)) {}
+      tasks_(std::make_unique<TaskGraph>(mutex_, session_.settings(), markers_, clock_)) {}
 
 void System::load_gpu() {
   std::call_once(gpu_is_loaded_, [this] {
@@ -32,16 +32,18 @@ const gpu::Description& System::timed_gpu() {
   return *timed_gpu_;
 }
 
-Device& System::device() {
-  if (device_ == nullptr) device_ = std::make_unique<Device>(*this);
-  return *device_;
+Device& System::device(unsigned index) {
+  std::unique_ptr<Device>& made = devices_.at(index);
+  if (made == nullptr)
+    made = index == 0 ? std::make_unique<Device>(*this) : std::make_unique<Device>(device(), index);
+  return *made;
 }
 
 /// What is found from here on is news again.
 void System::settle() {
-  if (device_ == nullptr) return;
-  device_->synchronise();
-  device_->runner().close_account();
+  if (devices_[0] == nullptr) return;
+  devices_[0]->synchronise();
+  devices_[0]->runner().close_account();
   if (check::Host* host = tasks_->checked_host()) host->forget_findings();
 }
 
@@ -49,7 +51,7 @@ void System::follow_mode(Mode earlier) {
   const Mode mode = session_.settings().mode;
   if (mode == earlier) return;
   tasks_->set_mode(mode);
-  if (device_) device_->follow_mode();
+  if (devices_[0]) devices_[0]->follow_mode();
 }
 
 void System::begin_excerpt(const std::string& directory, std::optional<Mode> mode,
@@ -70,7 +72,9 @@ void System::end_excerpt() {
 }
 
 void System::forget_fault() {
-  if (device_) device_->forget_fault();
+  for (const auto& device : devices_) {
+    if (device) device->forget_fault();
+  }
 }
 
 void System::restart_in_child() {
@@ -80,12 +84,12 @@ void System::restart_in_child() {
   std::ignore = watchdog_.release();
   std::ignore = tasks_.release();
   watchdog_ = std::make_unique<Watchdog>(session_);
-  tasks_ = std::make_unique<TaskGraph>(mutex_, session_.settings().mode, markers_, clock_);
-  if (device_) device_->restart_in_child();
+  tasks_ = std::make_unique<TaskGraph>(mutex_, session_.settings(), markers_, clock_);
+  if (devices_[0]) devices_[0]->restart_in_child();
 }
 
 void System::shut_down() {
-  if (device_) device_->shut_down();
+  if (devices_[0]) devices_[0]->shut_down();
 }
 
 }  // namespace warpglass::device

@@ -10,7 +10,7 @@
 
 namespace warpglass::device {
 
-/// Everything that one process simulates: its session, its GPU and the order of its work. It is
+/// Everything that one process simulates: its session, its GPUs and the order of its work. It is
 /// never destroyed, since programs call the API from their exit handlers.
 class System {
  public:
@@ -30,8 +30,8 @@ class System {
   const gpu::Description& timed_gpu();
 
   TaskGraph& tasks() { return *tasks_; }
-  /// Made on first use, since it reserves address space.
-  Device& device();
+  /// Each is made on first use, since the first reserves address space.
+  Device& device(unsigned index = 0);
 
   /// Each waits for all work first; `Session` says what an excerpt is. With no `mode` it keeps the
   /// present one, and only `run` can give way to another.
@@ -60,7 +60,8 @@ class System {
   std::once_flag gpu_is_loaded_;
   std::optional<gpu::Description> timed_gpu_;
   std::optional<gpu::Description> gpu_;
-  std::unique_ptr<Device> device_;
+  /// The first is made before any other, and acts for all in what they have in common.
+  std::array<std::unique_ptr<Device>, exec::kMostDevices> devices_;
 };
 
 }  // namespace warpglass::device

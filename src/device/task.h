@@ -73,6 +73,14 @@ struct Task : std::enable_shared_from_this<Task> {
   std::deque<TaskRef>* submitter = nullptr;
 };
 
+/// Stands for work of another process, which has ended at this simulated time.
+inline TaskRef ended_at(Nanoseconds time) {
+  auto task = std::make_shared<Task>();
+  task->is_done = true;
+  task->end = time;
+  return task;
+}
+
 inline bool is_done(const TaskRef& task) { return task == nullptr || task->is_done; }
 
 }  // namespace warpglass::device

@@ -1,5 +1,7 @@
 #include "device/task_graph.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <ranges>
 #include <thread>
@@ -18,12 +20,17 @@ using namespace std::chrono_literals;
 constexpr auto kFirstPatience = 64ms;
 constexpr auto kLeastPatience = 500us;
 constexpr auto kPollInterval = 100us;
+/// A wait for another process can be long, and that process needs the cores.
+constexpr unsigned kQuickPolls = 200;
+constexpr auto kSlowPollInterval = 2ms;
+constexpr auto kPatienceForIdle = 1s;
 /// A GPU ends its kernels when their program exits. Here they may finish, unless they stand still.
 constexpr auto kPatienceAtExit = 5s;
 /// Each launch already uses every core.
 constexpr size_t kMostComputingWorkers = 2;
 
 thread_local bool is_worker = false;
+thread_local Nanoseconds thread_time;
 
 TaskRef take_first(std::deque<TaskRef>& tasks) {
   TaskRef first = std::move(tasks.front());
@@ -42,9 +49,15 @@ void inherit(Task& task, const Task& done) {
 
 }  // namespace
 
-TaskGraph::TaskGraph(std::mutex& mutex, Mode mode, const Markers& markers, HostClock& clock)
-    : mutex_(mutex), mode_(mode), markers_(markers), clock_(clock), patience_(kFirstPatience) {
-  set_mode(mode);
+TaskGraph::TaskGraph(std::mutex& mutex, const Settings& settings, const Markers& markers,
+                     HostClock& clock)
+    : mutex_(mutex),
+      mode_(settings.mode),
+      markers_(markers),
+      clock_(clock),
+      patience_(kFirstPatience),
+      threads_keep_own_time_(settings.devices > 1) {
+  set_mode(mode_);
 }
 
 void TaskGraph::set_mode(Mode mode) {
@@ -61,7 +74,7 @@ void TaskGraph::wait_until(std::condition_variable& signal, Condition condition)
 
 const std::shared_ptr<Origin>& TaskGraph::origin_for(const Work& work) {
   if (origin_ == nullptr) {
-    origin_ = std::make_shared<Origin>(Origin{.host_time = host_time_});
+    origin_ = std::make_shared<Origin>(Origin{.host_time = host_time()});
     if (host_ != nullptr) origin_->awaited_by_host = host_->knowledge();
     origin_is_complete_ = false;
   }
@@ -343,11 +356,15 @@ void TaskGraph::watch() {
   is_worker = true;
   clock_.use_real_time_on_this_thread();
   const std::lock_guard lock(mutex_);
+  uint64_t tasks_seen = 0;
+  unsigned idle_polls = 0;
   while (true) {
     wait_until(work_for_watcher_, [this] { return !polling_.empty() || held_up_since_; });
+    const uint64_t tasks = tasks_added_ + tasks_run_;
+    idle_polls = std::exchange(tasks_seen, tasks) == tasks ? idle_polls + 1 : 0;
     {
       const Unlocked unlocked(mutex_);
-      std::this_thread::sleep_for(kPollInterval);
+      std::this_thread::sleep_for(idle_polls < kQuickPolls ? kPollInterval : kSlowPollInterval);
     }
     // A running task that cannot wait announces its stores when it ends, and so gets the credit.
     if (std::ranges::none_of(lines_, &Line::will_soon_be_free)) poll(nullptr);
@@ -359,7 +376,15 @@ void TaskGraph::watch() {
   }
 }
 
+Nanoseconds TaskGraph::host_time() const {
+  return threads_keep_own_time_ ? std::max(thread_time, main_thread_time_) : host_time_;
+}
+
 void TaskGraph::advance_host_to(Nanoseconds time) {
+  if (threads_keep_own_time_ && time > thread_time) {
+    thread_time = time;
+    if (::gettid() == ::getpid()) main_thread_time_ = time;
+  }
   if (time <= host_time_) return;
   clock_.advance(time - host_time_);
   host_time_ = time;
@@ -371,9 +396,37 @@ void TaskGraph::wait_for_room(TaskRef task) {
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): likewise.
+bool TaskGraph::wait_for_room(TaskRef task, std::chrono::milliseconds patience) {
+  if (is_worker) return true;
+  std::unique_lock lock(mutex_, std::adopt_lock);
+  const bool has_ended = task_done_.wait_for(lock, patience, [&] { return is_done(task); });
+  lock.release();
+  return has_ended;
+}
+
+bool TaskGraph::wait_until_idle() {
+  std::unique_lock lock(mutex_, std::adopt_lock);
+  for (uint64_t progress = progress_;
+       !task_done_.wait_for(lock, kPatienceForIdle, [this] { return running_ == 0; });) {
+    if (std::exchange(progress, progress_) == progress_ && running_ == running_perhaps_for_ever_)
+      break;
+  }
+  lock.release();
+  return running_ == 0;
+}
+
+bool TaskGraph::is_stuck(std::thread::id thread) const {
+  return running_ == 0 && waiting_threads_.contains(thread);
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): likewise.
 void TaskGraph::wait_for(TaskRef task) {
   if (task == nullptr) return;
-  wait_until(task_done_, [&] { return task->is_done; });
+  if (!task->is_done) {
+    const auto waiter = waiting_threads_.insert(std::this_thread::get_id());
+    wait_until(task_done_, [&] { return task->is_done; });
+    waiting_threads_.erase(waiter);
+  }
   advance_host_to(task->end);
   if (task->order) host_->learn(task->order->after);
 }

@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <span>
+#include <thread>
 
 #include "device/line.h"
 #include "device/session/settings.h"
@@ -34,7 +35,7 @@ class Unlocked {
 /// runs and while a thread waits. A task graph is never destroyed, since its threads go on.
 class TaskGraph {
  public:
-  TaskGraph(std::mutex& mutex, Mode mode, const Markers& markers, HostClock& clock);
+  TaskGraph(std::mutex& mutex, const Settings& settings, const Markers& markers, HostClock& clock);
 
   /// For the tasks that are yet to be added. All others must be done.
   void set_mode(Mode mode);
@@ -66,14 +67,21 @@ class TaskGraph {
   void wait_for_all();
   /// Blocks like `wait_for`, but the host has learnt nothing by it.
   void wait_for_room(TaskRef task);
+  /// The same, but false if it has given up.
+  bool wait_for_room(TaskRef task, std::chrono::milliseconds patience);
+  /// Waits for a moment at which no work runs. False if some may wait for ever, and stands still.
+  bool wait_until_idle();
+  /// Whether the thread is waiting for a task while no work runs.
+  bool is_stuck(std::thread::id thread) const;
   /// Waits for all the work that can end by itself. False if some is left: behind a wait for a
   /// value, or because work that may wait for ever has long made no progress.
   bool drain();
   /// Running work calls this, without the mutex, when it has got further.
   void note_progress() { ++progress_; }
 
-  /// The simulated time that the host has reached.
-  Nanoseconds host_time() const { return host_time_; }
+  /// The simulated time that the host has reached. With several devices, a thread goes by its own
+  /// waits and the main thread's, so that one that drives or watches another device delays nothing.
+  Nanoseconds host_time() const;
 
   /// In a forked child, which has none of the threads that ran the parent's tasks.
   void abandon();
@@ -140,6 +148,9 @@ class TaskGraph {
   std::condition_variable work_for_workers_;
   std::condition_variable work_for_watcher_;
 
+  std::multiset<std::thread::id> waiting_threads_;
+  const bool threads_keep_own_time_;
+  Nanoseconds main_thread_time_;
   Nanoseconds host_time_;
   Nanoseconds latest_end_;
   check::Host* host_ = nullptr;  ///< Only under `check`.

@@ -13,6 +13,11 @@ bool Region::is_on_device() const {
          allocation->kind != exec::MemoryKind::Registered;
 }
 
+std::optional<unsigned> Region::holder() const {
+  if (allocation == nullptr || is_host_visible(allocation->kind)) return std::nullopt;
+  return allocation->device;
+}
+
 uint64_t Region::span(const Extent& extent) const {
   if (extent.width == 0 || extent.height == 0 || extent.depth == 0) return 0;
   __extension__ using Wide = unsigned __int128;
@@ -22,7 +27,7 @@ uint64_t Region::span(const Extent& extent) const {
 }
 
 bool Region::locate(const exec::Memory& memory, const Extent& extent) {
-  allocation = memory.find(address);
+  allocation = memory.find_on_any_device(address);
   if (allocation != nullptr) {
     host = memory.host_pointer(address, span(extent));
   } else {
@@ -33,7 +38,8 @@ bool Region::locate(const exec::Memory& memory, const Extent& extent) {
 
 /// Whether the host's pages there are private ones, which nothing else refers to.
 static bool has_own_pages(const Region& region) {
-  return region.allocation != nullptr && region.allocation->kind == exec::MemoryKind::Device;
+  return region.allocation != nullptr && region.allocation->kind == exec::MemoryKind::Device &&
+         !region.allocation->is_shared;
 }
 
 void Copy::perform() const {

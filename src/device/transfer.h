@@ -27,6 +27,8 @@ struct Region {
   exec::AllocationRef allocation;  ///< Null for the host's pageable memory.
 
   bool is_on_device() const;
+  /// The device that holds it. Managed memory belongs to none.
+  std::optional<unsigned> holder() const;
   uint64_t offset_of(size_t row, size_t slice) const {
     return row * row_pitch + slice * slice_pitch;
   }
@@ -46,7 +48,12 @@ struct Copy {
   /// Set for a prefetch of managed memory, whose two sides are the same: whether it is to the
   /// device.
   std::optional<bool> prefetches_to_device;
+  std::optional<unsigned> device;  ///< That is to make it, if its memory does not tell.
+  bool is_direct = false;          ///< One of its two devices has access to the other's side.
 
+  bool is_between_devices() const {
+    return source.holder() && destination.holder() && source.holder() != destination.holder();
+  }
   void perform() const;
   /// Sets the source's bytes aside, so that the host may change them before the copy happens.
   void stage();

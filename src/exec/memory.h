@@ -1,10 +1,12 @@
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
 #include <shared_mutex>
 #include <string>
 #include <vector>
@@ -12,9 +14,16 @@
 #include "support/among.h"
 #include "support/units.h"
 
+namespace warpglass {
+class SharedFile;
+}
+
 namespace warpglass::exec {
 
 using DeviceAddress = uint64_t;
+
+inline constexpr unsigned kMostDevices = 64;
+using DeviceSet = std::bitset<kMostDevices>;
 
 /// Return addresses in host code, the innermost first.
 using CallStack = std::vector<const void*>;
@@ -32,6 +41,11 @@ constexpr bool is_host_visible(MemoryKind kind) {
 enum class Rights : uint8_t { None, Read, ReadWrite };
 
 struct Allocation {
+  struct Grants {
+    DeviceSet readers;
+    DeviceSet writers;
+  };
+
   DeviceAddress address = 0;
   uint64_t size = 0;
   /// Loads may run on to here, as they can in the padding of a real allocation. Stores may not.
@@ -42,9 +56,15 @@ struct Allocation {
   uint64_t physical = 0;  ///< What simulated caches see: it depends only on allocation order.
   uint64_t id = 0;        ///< Never reused.
   MemoryKind kind = MemoryKind::Device;
+  unsigned device = 0;  ///< That holds it or, for the host's memory, that asked for it.
+  /// If set, these say which devices may use it, and peer access does not.
+  std::optional<Grants> grants;
   bool read_only = false;
-  bool is_barred = false;  ///< The device has no rights to it, so `Memory::find` passes over it.
-  std::string label;       ///< For messages: "cudaMalloc", "variable table".
+  bool is_barred = false;          ///< No device has rights to it.
+  bool has_whole_pages = false;    ///< Its host bytes share none, so `Memory::share` can take it.
+  mutable bool is_shared = false;  ///< Other processes may read and write it.
+  bool is_adopted = false;         ///< Another process allocated it, and counts it.
+  std::string label;               ///< For messages: "cudaMalloc", "variable table".
   std::shared_ptr<void> backing;
   mutable std::shared_ptr<void> guard_backing;  ///< Made by `Memory::guard_bytes`.
   CallStack made_by;  ///< These are empty unless `Memory::record_call_stacks` has been called.
@@ -61,11 +81,14 @@ using AllocationRef = std::shared_ptr<const Allocation>;
 /// Memory with no address of its own, to be mapped into reserved ranges.
 class PhysicalMemory;
 
-/// A device's global address space. Pages cost nothing until touched, and start as zeros.
-/// Every member may be called from any thread.
+/// A device's memory, and its view of the address space that a process's devices share. Pages cost
+/// nothing until touched, and start as zeros. Every member may be called from any thread, and one
+/// that is given an address acts on whichever device holds it.
 class Memory {
  public:
   explicit Memory(Bytes capacity);
+  /// Of another device, with as much room and in the same address space.
+  Memory(const Memory& sibling, unsigned device);
   ~Memory();
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
@@ -83,9 +106,23 @@ class Memory {
   void suspend(DeviceAddress address);
   void revive(DeviceAddress address);
 
-  /// Changes what the device may do with the allocation that starts here, and returns its new
-  /// state.
+  /// Changes what devices may do with the allocation that starts here, and returns its new state.
   AllocationRef set_rights(DeviceAddress address, Rights rights);
+  /// The same for one device. From then on, a device has only the rights that it was given so.
+  AllocationRef set_rights(DeviceAddress address, Rights rights, unsigned device);
+  /// What this device's kernels may do with it now.
+  Rights rights_to(const Allocation& allocation) const;
+  void set_peer_access(unsigned owner, bool has_access);
+  bool has_peer_access(unsigned owner) const;
+
+  /// Moves the bytes into a file of their padded size, and leaves them at the same host address.
+  /// Nothing may write them meanwhile.
+  static void share(const Allocation& allocation, const SharedFile& file);
+  /// Gives addresses to what another process has shared. Null if there are none left.
+  AllocationRef adopt(const SharedFile& file, Bytes size, unsigned owner, std::string label);
+  static int file_of(const PhysicalMemory& memory);
+  /// Of such a file, from any process. It takes the descriptor over.
+  std::shared_ptr<PhysicalMemory> adopt_physical(int file, Bytes size, unsigned owner);
 
   /// Counts bytes as used with no allocation to show for them. False if the device is too full.
   bool set_aside(Bytes size);
@@ -94,16 +131,20 @@ class Memory {
   /// At `wanted` if that is free. Zero if there is no room.
   DeviceAddress reserve_range(Bytes size, Bytes alignment, DeviceAddress wanted = 0);
   bool release_range(DeviceAddress address);
-  /// Null if the device is full.
-  std::shared_ptr<PhysicalMemory> create_physical(Bytes size, bool is_on_host = false);
+  /// Null if the device is full. `label` names its file.
+  std::shared_ptr<PhysicalMemory> create_physical(Bytes size, bool is_on_host = false,
+                                                  const std::string& label = "warpglass");
   /// Null unless the range is reserved, unmapped and within `memory`.
   AllocationRef map(DeviceAddress address, Bytes size, std::shared_ptr<PhysicalMemory> memory,
                     Bytes offset);
   /// Changes what host code may do at the addresses of the mapping that starts here.
   void set_host_rights(DeviceAddress address, Rights rights);
 
-  /// The live allocation that holds this address, padding included, or null.
+  /// The live allocation that holds this address, padding included, or null if this device's
+  /// kernels can reach none there.
   AllocationRef find(DeviceAddress address) const;
+  /// The same for a copy, which can reach whatever some device can.
+  AllocationRef find_on_any_device(DeviceAddress address) const;
   AllocationRef find_even_if_barred(DeviceAddress address) const;
   /// The live allocation whose padding or guard holds this address, or null.
   AllocationRef find_beside(DeviceAddress address) const;
@@ -116,6 +157,7 @@ class Memory {
   std::byte* host_pointer(DeviceAddress address, uint64_t bytes) const;
   /// Whether any of the range is read-only.
   bool forbids_stores(DeviceAddress address, uint64_t bytes) const;
+  /// Of all devices.
   std::vector<AllocationRef> allocations() const;
 
   /// Whether the address is in the range kept for device memory. Safe in a signal handler.
@@ -124,8 +166,9 @@ class Memory {
   std::string describe(DeviceAddress address) const;
 
   /// Makes allocations remember where the host made and freed them.
-  void record_call_stacks() { records_call_stacks_ = true; }
+  void record_call_stacks();
 
+  unsigned device() const { return device_; }
   Bytes capacity() const { return capacity_; }
   Bytes used() const;
   Bytes heap_limit() const;
@@ -137,10 +180,14 @@ class Memory {
 
  private:
   struct Mapping;
+  struct Space;
+  static constexpr uint64_t kPadding = 256;
   static constexpr Bytes kDefaultHeapLimit = kMiB * 8;
 
   AllocationRef place(Allocation allocation);
   Bytes used_locked() const;
+  Rights rights_locked(const Allocation& allocation) const;
+  bool has_few_allocations() const;
   uint64_t guard_for(MemoryKind kind) const;
   void remember_freed(Allocation remains);
   DeviceAddress take_addresses(uint64_t bytes, uint64_t alignment, uint64_t guard = 0);
@@ -150,24 +197,15 @@ class Memory {
   AllocationRef find_locked(DeviceAddress address) const;
   bool overlaps_locked(DeviceAddress address, uint64_t bytes) const;
 
+  const std::shared_ptr<Space> space_;
+  const unsigned device_ = 0;
   const Bytes capacity_;
   DeviceAddress base_ = 0;
   uint64_t span_ = 0;
-  bool records_call_stacks_ = false;
 
-  mutable std::shared_mutex mutex_;
-  std::map<DeviceAddress, AllocationRef> live_;
-  std::map<DeviceAddress, AllocationRef> suspended_;
-  std::deque<AllocationRef> freed_;
-  std::map<DeviceAddress, uint64_t> taken_;         ///< Start to length, of addresses given out.
-  std::map<DeviceAddress, uint64_t> reservations_;  ///< Start to length.
-  /// Where mappings have their host bytes: as long as the span, so that adjacent ones stay
-  /// adjacent.
-  std::shared_ptr<void> mirror_;
+  DeviceSet peers_;
   std::vector<std::weak_ptr<PhysicalMemory>> physical_;
-  DeviceAddress next_address_ = 0;
   uint64_t next_physical_ = 0;
-  uint64_t next_id_ = 1;
   Bytes used_;
   Bytes heap_used_;
   Bytes heap_limit_ = kDefaultHeapLimit;

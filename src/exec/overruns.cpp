@@ -27,9 +27,14 @@ constexpr int64_t kBytesAboveStack = 1104;
 
 bool is_variable(const Allocation& allocation) { return allocation.label.starts_with("variable "); }
 
+/// Whether the two are packed into the same pages.
+bool are_alike(const Allocation& one, const Allocation& other) {
+  return one.kind == other.kind && one.device == other.device;
+}
+
 bool has_other(const Memory& memory, const Allocation& allocation, bool is_later) {
   return std::ranges::any_of(memory.allocations(), [&](const AllocationRef& other) {
-    return other->kind == allocation.kind && !is_variable(*other) &&
+    return are_alike(*other, allocation) && !is_variable(*other) &&
            (is_later ? other->id > allocation.id : other->id < allocation.id);
   });
 }
@@ -52,7 +57,7 @@ bool is_preceded_by(const Memory& memory, const Allocation& allocation, uint64_t
   for (const AllocationRef& other : memory.allocations()) {
     const bool may_precede =
         is_variable(allocation) ? other->id != allocation.id : other->id < allocation.id;
-    if (!may_precede || other->kind != allocation.kind ||
+    if (!may_precede || !are_alike(*other, allocation) ||
         is_variable(*other) != is_variable(allocation))
       continue;
     preceding += round_up(other->padded_size, starts_page ? kPageBytes : kPackingBytes);

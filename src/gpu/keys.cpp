@@ -316,6 +316,17 @@ void add_libraries(Keys& keys, Libraries& libraries) {
       {"layout_efficiency", &libraries.layout_efficiency, "share of the DRAM's bandwidth that a streaming kernel gets"}});
 }
 
+void add_peer(Keys& keys, PeerLink& peer) {
+  append(keys, "peer", {
+      {"kind", &peer.kind, "nvlink, pcie, or host where GPUs cannot reach each other's memory"},
+      {"bandwidth", &peer.bandwidth, "peak, one way; with any kind but nvlink, the host link serves"},
+      {"efficiency", &peer.efficiency, "share that a copy gets"},
+      {"latency", &peer.latency, "fixed cost of a copy"},
+      {"collective_efficiency", &peer.collective_efficiency, "an all-reduce's rate over a copy's where the switch adds; 0 if it cannot"},
+      {"collective_latency", &peer.collective_latency, "fixed cost of a collective"},
+      {"step_latency", &peer.step_latency, "what each step round the ring adds"}});
+}
+
 void add_power(Keys& keys, Power& power) {
   append(keys, "power", {
       {"limit_watts", &power.limit_watts, "the clock falls to stay under it; 0 for none"},
@@ -355,6 +366,7 @@ std::vector<Key> keys_of(Description& description) {
   add_dram(keys, description.dram);
   add_host_and_launch(keys, description.host, description.launch);
   add_libraries(keys, description.libraries);
+  add_peer(keys, description.peer);
   add_power(keys, description.power);
   return keys;
 }

@@ -192,6 +192,15 @@ void check_unit_memory(Checker& check, const Description& gpu) {
   check_cache(check, "constant_cache", gpu.constant_cache);
 }
 
+void check_peer_link(Checker& check, const PeerLink& peer) {
+  check.require(peer.kind == "nvlink" || peer.kind == "pcie" || peer.kind == "host", {"peer.kind"},
+                fmt::format("peer.kind is \"{}\", but must be nvlink, pcie or host", peer.kind));
+  if (peer.kind == "nvlink")
+    check.range("peer.bandwidth", peer.bandwidth, kTiny, kMostBandwidth, {"peer.kind"});
+  check.range("peer.efficiency", peer.efficiency, 0.01, 1);
+  check.range("peer.collective_efficiency", peer.collective_efficiency, 0, 1);
+}
+
 void check_cache_lines(Checker& check, const Description& gpu) {
   const auto limit = [&](const std::string& name, const Cache& cache, uint64_t copies) {
     if (check.flaw) return;
@@ -320,6 +329,7 @@ std::optional<Flaw> find_flaw(const Description& description) {
               0.01, 1);
   check.range("libraries.gradient_efficiency", description.libraries.gradient_efficiency, 0.01, 1);
   check.range("libraries.layout_efficiency", description.libraries.layout_efficiency, 0.01, 1);
+  check_peer_link(check, description.peer);
   check.range("launch.blocks_per_clock", description.launch.blocks_per_clock, kTiny, kAny);
   if (description.power.full_clock != Megahertz(0))
     check.range("power.full_clock", description.power.full_clock, 1, 100'000);

@@ -187,11 +187,13 @@ struct LibraryCall {
   Placement placement;
   std::string nvtx_ranges;
   Caller caller;
+  Nanoseconds wait;  ///< For other ranks or for the link, before its start.
 
   static void fields(auto& self, auto&& visit) {
     visit("function", self.function, Always);
     visit("shape", self.shape, Always);
     visit("time_ns", self.time, Always);
+    visit("wait_ns", self.wait, Added);
     visit("flops", self.flops, Always);
     visit("limiter", self.limiter, Always);
     Placement::fields(self.placement, visit);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "records/kernels.h"
+#include "report/devices.h"
 #include "report/format.h"
 #include "report/totals.h"
 #include "support/text.h"
@@ -180,6 +181,7 @@ std::string profile_text(const records::Profile& profile) {
   }
   text += "\n";
   text += summary_text(profile);
+  text += devices_text(profile);
   if (profile.launches.empty() && profile.library_calls.empty()) text += "No kernel was timed.\n";
   if (leaves_work_out(profile.outcome))
     text += "Some of the program's work was not done or not recorded, so it is left out.\n";

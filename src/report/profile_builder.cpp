@@ -47,7 +47,21 @@ void ProfileBuilder::add_to_totals(const records::Caller& caller, const std::str
   if (caller.line != 0) add_to(python_lines_[fmt::format("{}:{}", caller.file, caller.line)], time);
 }
 
+bool ProfileBuilder::hold(const records::Entry& entry) {
+  const auto hold_in = [&]<class Work>(records::List<Work> HeldWork::* list) {
+    const auto* work = std::get_if<Work>(&entry);
+    if (work != nullptr)
+      (held_[{work->placement.device, work->placement.process}].*list).push_back(*work);
+    return work != nullptr;
+  };
+  return hold_in(&HeldWork::launches) || hold_in(&HeldWork::calls) || hold_in(&HeldWork::transfers);
+}
+
 void ProfileBuilder::add(records::Entry& entry) {
+  if (!lists_by_device_ || !hold(entry)) take(entry);
+}
+
+void ProfileBuilder::take(records::Entry& entry) {
   if (auto* launch = std::get_if<records::Launch>(&entry)) {
     number_process(launch->placement);
     for (records::CostlyLine& line : launch->lines)
@@ -78,6 +92,12 @@ void ProfileBuilder::add(records::Entry& entry) {
 }
 
 void ProfileBuilder::finish() {
+  const auto take_copy = [this](records::Entry entry) { take(entry); };
+  for (const auto& [place, work] : std::exchange(held_, {})) {
+    work.launches.for_each(take_copy);
+    work.calls.for_each(take_copy);
+    work.transfers.for_each(take_copy);
+  }
   profile_.gpu_time = profile_.total_time();
   profile_.ranges = costliest_first(ranges_);
   if (has_operators_) profile_.operators = costliest_first(operators_);

@@ -26,8 +26,8 @@ bool can_be_undone(const exec::Kernel& kernel) {
 bool Journal::keep(exec::Block& block, exec::DeviceAddress address, uint64_t bytes) {
   if (!is_whole_) return false;
   const exec::Allocation* allocation = block.find_allocation(address);
-  // The host may be polling its own memory, and other addresses may share a mapping's pages.
-  if (allocation == nullptr || !allocation->contains(address, bytes) ||
+  // The host may be polling its own memory, and other addresses or processes may share the pages.
+  if (allocation == nullptr || !allocation->contains(address, bytes) || allocation->is_shared ||
       !is_among(allocation->kind, exec::MemoryKind::Device, exec::MemoryKind::Managed))
     return is_whole_ = false;
   std::byte* place = allocation->host + (address - allocation->address);

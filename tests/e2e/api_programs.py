@@ -1,4 +1,4 @@
-"""The programs of programs/api, and what each of their topics printed on an H100."""
+"""The programs of programs/api, and what each of their topics printed on an H100 or an H200."""
 
 import re
 from pathlib import Path
@@ -11,10 +11,10 @@ RECORDED = Path(__file__).parent / "recorded"
 def recorded_topics() -> dict[tuple[str, str], list[str]]:
     """The lines of each program and topic. What comes before the first topic names the card."""
     topics = {}
-    for file in sorted((RECORDED / "api").glob("*.h100.txt")):
+    for file in sorted((RECORDED / "api").glob("*.h[12]00.txt")):
         for section in ("\n" + file.read_text()).split("\n# ")[1:]:
             topic, *lines = section.splitlines()
-            topics[file.name.removesuffix(".h100.txt"), topic] = lines
+            topics[file.name.split(".")[0], topic] = lines
     return topics
 
 

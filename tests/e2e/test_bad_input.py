@@ -152,7 +152,7 @@ def test_unsupported_instruction_stops_only_its_kernel():
 def test_unimplemented_call():
     document = report("run", MISTAKES, "call", status=2)
     assert document["outcome"] == "unsupported"
-    assert "cudaIpcGetMemHandle is not implemented" in document["problems"][0]["message"]
+    assert "cudaDestroyExternalMemory is not implemented" in document["problems"][0]["message"]
 
 
 def test_bad_launch_configuration():

@@ -35,6 +35,10 @@ def test_every_binding_of_cuda_and_its_libraries_is_called(tmp_path):
         (nvcc(PROGRAMS / "blas_cases.cu", "-arch=sm_90", "-lcublas", "-lcublasLt"),),
         (nvcc(PROGRAMS / "round_trips.cu", "-arch=sm_90"),),
     ]
+    several = nvcc(PROGRAMS / "devices/several.cu", "-arch=sm_90", "-lcuda")
+    commands.append(("--devices", 2, several, "imported_pool"))
+    for topic in ("collectives", "communicators"):
+        commands.append(("--devices", 2, sys.executable, PROGRAMS / "devices/ranks.py", topic))
     for command in commands:
         warpglass("run", *command, status=None, env={"WARPGLASS_CALL_LOG": log})
     bound, called = (

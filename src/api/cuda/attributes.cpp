@@ -75,7 +75,9 @@ int fixed_attribute(CUdevice_attribute attribute) {
     case ATTRIBUTE(TEXTURE_PITCH_ALIGNMENT): return 32;
     case ATTRIBUTE(ASYNC_ENGINE_COUNT): return 3;
     case ATTRIBUTE(NUMA_ID): return -1;
-    case ATTRIBUTE(PCI_BUS_ID):
+    case ATTRIBUTE(MEMPOOL_SUPPORTED_HANDLE_TYPES): return CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    case ATTRIBUTE(HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED):
+    case ATTRIBUTE(IPC_EVENT_SUPPORTED):
     case ATTRIBUTE(GPU_OVERLAP):
     case ATTRIBUTE(CAN_MAP_HOST_MEMORY):
     case ATTRIBUTE(CONCURRENT_KERNELS):
@@ -107,10 +109,10 @@ int as_int(Bytes size) { return static_cast<int>(std::min<uint64_t>(size.count()
 void get_attribute(int* value, CUdevice_attribute attribute, int ordinal) {
   require_device(ordinal);
   require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX);
-  at(value) = device_attribute(attribute);
+  at(value) = device_attribute(attribute, device_index(ordinal));
 }
 
-void get_count(int* count) { at(count) = 1; }
+void get_count(int* count) { at(count) = visible_device_count(); }
 
 void get_device(int* device, int ordinal) {
   require_device(ordinal);
@@ -128,22 +130,19 @@ void get_name(char* name, int length, int ordinal) {
 }
 
 void get_bus_id(char* id, int length, int ordinal) {
-  require_device(ordinal);
-  write_text(id, length, identity::kBusId);
-  require(std::string_view(id) == identity::kBusId);
+  const std::string whole = identity::bus_id(device_index(ordinal));
+  write_text(id, length, whole);
+  require(id == whole);
 }
 
 void find_by_bus_id(int* device, const char* id) {
-  const std::optional<bool> is_own = identity::is_own_bus_id(&at(id));
-  require(is_own.has_value());
-  require(*is_own, CUDA_ERROR_INVALID_DEVICE);
-  at(device) = 0;
+  const std::optional<unsigned> index = identity::index_at_bus_id(&at(id));
+  require(index.has_value());
+  require_device(ordinal_of_device(*index));
+  at(device) = ordinal_of_device(*index);
 }
 
-void get_uuid(CUuuid* uuid, int ordinal) {
-  require_device(ordinal);
-  at(uuid) = device_uuid();
-}
+void get_uuid(CUuuid* uuid, int ordinal) { at(uuid) = device_uuid(device_index(ordinal)); }
 
 void get_total_memory(size_t* bytes, int ordinal) {
   require_device(ordinal);
@@ -155,31 +154,6 @@ void get_compute_capability(int* major, int* minor, int ordinal) {
   get_attribute(minor, ATTRIBUTE(COMPUTE_CAPABILITY_MINOR), ordinal);
 }
 
-void can_access_peer(int* can_access, int ordinal, int peer) {
-  require_device(ordinal);
-  require_device(peer);
-  at(can_access) = 0;
-}
-
-// A device is no peer of its own, and there is no other.
-void check_peer(int ordinal) { require_device(ordinal); }
-void check_peer(Context* context) { Registry<Context, CUDA_ERROR_INVALID_CONTEXT>::get(context); }
-
-template <class Peer>
-void enable_peer(Peer peer, unsigned flags) {
-  check_peer(peer);
-  require(flags == 0);
-  refuse(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
-}
-
-template <class Peer>
-void disable_peer(Peer peer) {
-  check_peer(peer);
-  refuse(CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
-}
-
-void get_link_attribute() { refuse(CUDA_ERROR_INVALID_DEVICE); }
-
 const Bindings kBindings{
     bind<get_attribute, Needs::Driver>(API(cuDeviceGetAttribute), API(cudaDeviceGetAttribute)),
     bind<get_count, Needs::Driver>(API(cuDeviceGetCount), API(cudaGetDeviceCount)),
@@ -190,24 +164,18 @@ const Bindings kBindings{
     bind<get_uuid, Needs::Driver>(API(cuDeviceGetUuid), "cuDeviceGetUuid"),
     bind<get_total_memory, Needs::Driver>(API(cuDeviceTotalMem)),
     bind<get_compute_capability, Needs::Driver>("cuDeviceComputeCapability"),
-    bind<can_access_peer, Needs::Driver>(API(cuDeviceCanAccessPeer), API(cudaDeviceCanAccessPeer)),
-    bind<enable_peer<Context*>>(API(cuCtxEnablePeerAccess)),
-    bind<enable_peer<int>>(API(cudaDeviceEnablePeerAccess)),
-    bind<disable_peer<Context*>>(API(cuCtxDisablePeerAccess)),
-    bind<disable_peer<int>>(API(cudaDeviceDisablePeerAccess)),
-    bind<get_link_attribute, Needs::Driver>(API(cuDeviceGetP2PAttribute),
-                                            API(cudaDeviceGetP2PAttribute)),
 };
 
 }  // namespace
 
-int device_attribute(CUdevice_attribute attribute) {
+int device_attribute(CUdevice_attribute attribute, unsigned index) {
   const gpu::Description& gpu = the_gpu();
   const gpu::Limits& limits = gpu.limits;
   switch (attribute) {
     case ATTRIBUTE(MAX_THREADS_PER_BLOCK):
     case ATTRIBUTE(MAX_BLOCK_DIM_X):
     case ATTRIBUTE(MAX_BLOCK_DIM_Y): return limits.threads_per_block;
+    case ATTRIBUTE(PCI_BUS_ID): return identity::bus_of(index);
     case ATTRIBUTE(MAX_BLOCK_DIM_Z): return limits.block_depth;
     case ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK): return as_int(limits.shared_per_block);
     case ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN):
@@ -248,9 +216,9 @@ int device_attribute(CUdevice_attribute attribute) {
   }
 }
 
-CUuuid device_uuid() {
+CUuuid device_uuid(unsigned index) {
   CUuuid uuid{};
-  const std::string digits = identity::uuid_digits();
+  const std::string digits = identity::uuid_digits(index);
   for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
     uuid.bytes[i] = static_cast<char>(std::stoi(digits.substr(2 * i, 2), nullptr, 16));
   }

@@ -4,10 +4,10 @@
 
 namespace warpglass::api {
 
-/// An attribute of the simulated device. Features that it lacks read 0.
-int device_attribute(CUdevice_attribute attribute);
+/// An attribute of a simulated device. Features that it lacks read 0.
+int device_attribute(CUdevice_attribute attribute, unsigned index = 0);
 
-/// The same for every device of one description.
-CUuuid device_uuid();
+/// It depends only on the description and the index.
+CUuuid device_uuid(unsigned index);
 
 }  // namespace warpglass::api

@@ -10,6 +10,7 @@
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
 #include "api/entry/quiet_function.h"
+#include "api/visible_devices.h"
 #include "guest/heap.h"
 
 namespace warpglass::api {
@@ -19,10 +20,19 @@ constexpr int kOlderRuntimeVersion = 12090;
 
 using Contexts = Registry<Context, CUDA_ERROR_INVALID_CONTEXT>;
 
+/// What the driver keeps for each device.
+struct DeviceState {
+  Context* primary = nullptr;
+  unsigned primary_retains = 0;
+  bool runtime_holds_primary = false;
+  int sticky_status = 0;  ///< Of a fault that a wait has come upon.
+};
+
+std::array<DeviceState, exec::kMostDevices> states;
+std::array<unsigned, exec::kMostDevices> visible_devices;  ///< Their indices, by ordinal.
+int visible_count = 0;
+unsigned default_device = 0;  ///< For a thread that has chosen none.
 bool is_initialised = false;
-unsigned primary_retains = 0;
-bool runtime_holds_primary = false;
-int sticky_status = 0;         ///< Of a fault that a wait has come upon.
 bool is_forked_child = false;  ///< Of a process that had initialised the driver.
 thread_local bool is_in_host_function = false;
 
@@ -41,26 +51,31 @@ struct ContextStack {
 };
 thread_local ContextStack stack;
 
-Context* primary() {
-  static Context* const context = [] {
-    Context* made = Contexts::create();
-    made->is_active = false;
-    return made;
-  }();
+Context* primary(unsigned device) {
+  Context*& context = states[device].primary;
+  if (context == nullptr) {
+    context = Contexts::create(device);
+    context->is_active = false;
+  }
   return context;
 }
 
+void select_current_device() {
+  if (device_count() == 1) return;
+  selected_device() = Contexts::contains(stack.top()) ? stack.top()->device : default_device;
+}
+
 /// No context can be made after a fault, not even by a reset.
-void require_usable_device() {
-  if (sticky_status == 0) return;
+void require_usable_device(unsigned device) {
+  if (states[device].sticky_status == 0) return;
   the_session().warn("a GPU cannot be used again after a fault, even if it is reset");
   refuse(CUDA_ERROR_DEVICE_UNAVAILABLE);
 }
 
-void activate_primary() {
-  if (primary()->is_active) return;
-  require_usable_device();
-  primary()->is_active = true;
+void activate_primary(unsigned device) {
+  if (primary(device)->is_active) return;
+  require_usable_device(device);
+  primary(device)->is_active = true;
 }
 
 /// The driver lets only a few calls through from a host function, and from a forked child.
@@ -79,42 +94,45 @@ void require_permission() {
 }
 
 void prepare_driver(Needs needs) {
+  select_current_device();
   if (needs == Needs::Nothing) return;
   require_permission();
   require(is_initialised, CUDA_ERROR_NOT_INITIALIZED);
   if (needs == Needs::Driver) return;
   // The driver's own threads start with a context.
-  if (is_in_host_function && stack.top() == nullptr) stack.push(primary());
+  if (is_in_host_function && stack.top() == nullptr) stack.push(primary(default_device));
   require(stack.top() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
   require(Contexts::contains(stack.top()) && stack.top()->is_active,
           CUDA_ERROR_CONTEXT_IS_DESTROYED);
   require_no_known_fault();
 }
 
-/// CUDA_VISIBLE_DEVICES hides the device unless its first entry names it.
 void initialise(unsigned flags) {
   require(flags == 0);
   require_permission();
   if (is_initialised) return;
-  if (const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES")) {
-    const std::string_view list = chosen;
-    require(list.starts_with('0') || list.starts_with("GPU-"), CUDA_ERROR_NO_DEVICE);
-  }
+  const std::vector<unsigned> visible = read_visible_devices();
+  require(!visible.empty(), CUDA_ERROR_NO_DEVICE);
+  std::ranges::copy(visible, visible_devices.begin());
+  visible_count = static_cast<int>(visible.size());
+  default_device = visible.front();
   start_sharing_heap();
   ::pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
   is_initialised = true;
 }
 
-void hold_primary() {
-  activate_primary();
-  runtime_holds_primary = true;
+void hold_primary(unsigned device) {
+  activate_primary(device);
+  states[device].runtime_holds_primary = true;
 }
 
 void prepare_runtime(Needs needs) {
   if (needs != Needs::Nothing) initialise(0);
   if (needs == Needs::Context) {
-    if (stack.top() == nullptr) stack.push(primary());
-    if (stack.top() == primary()) hold_primary();
+    select_current_device();
+    const unsigned device = selected_device();
+    if (stack.top() == nullptr) stack.push(primary(device));
+    if (stack.top() == primary(device)) hold_primary(device);
   }
   prepare_driver(needs);
 }
@@ -132,9 +150,9 @@ int status_of(exec::FaultKind kind) {
   }
 }
 
-void notice_fault() {
-  sticky_status = fault_status();
-  require_no_known_fault();
+void notice_fault(unsigned device) {
+  const int status = states[device].sticky_status = fault_status(device);
+  require(status == 0, status);
 }
 
 void wait_for_work_of(const Context& context) {
@@ -146,42 +164,45 @@ void wait_for_work_of(const Context& context) {
 void release_resources(Context& context) {
   if (!context.is_active) return;
   wait_for_work_of(context);
-  sticky_status = fault_status();
+  states[context.device].sticky_status = fault_status(context.device);
   destroy_streams_of(context);
   free_buffers_of(context);
   unload_modules_of(context);
   context.limits.clear();
   context.is_active = false;
-  const auto is_active = [](const auto& entry) { return entry.second->is_active; };
-  if (std::ranges::none_of(Contexts::all(), is_active)) the_device().reset();
+  const auto uses_device = [&](const auto& entry) {
+    return entry.second->is_active && entry.second->device == context.device;
+  };
+  if (std::ranges::none_of(Contexts::all(), uses_device)) device_at(context.device).reset();
 }
 
 void retain_primary(Context** context, int ordinal) {
-  require_device(ordinal);
-  at(context) = primary();
-  activate_primary();
-  ++primary_retains;
+  const unsigned device = device_index(ordinal);
+  at(context) = primary(device);
+  activate_primary(device);
+  ++states[device].primary_retains;
 }
 
 void release_primary(int ordinal) {
-  require_device(ordinal);
-  require(primary_retains > 0, CUDA_ERROR_INVALID_CONTEXT);
-  if (--primary_retains == 0 && !runtime_holds_primary) release_resources(*primary());
+  DeviceState& state = states[device_index(ordinal)];
+  require(state.primary_retains > 0, CUDA_ERROR_INVALID_CONTEXT);
+  if (--state.primary_retains == 0 && !state.runtime_holds_primary)
+    release_resources(*state.primary);
 }
 
 void reset_primary(int ordinal) {
-  require_device(ordinal);
-  release_resources(*primary());
-  primary()->flags = 0;
-  runtime_holds_primary = false;
+  Context& context = *primary(device_index(ordinal));
+  release_resources(context);
+  context.flags = 0;
+  states[context.device].runtime_holds_primary = false;
 }
 
-void reset_device() { reset_primary(0); }
+void reset_device() { reset_primary(ordinal_of_device(selected_device())); }
 
 void get_primary_state(int ordinal, unsigned* flags, int* is_active) {
-  require_device(ordinal);
-  at(flags) = primary()->flags;
-  at(is_active) = primary()->is_active ? 1 : 0;
+  const Context& context = *primary(device_index(ordinal));
+  at(flags) = context.flags;
+  at(is_active) = context.is_active ? 1 : 0;
 }
 
 void set_flags(Context& context, unsigned flags) {
@@ -193,7 +214,7 @@ void set_flags(Context& context, unsigned flags) {
 void set_primary_flags(int ordinal, unsigned flags) {
   require_device(ordinal);
   require((flags & CU_CTX_MAP_HOST) == 0);
-  set_flags(*primary(), flags);
+  set_flags(*primary(device_index(ordinal)), flags);
 }
 
 void set_current_flags(unsigned flags) { set_flags(current_context(), flags); }
@@ -215,14 +236,14 @@ void initialise_device(int ordinal, unsigned device_flags, unsigned flags) {
   require_device(ordinal);
   if (flags == cudaInitDeviceFlagsAreValid)
     set_primary_flags(ordinal, device_flags & ~unsigned{cudaDeviceMapHost});
-  hold_primary();
+  hold_primary(device_index(ordinal));
 }
 
 void create(Context** context, unsigned flags, int ordinal) {
-  require_device(ordinal);
-  require_usable_device();
-  primary();  // It is to count among the contexts.
-  auto made = std::make_shared<Context>();
+  const unsigned device = device_index(ordinal);
+  require_usable_device(device);
+  primary(device);  // It is to count among the contexts.
+  auto made = std::make_shared<Context>(device);
   set_flags(*made, flags);
   at(context) = Contexts::add(std::move(made));
   stack.push(*context);
@@ -244,8 +265,8 @@ void create_with_parameters(Context** context, const CUctxCreateParams* paramete
 
 void destroy(Context* context) {
   require(context != nullptr);
-  require(context != primary(), CUDA_ERROR_INVALID_CONTEXT);
-  release_resources(Contexts::get(context));
+  require(context != primary(Contexts::get(context).device), CUDA_ERROR_INVALID_CONTEXT);
+  release_resources(*context);
   if (stack.top() == context) --stack.size;
   Contexts::remove(context);
 }
@@ -265,22 +286,23 @@ void set_current(Context* context) {
 }
 
 void get_current(Context** context) { at(context) = stack.top(); }
-void get_device(int* ordinal) { at(ordinal) = 0; }
+void get_device(int* ordinal) { at(ordinal) = ordinal_of_device(selected_device()); }
 
 void set_device(int ordinal) {
-  require_device(ordinal);
-  hold_primary();
-  set_current(primary());
+  const unsigned device = device_index(ordinal);
+  hold_primary(device);
+  set_current(primary(device));
 }
 
 void choose_device(int* ordinal, const cudaDeviceProp* wanted) {
   require(wanted != nullptr);
-  get_device(ordinal);
+  at(ordinal) = 0;  // They are all alike.
 }
 
 void set_valid_devices(const int* ordinals, int count) {
-  require(count == 0 || (count == 1 && ordinals != nullptr));
+  require(count == 0 || (count > 0 && count <= visible_count && ordinals != nullptr));
   for (const int ordinal : std::span(ordinals, count)) require_device(ordinal);
+  default_device = device_index(count > 0 ? ordinals[0] : 0);
 }
 
 Context& given_or_current(Context* context) {
@@ -296,8 +318,7 @@ void get_api_version(Context* context, unsigned* version) {
 }
 
 void get_device_of(int* ordinal, Context* context) {
-  given_or_current(context);
-  get_device(ordinal);
+  at(ordinal) = ordinal_of_device(given_or_current(context).device);
 }
 
 void synchronise_given(Context* given) {
@@ -306,7 +327,7 @@ void synchronise_given(Context* given) {
   forbid_while_capturing();
   wait_for_work_of(context);
   release_unused_pool_memory();
-  notice_fault();
+  notice_fault(context.device);
 }
 
 void synchronise_current() { synchronise_given(nullptr); }
@@ -368,7 +389,7 @@ const Face kRuntimeFace{prepare_runtime, [] {
                           return status;
                         }};
 
-Context::Context() {
+Context::Context(unsigned device) : device(device) {
   static uint64_t contexts_made = 0;
   id = ++contexts_made;
 }
@@ -379,30 +400,74 @@ bool is_switched_on(const char* variable) {
 }
 
 Context& current_context() {
-  return stack.top() != nullptr ? Contexts::get(stack.top()) : *primary();
+  return stack.top() != nullptr ? Contexts::get(stack.top()) : *primary(default_device);
 }
 
-void synchronise(device::TaskRef task) {
+Context& primary_context(unsigned device) { return *primary(device); }
+
+OnDevice::OnDevice(unsigned device) {
+  if (device == earlier_device_) return;
+  hold_primary(device);
+  stack.push(primary(device));
+  has_pushed_ = true;
+  selected_device() = device;
+}
+
+OnDevice::~OnDevice() {
+  if (has_pushed_) --stack.size;
+  selected_device() = earlier_device_;
+}
+
+int visible_device_count() { return visible_count; }
+
+unsigned device_index(int ordinal) {
+  require(ordinal >= 0 && ordinal < visible_count, CUDA_ERROR_INVALID_DEVICE);
+  return visible_devices[ordinal];
+}
+
+int ordinal_of_device(unsigned index) {
+  for (int ordinal = 0; ordinal < visible_count; ++ordinal) {
+    if (visible_devices[ordinal] == index) return ordinal;
+  }
+  return CU_DEVICE_INVALID;
+}
+
+void synchronise(device::TaskRef task, unsigned device) {
   the_device().synchronise(std::move(task));
-  notice_fault();
+  notice_fault(device);
 }
 
 void synchronise() {
   wait_for_work_of(current_context());
-  notice_fault();
+  notice_fault(selected_device());
 }
 
-int fault_status() {
-  const std::optional<exec::FaultKind> kind = the_device().fault();
+void synchronise_users_of(const exec::Allocation& allocation) {
+  device::Stream host;
+  for (const auto& [handle, context] : Contexts::all()) {
+    if (context->device == selected_device() ||
+        device_at(context->device).memory().rights_to(allocation) == exec::Rights::None)
+      continue;
+    std::ranges::copy(last_tasks_of(*context), std::back_inserter(host.awaited));
+  }
+  if (!host.awaited.empty()) the_device().synchronise(the_device().mark(host));
+  synchronise();
+}
+
+int fault_status(unsigned device) {
+  const std::optional<exec::FaultKind> kind = device_at(device).fault();
   return kind ? status_of(*kind) : CUDA_SUCCESS;
 }
 
 void forget_fault() {
   the_system().forget_fault();
-  sticky_status = 0;
+  for (DeviceState& state : states) state.sticky_status = 0;
 }
 
-void require_no_known_fault() { require(sticky_status == 0, sticky_status); }
+void require_no_known_fault() {
+  const int status = states[selected_device()].sticky_status;
+  require(status == 0, status);
+}
 
 void call_program(device::Stream& queue, std::function<void()> function, const void* entry) {
   const bool quiet = entry != nullptr && the_device().is_checked() && is_quiet(entry);

@@ -13,13 +13,14 @@ struct Stream;
 /// The version that the driver and the runtime report.
 inline constexpr int kApiVersion = 13000;
 
-/// As on a GPU, a process's contexts share one address space, and a fault in one ends them all.
-/// Each has its own streams, limits and copies of variables, and owns what it allocated.
+/// As on a GPU, a process's contexts share one address space, and a fault in one ends all of its
+/// device. Each has its own streams, limits and copies of variables, and owns what it allocated.
 struct Context {
-  Context();
+  explicit Context(unsigned device);
 
   uint64_t id;
-  /// Only the primary context outlives its contents, and can be made active again.
+  unsigned device;  ///< Its index.
+  /// Only a primary context outlives its contents, and can be made active again.
   bool is_active = true;
   unsigned flags = 0;
   int cache_preference = 0;
@@ -29,20 +30,42 @@ struct Context {
 };
 
 Context& current_context();
+/// It may not be active.
+Context& primary_context(unsigned device);
+
+/// While it lives, a context of this device is current: the primary one, unless another was.
+class OnDevice {
+ public:
+  explicit OnDevice(unsigned device);
+  OnDevice(const OnDevice&) = delete;
+  ~OnDevice();
+
+ private:
+  unsigned earlier_device_ = selected_device();
+  bool has_pushed_ = false;
+};
 
 /// Whether one of CUDA's environment variables is set to 1.
 bool is_switched_on(const char* variable);
 
-/// There is one device, numbered 0.
-inline void require_device(int ordinal) { require(ordinal == 0, CUDA_ERROR_INVALID_DEVICE); }
+/// Ordinals number the devices that CUDA_VISIBLE_DEVICES leaves.
+int visible_device_count();
+/// Refuses an ordinal that there is not.
+unsigned device_index(int ordinal);
+inline void require_device(int ordinal) { device_index(ordinal); }
+/// Negative if the device is hidden.
+int ordinal_of_device(unsigned index);
 
-/// Waits for a task, or for all the work of the current context. Refuses if a kernel has faulted,
-/// as will every later call.
-void synchronise(device::TaskRef task);
+/// Waits for a task of a device, or for all the work of the current context. Refuses if a kernel
+/// has faulted there, as will every later call.
+void synchronise(device::TaskRef task, unsigned device = selected_device());
 void synchronise();
+/// Waits for the other devices that can reach the allocation too.
+void synchronise_users_of(const exec::Allocation& allocation);
 
-/// The status that tells of the fault that has ended the contexts, or success. It needs no mutex.
-int fault_status();
+/// The status that tells of the fault that has ended a device's contexts, or success. It needs no
+/// mutex.
+int fault_status(unsigned device = selected_device());
 
 /// Makes the contexts usable again, as they never are on a GPU.
 void forget_fault();

@@ -1,4 +1,5 @@
 #include "api/cuda/memory/pool.h"
+#include "api/cuda/shared_event.h"
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
 
@@ -62,20 +63,23 @@ void make_stream_wait(Stream* stream_handle, Event* handle, unsigned flags) {
 }
 
 device::TaskRef awaitable_task(Event* handle) {
-  const Event& event = Events::get(handle);
+  Event& event = Events::get(handle);
   if (const auto capture = capture_of(event)) capture->spoil(CUDA_ERROR_CAPTURED_EVENT);
   forbid_while_capturing();
+  catch_up(event);
   return event.task;
 }
 
 void synchronise_event(Event* event) {
-  synchronise(awaitable_task(event));
+  synchronise(awaitable_task(event), Events::get(event).device);
   release_unused_pool_memory();
 }
 
 void query(Event* event) {
-  require(is_done(awaitable_task(event)), CUDA_ERROR_NOT_READY);
-  synchronise(awaitable_task(event));
+  require(!is_pending_elsewhere(Events::get(event)), CUDA_ERROR_NOT_READY);
+  const device::TaskRef task = awaitable_task(event);
+  require(is_done(task), CUDA_ERROR_NOT_READY);
+  synchronise(task, event->device);
 }
 
 void get_elapsed(float* milliseconds, Event* first, Event* second) {
@@ -86,6 +90,7 @@ void get_elapsed(float* milliseconds, Event* first, Event* second) {
     require(event.task != nullptr && (event.flags & CU_EVENT_DISABLE_TIMING) == 0,
             CUDA_ERROR_INVALID_HANDLE);
   }
+  require(first->device == second->device, CUDA_ERROR_INVALID_HANDLE);
   require(first->task->is_done && second->task->is_done, CUDA_ERROR_NOT_READY);
   const Nanoseconds elapsed = the_device().elapsed(*first->task, *second->task);
   *milliseconds = static_cast<float>(elapsed.count() / kNanosecondsPerMillisecond);
@@ -108,6 +113,7 @@ const Bindings kBindings{
 
 void record_event(Event* handle, Stream& stream, unsigned flags) {
   const auto event = Events::share(handle);
+  require_stream_on(event->device, stream, "an event");
   require(event->context == stream.context->id, CUDA_ERROR_INVALID_HANDLE);
   if (is_external(stream, flags) || stream.capture == nullptr)
     return enqueue(stream, RecordOperation{event});

@@ -80,6 +80,7 @@ void check_cooperative(const device::KernelCall& call) {
 template <class Make>
 void launch_in(Stream& stream, Make make) {
   try {
+    require_stream_on(current_context().device, stream, "a launch");
     require(stream.context == &current_context(), CUDA_ERROR_INVALID_HANDLE);
     LaunchAttributes attributes = stream.attributes.inherited();
     KernelOperation launch = make(attributes);

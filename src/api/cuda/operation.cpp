@@ -5,6 +5,7 @@
 #include "api/cuda/graph/memory.h"
 #include "api/cuda/memory/buffer.h"
 #include "api/cuda/memory/peak.h"
+#include "api/cuda/shared_event.h"
 #include "api/cuda/stream.h"
 #include "api/cupti/activity.h"
 #include "support/error.h"
@@ -19,45 +20,49 @@ struct Submit {
   void operator()(KernelOperation kernel) const {
     if (kernel.call.function->kernel().uses_device_runtime())
       return launch_parent(queue, std::move(kernel.call));
-    the_device().launch(queue, std::move(kernel.call));
+    device::Device& device = kernel.call.function->module().device();
+    device.launch(queue, std::move(kernel.call));
   }
-  void operator()(CopyOperation copy) const { the_device().copy(queue, std::move(copy.copy)); }
-  void operator()(device::Fill fill) const { the_device().fill(queue, std::move(fill)); }
+  void operator()(CopyOperation copy) const { device_of(queue).copy(queue, std::move(copy.copy)); }
+  void operator()(device::Fill fill) const { device_of(queue).fill(queue, std::move(fill)); }
   void operator()(device::LibraryCall call) const {
-    the_device().call_library(queue, std::move(call));
+    device_of(queue).call_library(queue, std::move(call));
   }
   void operator()(HostOperation host) const {
     call_program(
         queue,
-        [host] {
-          if (fault_status() == CUDA_SUCCESS) host.function(host.data);
+        [host, device = queue.device] {
+          if (fault_status(device) == CUDA_SUCCESS) host.function(host.data);
         },
         reinterpret_cast<const void*>(host.function));
   }
   void operator()(const BatchOperation& batch) const { submit_batch(queue, batch); }
   void operator()(const WaitOperation& wait) const {
+    catch_up(*wait.event);
     queue.awaited.push_back(wait.event->task);
-    the_device().mark(queue);
+    device_of(queue).mark(queue);
   }
   void operator()(const RecordOperation& record) const {
     const device::TaskGraph::Submission submission(the_system().tasks());
-    record.event->task = the_device().mark(queue);
+    record.event->task = device_of(queue).mark(queue);
+    announce_record(*record.event, queue);
     record.event->is_captured = false;
     record.event->capture.reset();
   }
   void operator()(const AllocateOperation& allocate) const {
     add_buffer(allocate.buffer);
     const exec::AllocationRef& made = allocate.buffer->allocation;
-    the_device().hand_over(queue, {device::Handover::Kind::Allocated,
-                                   {.address = made->address, .allocation = made},
-                                   {made->size}});
+    device_of(queue).hand_over(queue, {device::Handover::Kind::Allocated,
+                                       {.address = made->address, .allocation = made},
+                                       {made->size}});
   }
   void operator()(FreeOperation free) const {
     const device::TaskGraph::Submission submission(the_system().tasks());
     auto buffer = take_buffer(free.address);
-    if (buffer) the_device().discard(queue, buffer->allocation);
-    note_free(free.address, the_device().mark(queue, std::move(buffer)));
+    if (buffer) device_of(queue).discard(queue, buffer->allocation);
+    note_free(free.address, device_of(queue).mark(queue, std::move(buffer)));
   }
+  void operator()(const ExchangeOperation& exchange) const { exchange.submit(queue); }
   void operator()(const ChildOperation& /*child*/) const { fail("a graph needs a plan to run"); }
   void operator()(const ConditionalOperation& /*conditional*/) const { (*this)(ChildOperation{}); }
 };
@@ -86,6 +91,7 @@ void enqueue(Stream& stream, Operation operation) {
     return submit(stream.ordered_queue(), std::move(operation));
   }
   require(!stream.capture->is_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  if (auto* call = std::get_if<device::LibraryCall>(&operation)) call->device = stream.queue.device;
   const auto* kernel = std::get_if<KernelOperation>(&operation);
   if (kernel != nullptr && kernel->call.may_start_early) make_programmatic(stream.frontier);
   Node* node = stream.capture->graph->add(std::move(operation), stream.frontier);

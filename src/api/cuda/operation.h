@@ -53,6 +53,11 @@ struct FreeOperation {
   CUdeviceptr address = 0;
 };
 
+/// A rank's part in collectives. Each run of a graph takes the next place in their order.
+struct ExchangeOperation {
+  std::function<void(device::Stream& queue)> submit;
+};
+
 // The last two are only ever in a graph.
 
 struct ChildOperation {
@@ -69,7 +74,7 @@ struct ConditionalOperation {
 using Operation =
     std::variant<EmptyOperation, KernelOperation, CopyOperation, device::Fill, device::LibraryCall,
                  HostOperation, BatchOperation, WaitOperation, RecordOperation, AllocateOperation,
-                 FreeOperation, ChildOperation, ConditionalOperation>;
+                 FreeOperation, ExchangeOperation, ChildOperation, ConditionalOperation>;
 
 /// Submits it to the device or, if the stream is being captured, adds it to the graph.
 void enqueue(Stream& stream, Operation operation);

@@ -140,17 +140,17 @@ constexpr size_t kOldPropertiesBytes = 1032;
 
 template <bool kIsOld>
 void get_properties(cudaDeviceProp* properties, int ordinal) {
-  require_device(ordinal);
+  const unsigned index = device_index(ordinal);
   auto* bytes = reinterpret_cast<std::byte*>(&at(properties));
   std::memset(bytes, 0, kIsOld ? kOldPropertiesBytes : sizeof(cudaDeviceProp));
   the_gpu().title.copy(properties->name, sizeof properties->name - 1);
-  properties->uuid = device_uuid();
+  properties->uuid = device_uuid(index);
   properties->totalGlobalMem = the_gpu().dram.share(the_gpu().dram.usable).count();
 
   size_t offset = offsetof(cudaDeviceProp, sharedMemPerBlock);
   for (const Field& field : kFields) {
     if (field.is_old && !kIsOld) continue;
-    const int64_t value = device_attribute(field.attribute);
+    const int64_t value = device_attribute(field.attribute, index);
     offset = round_up(offset, field.bytes);
     std::memcpy(bytes + offset, &value, field.bytes);
     offset += field.bytes;

@@ -1,5 +1,7 @@
 #include "api/cuda/stream.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "api/cuda/memory/pool.h"
@@ -17,10 +19,7 @@ Stream* add_stream(Context& context, unsigned flags) {
       std::make_shared<Stream>(Stream{.context = &context, .flags = flags})));
 }
 
-Stream& legacy_stream() {
-  Context& context = current_context();
-  return context.streams.empty() ? *add_stream(context, 0) : *context.streams.front();
-}
+Stream& legacy_stream() { return legacy_stream_of(current_context()); }
 
 Stream& per_thread_stream() {
   // Never destroyed, since a thread's other variables may use the API as they are.
@@ -77,8 +76,7 @@ void get_flags(Stream* stream, unsigned* flags) { at(flags) = stream_of(stream).
 void get_id(Stream* stream, uint64_t* id) { at(id) = stream_of(stream).queue.id + 1; }
 
 void get_device(Stream* stream, int* ordinal) {
-  stream_of(stream);
-  at(ordinal) = 0;
+  at(ordinal) = ordinal_of_device(stream_of(stream).queue.device);
 }
 
 void get_context(Stream* stream, Context** context) { at(context) = stream_of(stream).context; }
@@ -129,7 +127,9 @@ void add_callback(CUstream handle, CUstreamCallback callback, void* data, unsign
   stream.forbid_capture();
   call_program(
       stream.ordered_queue(),
-      [=] { callback(handle, static_cast<CUresult>(fault_status()), data); },
+      [=, device = stream.queue.device] {
+        callback(handle, static_cast<CUresult>(fault_status(device)), data);
+      },
       reinterpret_cast<const void*>(callback));
 }
 
@@ -182,6 +182,17 @@ Stream& stream_of(const void* handle) {
   return handle == CU_STREAM_PER_THREAD ? per_thread_stream() : Streams::get(handle);
 }
 
+Stream& legacy_stream_of(Context& context) {
+  return context.streams.empty() ? *add_stream(context, 0) : *context.streams.front();
+}
+
+void require_stream_on(unsigned device, const Stream& stream, const char* what) {
+  if (stream.queue.device == device) return;
+  refuse(CUDA_ERROR_INVALID_HANDLE,
+         fmt::format("{} is on device {}, and cannot be put in a stream of device {}", what, device,
+                     stream.queue.device));
+}
+
 Capture* Stream::implicit_capture() const {
   if (!is_legacy()) return nullptr;
   for (const auto& other : context->streams) {
@@ -203,7 +214,13 @@ void Stream::synchronise() {
   forbid_capture();
   // The wait is the host's alone: work that other threads submit meanwhile does not follow it.
   device::Stream host{.awaited = last_tasks_for(*this)};
-  api::synchronise(the_device().mark(host));
+  api::synchronise(the_device().mark(host), queue.device);
+}
+
+void Stream::follow(Stream& other) {
+  const std::vector<device::TaskRef> tasks = last_tasks_for(other);
+  std::ranges::copy(tasks, std::back_inserter(ordered_queue().awaited));
+  the_device().mark(queue);
 }
 
 void Stream::forbid_capture() const {

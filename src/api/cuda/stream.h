@@ -7,6 +7,7 @@
 namespace warpglass::api {
 
 struct Node;
+struct SharedEvent;
 
 /// One run of stream capture, which events may spread over several streams.
 struct Capture {
@@ -33,7 +34,7 @@ struct Frontier {
 
 struct Stream {
   Context* context = &current_context();
-  device::Stream queue = the_device().make_stream();
+  device::Stream queue = device_at(context->device).make_stream();
   unsigned flags = 0;
   LaunchAttributes attributes;
   bool is_destroyed = false;
@@ -45,6 +46,8 @@ struct Stream {
   /// The queue, once it has been told to wait as the rules of the legacy stream demand.
   device::Stream& ordered_queue();
   void synchronise();
+  /// Makes it wait for all that work in the other would wait for.
+  void follow(Stream& other);
   /// Refuses a call that cannot be captured.
   void forbid_capture() const;
   /// If this is the legacy stream, a capture in a stream that it would have to wait for; else null.
@@ -54,7 +57,9 @@ struct Stream {
 struct Event {
   unsigned flags = 0;
   uint64_t context = current_context().id;
-  device::TaskRef task;  ///< Null until it is recorded.
+  unsigned device = current_context().device;
+  device::TaskRef task;                 ///< Null until it is recorded.
+  std::shared_ptr<SharedEvent> shared;  ///< If other processes may hold it.
 
   bool is_captured = false;        ///< Whether it was last recorded during a capture,
   std::weak_ptr<Capture> capture;  ///< that capture, until it ends,
@@ -66,6 +71,10 @@ using Events = Registry<Event>;
 
 /// The stream of a handle, which may be one of the default streams'.
 Stream& stream_of(const void* handle);
+Stream& legacy_stream_of(Context& context);
+
+/// Refuses, and tells the user why, unless the stream is on the device of `what`.
+void require_stream_on(unsigned device, const Stream& stream, const char* what);
 
 void record_event(Event* event, Stream& stream, unsigned flags);
 

@@ -51,22 +51,23 @@ template <class Word>
 void submit_wait(device::Stream& queue, const Step& step) {
   const device::Region region = word_of(step);
   const auto wanted = static_cast<Word>(step.waitValue.value64);
-  the_device().wait_for_value(queue, region.address, [region, wanted, how = step.waitValue.flags] {
-    const Word found = std::atomic_ref(*reinterpret_cast<Word*>(region.host)).load();
-    switch (how) {
-      case CU_STREAM_WAIT_VALUE_EQ: return found == wanted;
-      case CU_STREAM_WAIT_VALUE_AND: return (found & wanted) != 0;
-      case CU_STREAM_WAIT_VALUE_NOR: return static_cast<Word>(~(found | wanted)) != 0;
-      default: return static_cast<std::make_signed_t<Word>>(found - wanted) >= 0;
-    }
-  });
-  the_device().hand_over(queue, {device::Handover::Kind::ValueSeen, region, {sizeof(Word)}});
+  device_of(queue).wait_for_value(
+      queue, region.address, [region, wanted, how = step.waitValue.flags] {
+        const Word found = std::atomic_ref(*reinterpret_cast<Word*>(region.host)).load();
+        switch (how) {
+          case CU_STREAM_WAIT_VALUE_EQ: return found == wanted;
+          case CU_STREAM_WAIT_VALUE_AND: return (found & wanted) != 0;
+          case CU_STREAM_WAIT_VALUE_NOR: return static_cast<Word>(~(found | wanted)) != 0;
+          default: return static_cast<std::make_signed_t<Word>>(found - wanted) >= 0;
+        }
+      });
+  device_of(queue).hand_over(queue, {device::Handover::Kind::ValueSeen, region, {sizeof(Word)}});
 }
 
 void submit_write(device::Stream& queue, const Step& step) {
   const std::string bytes(reinterpret_cast<const char*>(&step.writeValue.value64),
                           word_bytes(step));
-  the_device().write_value(queue, {word_of(step), {bytes.size()}, bytes});
+  device_of(queue).write_value(queue, {word_of(step), {bytes.size()}, bytes});
 }
 
 void enqueue_batch(Stream* stream, unsigned count, Step* steps, unsigned flags) {

@@ -327,6 +327,7 @@ void trace(device::Stream& queue, Operation operation,
       [&](auto& record) {
         std::tie(record.context, record.stream, record.correlation) =
             std::tuple(1, queue.id, correlation);
+        record.device = ordinal_of_device(queue.device);
       },
       work.record);
   submit(std::move(operation));

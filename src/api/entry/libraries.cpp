@@ -24,7 +24,7 @@ struct Library {
 };
 
 // clang-format off
-const std::array<Library, 7> kLibraries{{
+const std::array<Library, 8> kLibraries{{
     {"cublas",      7,    1,    1,    3,   15,   13},
     {"cudnn",    2000, 2000, 1001, 4003, 3000, 5000},
     {"cufft",       4,    1,    7,    2,   16,    6},
@@ -32,6 +32,7 @@ const std::array<Library, 7> kLibraries{{
     {"cusolver",    3,    1,    1,    2,    9,    6},
     {"cusparse",    3,    3,    1,    2,   10,    6},
     {"cupti",       1,    1,   15,    8,   27,  999},
+    {"nccl",        4,    4,    1,    1,    5,    1},
 }};
 // clang-format on
 

@@ -24,12 +24,19 @@ constexpr int kOwnStatus = 1 << 16;  ///< Tells NVML's statuses from those of sh
 constexpr double kMilliwattsPerWatt = 1e3;
 
 unsigned users = 0;
-const int kDevice = 0;
+const std::array<char, exec::kMostDevices> kHandles{};
 
 void expect(bool condition, Status otherwise) { require(condition, kOwnStatus + otherwise); }
 
+unsigned index_of(const void* device) {
+  const uintptr_t index =
+      reinterpret_cast<uintptr_t>(device) - reinterpret_cast<uintptr_t>(kHandles.data());
+  expect(index < device_count(), InvalidArgument);
+  return index;
+}
+
 const gpu::Description& gpu_of(const void* device) {
-  expect(device == &kDevice, InvalidArgument);
+  index_of(device);
   return the_gpu();
 }
 
@@ -41,7 +48,7 @@ void write_text(char* buffer, unsigned size, const std::string& text) {
 
 void initialise() { ++users; }
 void shut_down() { --users; }
-void get_count(unsigned* count) { at(count) = 1; }
+void get_count(unsigned* count) { at(count) = device_count(); }
 void get_cuda_version(int* version) { at(version) = kApiVersion; }
 void get_driver_version(char* text, unsigned size) {
   write_text(text, size, identity::kDriverVersion);
@@ -52,29 +59,32 @@ void get_own_version(char* text, unsigned size) {
 }
 
 void get_by_index(unsigned index, const void** device) {
-  expect(index == 0, InvalidArgument);
-  at(device) = &kDevice;
+  expect(index < device_count(), InvalidArgument);
+  at(device) = &kHandles[index];
 }
 
 void get_by_uuid(const char* uuid, const void** device) {
-  expect(&at(uuid) == identity::uuid_text(), NotFound);
-  at(device) = &kDevice;
+  unsigned index = 0;
+  while (index < device_count() && &at(uuid) != identity::uuid_text(index)) ++index;
+  expect(index < device_count(), NotFound);
+  get_by_index(index, device);
 }
 
 void get_by_bus_id(const char* id, const void** device) {
-  const std::optional<bool> is_own = identity::is_own_bus_id(&at(id));
-  expect(is_own.has_value(), InvalidArgument);
-  expect(*is_own, NotFound);
-  at(device) = &kDevice;
+  const std::optional<unsigned> index = identity::index_at_bus_id(&at(id));
+  expect(index.has_value(), InvalidArgument);
+  expect(*index < device_count(), NotFound);
+  get_by_index(*index, device);
 }
+
+void get_index(const void* device, unsigned* index) { at(index) = index_of(device); }
 
 void get_name(const void* device, char* text, unsigned size) {
   write_text(text, size, gpu_of(device).title);
 }
 
 void get_uuid(const void* device, char* text, unsigned size) {
-  gpu_of(device);
-  write_text(text, size, identity::uuid_text());
+  write_text(text, size, identity::uuid_text(index_of(device)));
 }
 
 void get_zero(const void* device, unsigned* value) {
@@ -90,11 +100,11 @@ struct MemoryInfo {
   uint64_t used;
 };
 
-/// Each process has a device of its own, so this is the caller's use alone.
+/// Each process counts its own allocations, so this is the caller's use alone.
 void get_memory(const void* device, MemoryInfo* info) {
   const gpu::Dram& dram = gpu_of(device).dram;
   const uint64_t total = dram.share(dram.listed).count();
-  const Bytes allocated = the_device().memory().used();
+  const Bytes allocated = device_at(index_of(device)).memory().used();
   // A process that has allocated nothing is taken to have no context either.
   const Bytes free =
       (allocated > Bytes() ? dram.allocatable() : dram.share(dram.usable)) - allocated;
@@ -129,10 +139,10 @@ struct PciInfo {
 };
 
 void get_pci(const void* device, PciInfo* info) {
-  gpu_of(device);
-  at(info) = {.bus = 1};
-  write_text(info->short_id, sizeof info->short_id, identity::kBusId);
-  write_text(info->long_id, sizeof info->long_id, identity::kLongBusId);
+  const unsigned index = index_of(device);
+  at(info) = {.bus = identity::bus_of(index)};
+  write_text(info->short_id, sizeof info->short_id, identity::bus_id(index));
+  write_text(info->long_id, sizeof info->long_id, identity::long_bus_id(index));
 }
 
 void get_capability(const void* device, unsigned* major, unsigned* minor) {
@@ -193,8 +203,8 @@ const Bindings kBindings{
     bind<get_by_bus_id>("nvmlDeviceGetHandleByPciBusId", "nvmlDeviceGetHandleByPciBusId_v2"),
     bind<get_name>("nvmlDeviceGetName"),
     bind<get_uuid>("nvmlDeviceGetUUID"),
-    bind<get_zero>("nvmlDeviceGetIndex", "nvmlDeviceGetMinorNumber", "nvmlDeviceGetComputeMode",
-                   "nvmlDeviceGetMultiGpuBoard"),
+    bind<get_index>("nvmlDeviceGetIndex", "nvmlDeviceGetMinorNumber"),
+    bind<get_zero>("nvmlDeviceGetComputeMode", "nvmlDeviceGetMultiGpuBoard"),
     bind<get_no_processes>("nvmlDeviceGetComputeRunningProcesses_v3",
                            "nvmlDeviceGetGraphicsRunningProcesses_v3"),
     bind<get_memory>("nvmlDeviceGetMemoryInfo"),

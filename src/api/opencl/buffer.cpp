@@ -24,7 +24,9 @@ cl_mem create_buffer_with_properties(cl_context context, const cl_mem_properties
   require(size > 0 && Bytes(size) <= max_allocation(), CL_INVALID_BUFFER_SIZE);
   buffer->size = size;
   buffer->address =
-      buffer->storage.emplace(Bytes(size), exec::MemoryKind::Device, "clCreateBuffer").address();
+      buffer->storage
+          .emplace(*buffer->context, Bytes(size), exec::MemoryKind::Device, "clCreateBuffer")
+          .address();
   if ((flags & CL_MEM_USE_HOST_PTR) != 0)
     buffer->host_pointer = static_cast<std::byte*>(host_pointer);
   if (host_pointer != nullptr) upload(buffer->address, {}, host_pointer, {}, {size});
@@ -81,8 +83,8 @@ void set_destructor_callback(cl_mem handle, void (*callback)(cl_mem, void*), voi
 
 }  // namespace
 
-Storage::Storage(Bytes size, exec::MemoryKind kind, const char* label)
-    : allocation_(api::the_device().memory().allocate(size, kind, label)) {
+Storage::Storage(const Context& context, Bytes size, exec::MemoryKind kind, const char* label)
+    : allocation_(device_at(context.home()).memory().allocate(size, kind, label)) {
   require(allocation_ != nullptr, CL_MEM_OBJECT_ALLOCATION_FAILURE);
 }
 
@@ -91,7 +93,7 @@ Storage::~Storage() { api::the_device().memory().free(allocation_->address); }
 std::byte* Memory::host_copy() {
   if (host_pointer != nullptr) return host_pointer;
   if (parent) return parent->host_copy() + offset;
-  if (!staging) staging.emplace(Bytes(size), exec::MemoryKind::Pinned, "mapped memory");
+  if (!staging) staging.emplace(*context, Bytes(size), exec::MemoryKind::Pinned, "mapped memory");
   return reinterpret_cast<std::byte*>(staging->address());
 }
 

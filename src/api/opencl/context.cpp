@@ -1,15 +1,18 @@
 // Contexts and samplers.
 
+#include <algorithm>
 #include <array>
 
 #include "api/opencl/entry.h"
+#include "api/system.h"
 
 namespace warpglass::api::opencl {
 namespace {
 
 using Notify = void (*)(const char*, const void*, size_t, void*);
 
-cl_context make_context(const cl_context_properties* properties, Notify notify, void* data) {
+cl_context make_context(const cl_context_properties* properties,
+                        const std::vector<cl_device_id>& devices, Notify notify, void* data) {
   require(notify != nullptr || data == nullptr);
   const auto context = std::make_shared<Context>();
   context->properties = read_properties(
@@ -18,6 +21,12 @@ cl_context make_context(const cl_context_properties* properties, Notify notify, 
           require(reinterpret_cast<cl_platform_id>(value) == the_platform(), CL_INVALID_PLATFORM);
         return name == CL_CONTEXT_PLATFORM || name == CL_CONTEXT_INTEROP_USER_SYNC;
       });
+  for (cl_device_id device : devices) {
+    if (std::ranges::count(context->devices, device) > 0) continue;
+    context->devices.push_back(device);
+    if (index_of(device) != context->home())
+      device_at(index_of(device)).memory().set_peer_access(context->home(), true);
+  }
   return context->publish();
 }
 
@@ -25,21 +34,20 @@ cl_context create_context(const cl_context_properties* properties, cl_uint count
                           const cl_device_id* devices, Notify notify, void* data) {
   require(count > 0 && devices != nullptr);
   for (cl_uint i = 0; i < count; ++i) check_device(devices[i]);
-  return make_context(properties, notify, data);
+  return make_context(properties, {devices, devices + count}, notify, data);
 }
 
 cl_context create_context_from_type(const cl_context_properties* properties, cl_device_type type,
                                     Notify notify, void* data) {
-  check_device_type(type);
-  return make_context(properties, notify, data);
+  return make_context(properties, devices_of_type(type), notify, data);
 }
 
 Info context_info(cl_context handle, cl_context_info name) {
   const Context& context = Context::of(handle);
   switch (name) {
     case CL_CONTEXT_REFERENCE_COUNT: return context.references();
-    case CL_CONTEXT_NUM_DEVICES: return cl_uint{1};
-    case CL_CONTEXT_DEVICES: return the_device();
+    case CL_CONTEXT_NUM_DEVICES: return static_cast<cl_uint>(context.devices.size());
+    case CL_CONTEXT_DEVICES: return context.devices;
     case CL_CONTEXT_PROPERTIES: return context.properties;
     default: unknown_query();
   }

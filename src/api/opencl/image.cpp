@@ -148,7 +148,9 @@ void write_descriptor(Memory& image, const Order& order, const DataType& type) {
     texture.sampler.filters_texels = index >= kSamplerModes;
     std::memcpy(&bytes[kTextureBytes * (index + 1)], &texture, sizeof texture);
   }
-  upload(image.descriptor.emplace(Bytes(bytes.size()), exec::MemoryKind::Device, "image descriptor")
+  upload(image.descriptor
+             .emplace(*image.context, Bytes(bytes.size()), exec::MemoryKind::Device,
+                      "image descriptor")
              .address(),
          {}, bytes.data(), {}, {bytes.size()});
 }
@@ -181,7 +183,8 @@ cl_mem create_image_with_properties(cl_context context, const cl_mem_properties*
     image->address = image->parent->address;
   } else {
     image->address =
-        image->storage.emplace(Bytes(image->size), exec::MemoryKind::Device, "clCreateImage")
+        image->storage
+            .emplace(*image->context, Bytes(image->size), exec::MemoryKind::Device, "clCreateImage")
             .address();
   }
   if ((flags & CL_MEM_USE_HOST_PTR) != 0)

@@ -288,7 +288,7 @@ void enqueue_range(cl_command_queue queue_handle, cl_kernel handle, cl_uint dime
   kernel.function->kernel().require_supported();
   if (call.grid.count() > 0) {
     command.submit = [call = std::move(call)](device::Stream& stream) {
-      api::the_device().launch(stream, call);
+      device_of(stream).launch(stream, call);
     };
   }
   enqueue(queue, std::move(command), {count, list, event});

@@ -13,7 +13,7 @@ using Triple = std::array<size_t, 3>;
 /// An allocation that is freed with its owner.
 class Storage {
  public:
-  Storage(Bytes size, exec::MemoryKind kind, const char* label);
+  Storage(const Context& context, Bytes size, exec::MemoryKind kind, const char* label);
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;

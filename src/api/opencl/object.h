@@ -87,15 +87,20 @@ class Kind : public Object {
 };
 
 cl_platform_id the_platform();
-cl_device_id the_device();
-inline void check_device(cl_device_id device) {
-  require(device == the_device(), CL_INVALID_DEVICE);
-}
-/// Fails unless the type is a valid one that includes the device.
-void check_device_type(cl_device_type type);
+/// Those that CUDA_VISIBLE_DEVICES leaves.
+const std::vector<cl_device_id>& all_devices();
+/// Fails unless it is one of them.
+unsigned index_of(cl_device_id device);
+inline void check_device(cl_device_id device) { index_of(device); }
+/// Fails unless the type is a valid one that includes a device.
+std::vector<cl_device_id> devices_of_type(cl_device_type type);
 
 struct Context : Kind<Context, cl_context, CL_INVALID_CONTEXT> {
   std::vector<cl_context_properties> properties;
+  /// The first holds the context's buffers and programs, and the others have access to it.
+  std::vector<cl_device_id> devices;
+
+  unsigned home() const { return index_of(devices.front()); }
 };
 
 struct Sampler : Kind<Sampler, cl_sampler, CL_INVALID_SAMPLER> {

@@ -1,10 +1,11 @@
-// The one platform and its one device.
+// The one platform and its devices.
 
 #include <fmt/ranges.h>
 
 #include "api/opencl/capabilities.h"
 #include "api/opencl/entry.h"
 #include "api/opencl/xe_extension.h"
+#include "api/visible_devices.h"
 
 namespace warpglass::api::opencl {
 namespace {
@@ -34,15 +35,20 @@ void check_platform(cl_platform_id platform) {
   require(platform == nullptr || platform == the_platform(), CL_INVALID_PLATFORM);
 }
 
+Handle* device_handles() {
+  static std::array<Handle, exec::kMostDevices> handles;
+  return handles.data();
+}
+
 template <class Id>
-void list_one(Id only, cl_uint capacity, Id* list, cl_uint* count) {
+void list_all(const std::vector<Id>& all, cl_uint capacity, Id* list, cl_uint* count) {
   require((list != nullptr || count != nullptr) && (list == nullptr || capacity > 0));
-  if (list != nullptr) *list = only;
-  if (count != nullptr) *count = 1;
+  if (list != nullptr) std::copy_n(all.begin(), std::min<size_t>(all.size(), capacity), list);
+  if (count != nullptr) *count = all.size();
 }
 
 void get_platforms(cl_uint capacity, cl_platform_id* list, cl_uint* count) {
-  list_one(the_platform(), capacity, list, count);
+  list_all({the_platform()}, capacity, list, count);
 }
 
 void get_devices(cl_platform_id platform, cl_device_type type, cl_uint capacity, cl_device_id* list,
@@ -50,8 +56,7 @@ void get_devices(cl_platform_id platform, cl_device_type type, cl_uint capacity,
   check_platform(platform);
   require((list != nullptr || count != nullptr) && (list == nullptr || capacity > 0));
   if (count != nullptr) *count = 0;
-  check_device_type(type);
-  list_one(the_device(), capacity, list, count);
+  list_all(devices_of_type(type), capacity, list, count);
 }
 
 Info platform_info(cl_platform_id platform, cl_platform_info name) {
@@ -248,15 +253,28 @@ cl_platform_id the_platform() {
   return reinterpret_cast<cl_platform_id>(&handle);
 }
 
-cl_device_id the_device() {
-  static Handle handle;
-  return reinterpret_cast<cl_device_id>(&handle);
+const std::vector<cl_device_id>& all_devices() {
+  static const auto& devices = *new std::vector<cl_device_id>([] {
+    std::vector<cl_device_id> listed;
+    // The only device may be another vendor's, which the variable would not hide.
+    for (const unsigned index : device_count() == 1 ? std::vector{0U} : read_visible_devices())
+      listed.push_back(reinterpret_cast<cl_device_id>(device_handles() + index));
+    return listed;
+  }());
+  return devices;
 }
 
-void check_device_type(cl_device_type type) {
+unsigned index_of(cl_device_id device) {
+  require(std::ranges::count(all_devices(), device) > 0, CL_INVALID_DEVICE);
+  return reinterpret_cast<Handle*>(device) - device_handles();
+}
+
+std::vector<cl_device_id> devices_of_type(cl_device_type type) {
   require(type == CL_DEVICE_TYPE_ALL || (type != 0 && type < 2 * CL_DEVICE_TYPE_CUSTOM),
           CL_INVALID_DEVICE_TYPE);
-  require((type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_DEFAULT)) != 0, CL_DEVICE_NOT_FOUND);
+  require((type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_DEFAULT)) != 0 && !all_devices().empty(),
+          CL_DEVICE_NOT_FOUND);
+  return (type & CL_DEVICE_TYPE_GPU) != 0 ? all_devices() : std::vector{all_devices().front()};
 }
 
 std::vector<std::string> extensions() {

@@ -120,7 +120,7 @@ bool build(Program& program, const Request& request, cl_program_binary_type type
       if (type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE) executable = make_executable(bitcode);
     }
     if (type == CL_PROGRAM_BINARY_TYPE_EXECUTABLE)
-      program.module = std::make_shared<device::Module>(api::the_device(),
+      program.module = std::make_shared<device::Module>(device_at(program.context->home()),
                                                         device::Code{{std::move(executable.ptx)}});
     program.kernels = std::move(executable.kernels);
     program.bitcode = std::move(bitcode);
@@ -203,11 +203,12 @@ Info program_info(const Program& program, cl_program_info name) {
   switch (name) {
     case CL_PROGRAM_REFERENCE_COUNT: return program.references();
     case CL_PROGRAM_CONTEXT: return program.context->handle();
-    case CL_PROGRAM_NUM_DEVICES: return cl_uint{1};
-    case CL_PROGRAM_DEVICES: return the_device();
+    case CL_PROGRAM_NUM_DEVICES: return static_cast<cl_uint>(program.context->devices.size());
+    case CL_PROGRAM_DEVICES: return program.context->devices;
     case CL_PROGRAM_SOURCE: return program.source.value_or("");
     case CL_PROGRAM_IL: return std::vector<char>();
-    case CL_PROGRAM_BINARY_SIZES: return binary_of(program).size();
+    case CL_PROGRAM_BINARY_SIZES:
+      return std::vector<size_t>(program.context->devices.size(), binary_of(program).size());
     case CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT:
     case CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT: return cl_bool{CL_FALSE};
     default: break;
@@ -227,10 +228,13 @@ void get_program_info(cl_program handle, cl_program_info name, size_t size, void
   if (name != CL_PROGRAM_BINARIES)
     return program_info(program, name).deliver(size, value, actual_size);
   // Here the caller supplies the pointers, and the answer goes where they point.
-  require(value == nullptr || size >= sizeof(char*));
-  if (actual_size != nullptr) *actual_size = sizeof(char*);
-  char* const target = value != nullptr ? *static_cast<char**>(value) : nullptr;
-  if (target != nullptr) std::ranges::copy(binary_of(program), target);
+  const size_t count = program.context->devices.size();
+  require(value == nullptr || size >= count * sizeof(char*));
+  if (actual_size != nullptr) *actual_size = count * sizeof(char*);
+  for (size_t i = 0; value != nullptr && i < count; ++i) {
+    if (char* const target = static_cast<char**>(value)[i])
+      std::ranges::copy(binary_of(program), target);
+  }
 }
 
 Info build_info(cl_program handle, cl_device_id device, cl_program_build_info name) {

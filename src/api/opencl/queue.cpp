@@ -75,7 +75,7 @@ void submit(Pending pending) {
   std::optional<device::Stream> own;
   if ((queue.flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0 && !awaits_all &&
       api::the_device().is_checked()) {
-    own = api::the_device().make_stream();
+    own = device_of(queue.stream).make_stream();
     own->awaited = {queue.last_barrier};
   }
   device::Stream& stream = own ? *own : queue.stream;
@@ -114,7 +114,10 @@ void wait_for(const std::shared_ptr<Event>& event) {
   api::the_device().synchronise(event->end);
 }
 
-void check_for_fault() { require(!api::the_device().fault(), CL_OUT_OF_RESOURCES); }
+void check_for_fault(const Context& context) {
+  for (cl_device_id device : context.devices)
+    require(!device_at(index_of(device)).fault(), CL_OUT_OF_RESOURCES);
+}
 
 Events held_in(const Queue& queue) {
   Events events;
@@ -129,7 +132,9 @@ cl_command_queue make_queue(cl_context context, cl_device_id device,
                             std::vector<cl_queue_properties> properties) {
   const auto queue = std::make_shared<Queue>();
   queue->context = Context::of(context).share();
-  check_device(device);
+  require(std::ranges::count(queue->context->devices, device) > 0, CL_INVALID_DEVICE);
+  queue->device_handle = device;
+  queue->stream = device_at(index_of(device)).make_stream();
   require(flags < 2 * CL_QUEUE_ON_DEVICE_DEFAULT);
   require(flags < CL_QUEUE_ON_DEVICE, CL_INVALID_QUEUE_PROPERTIES);
   queue->flags = flags;
@@ -158,7 +163,7 @@ Info queue_info(cl_command_queue handle, cl_command_queue_info name) {
   const Queue& queue = Queue::of(handle);
   switch (name) {
     case CL_QUEUE_CONTEXT: return queue.context->handle();
-    case CL_QUEUE_DEVICE: return the_device();
+    case CL_QUEUE_DEVICE: return queue.device_handle;
     case CL_QUEUE_REFERENCE_COUNT: return queue.references();
     case CL_QUEUE_PROPERTIES: return queue.flags;
     case CL_QUEUE_PROPERTIES_ARRAY: return queue.properties;
@@ -174,7 +179,7 @@ void finish(cl_command_queue handle) {
   const std::shared_ptr<Queue> queue = Queue::of(handle).share();
   for (const auto& event : held_in(*queue)) wait_for(event);
   api::the_device().synchronise(queue->stream.last);
-  check_for_fault();
+  check_for_fault(*queue->context);
 }
 
 Events events_in(cl_uint count, const cl_event* list, cl_int status) {
@@ -277,7 +282,7 @@ cl_int Event::status() const {
   if (is_held) return queue ? CL_QUEUED : CL_SUBMITTED;
   if (error != CL_SUCCESS) return error;
   if (!device::is_done(end)) return device::is_done(begin) ? CL_RUNNING : CL_SUBMITTED;
-  return queue && api::the_device().fault() ? CL_OUT_OF_RESOURCES : CL_COMPLETE;
+  return queue && device_of(queue->stream).fault() ? CL_OUT_OF_RESOURCES : CL_COMPLETE;
 }
 
 void enqueue(Queue& queue, Command command, Dependencies dependencies) {
@@ -305,7 +310,7 @@ void enqueue(Queue& queue, Command command, Dependencies dependencies) {
   if (blocks) {
     wait_for(event);
     require(event->error == CL_SUCCESS, event->error);
-    check_for_fault();
+    check_for_fault(*queue.context);
   }
   if (dependencies.event != nullptr) *dependencies.event = event->publish();
 }

@@ -13,7 +13,8 @@ struct Queue : Kind<Queue, cl_command_queue, CL_INVALID_COMMAND_QUEUE> {
   std::shared_ptr<Context> context;
   cl_command_queue_properties flags = 0;
   std::vector<cl_queue_properties> properties;
-  device::Stream stream = api::the_device().make_stream();
+  cl_device_id device_handle = nullptr;
+  device::Stream stream;
   std::weak_ptr<Event> blocker;  ///< The latest command that all later ones must follow.
   device::TaskRef last_barrier;
 };

@@ -125,7 +125,7 @@ Command copying(cl_command_type type, const Region& to, const Region& from, cons
                 bool is_awaited) {
   if (extent.width == 0) return {type};
   return {type, [copy = device::Copy{to, from, extent, nullptr, is_awaited}](
-                    device::Stream& stream) { api::the_device().copy(stream, copy); }};
+                    device::Stream& stream) { device_of(stream).copy(stream, copy); }};
 }
 
 void transfer(cl_command_queue queue, cl_command_type type, const Side& to, const Side& from,
@@ -226,7 +226,7 @@ void fill(cl_command_queue queue, cl_command_type type, const Side& target, std:
           Dependencies dependencies) {
   if (target.extent.width == 0) return enqueue(Queue::of(queue), {type}, dependencies);
   auto submit = [fill = device::Fill{target.region, target.extent, std::move(pattern)}](
-                    device::Stream& stream) { api::the_device().fill(stream, fill); };
+                    device::Stream& stream) { device_of(stream).fill(stream, fill); };
   enqueue(Queue::of(queue), {type, std::move(submit), {target.memory}}, dependencies);
 }
 
@@ -260,7 +260,7 @@ void* map(cl_command_queue queue, cl_command_type type, const Side& on_device, c
   command.submit = [copy = std::move(command.submit), region = on_device.region,
                     extent = on_device.extent, writes](device::Stream& stream) {
     if (copy) copy(stream);
-    api::the_device().hand_over(stream, {device::Handover::Kind::Mapped, region, extent, writes});
+    device_of(stream).hand_over(stream, {device::Handover::Kind::Mapped, region, extent, writes});
   };
   command.uses = {on_device.memory};
   command.blocks = blocks != CL_FALSE;
@@ -312,7 +312,7 @@ void unmap(cl_command_queue queue, cl_mem handle, void* pointer, cl_uint count,
                                              mapping.extent, is_hosts_own)
                                    : Command{kType};
   command.submit = [copy = std::move(command.submit), mapping](device::Stream& stream) {
-    api::the_device().hand_over(stream, {device::Handover::Kind::Unmapped, mapping.on_device,
+    device_of(stream).hand_over(stream, {device::Handover::Kind::Unmapped, mapping.on_device,
                                          mapping.extent, mapping.writes});
     if (copy) copy(stream);
   };

@@ -66,7 +66,7 @@ bool is_ours(const char* path) {
 bool is_known_library(const char* path) {
   for (const char* name :
        {"libcudart", "libcublas", "libcudnn.", "libcudnn-", "libcufft.", "libcufft-", "libcurand",
-        "libcusolver", "libcusparse", "libcupti", "libnvrtc.", "libnvJitLink"}) {
+        "libcusolver", "libcusparse", "libcupti", "libnccl.", "libnvrtc.", "libnvJitLink"}) {
     if (starts_with(::basename(path), name)) return true;
   }
   return false;

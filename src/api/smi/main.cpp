@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <sstream>
 #include <vector>
 
@@ -19,16 +20,16 @@ struct Field {
   std::string unit;
 };
 
-std::vector<Field> fields() {
+std::vector<Field> fields(unsigned index) {
   const gpu::Description& gpu = the_gpu();
   const auto whole = [](double value) { return fmt::format("{:.0f}", value); };
   const Bytes listed = gpu.dram.share(gpu.dram.listed);
   std::vector<Field> known{
       {{"name", "gpu_name"}, gpu.title},
-      {{"index"}, "0"},
-      {{"count"}, "1"},
-      {{"uuid", "gpu_uuid"}, identity::uuid_text()},
-      {{"pci.bus_id", "gpu_bus_id"}, identity::kLongBusId},
+      {{"index"}, std::to_string(index)},
+      {{"count"}, std::to_string(device_count())},
+      {{"uuid", "gpu_uuid"}, identity::uuid_text(index)},
+      {{"pci.bus_id", "gpu_bus_id"}, identity::long_bus_id(index)},
       {{"driver_version"}, identity::kDriverVersion},
       {{"compute_cap"}, fmt::format("{}.{}", gpu.limits.compute_major, gpu.limits.compute_minor)},
       {{"compute_mode"}, "Default"},
@@ -59,8 +60,8 @@ std::vector<Field> fields() {
   return known;
 }
 
-void query(const std::string& names, const std::string& format) {
-  const std::vector<Field> known = fields();
+void query(const std::string& names, const std::string& format, unsigned index, bool is_first) {
+  const std::vector<Field> known = fields(index);
   const bool with_units = format.find("nounits") == std::string::npos;
   Words header;
   Words values;
@@ -74,8 +75,24 @@ void query(const std::string& names, const std::string& format) {
     header.push_back(field->names[0] + (has_unit ? " [" + field->unit + "]" : ""));
     values.push_back(field->value + (has_unit && with_units ? " " + field->unit : ""));
   }
-  if (format.find("noheader") == std::string::npos) fmt::print("{}\n", fmt::join(header, ", "));
+  if (is_first && format.find("noheader") == std::string::npos)
+    fmt::print("{}\n", fmt::join(header, ", "));
   fmt::print("{}\n", fmt::join(values, ", "));
+}
+
+/// Those of a list of indices, UUIDs or bus ids.
+std::vector<unsigned> devices_in(const std::string& ids) {
+  std::vector<unsigned> chosen;
+  std::istringstream list(ids);
+  for (std::string id; std::getline(list, id, ',');) {
+    for (unsigned index = 0; index < device_count(); ++index) {
+      if (id == std::to_string(index) || id == identity::uuid_text(index) ||
+          identity::index_at_bus_id(id.c_str()) == index)
+        chosen.push_back(index);
+    }
+  }
+  if (chosen.empty()) fail("No devices were found");
+  return chosen;
 }
 
 void run(const Words& words) {
@@ -91,18 +108,21 @@ void run(const Words& words) {
       value = words[++i];
     }
   }
-  if (const auto id = options.extract("--id")) {
-    if (id.mapped() != "0" && id.mapped() != identity::uuid_text()) fail("No devices were found");
-  }
+  std::vector<unsigned> chosen(device_count());
+  std::iota(chosen.begin(), chosen.end(), 0);
+  if (const auto ids = options.extract("--id")) chosen = devices_in(ids.mapped());
   if (options.contains("--query-gpu")) {
-    query(options["--query-gpu"], options["--format"]);
+    for (const unsigned index : chosen)
+      query(options["--query-gpu"], options["--format"], index, index == chosen.front());
   } else if (options.contains("-L") || options.contains("--list-gpus")) {
-    fmt::print("GPU 0: {} (UUID: {})\n", gpu.title, identity::uuid_text());
+    for (const unsigned index : chosen)
+      fmt::print("GPU {}: {} (UUID: {})\n", index, gpu.title, identity::uuid_text(index));
   } else if (options.empty() || options.contains("--version")) {
-    fmt::print(
-        "NVIDIA-SMI {0}    Driver Version: {0}    CUDA Version: 13.0\n"
-        "GPU 0: {1}, {2}, simulated by Warpglass\n",
-        identity::kDriverVersion, gpu.title, format_bytes(gpu.dram.size));
+    fmt::print("NVIDIA-SMI {0}    Driver Version: {0}    CUDA Version: 13.0\n",
+               identity::kDriverVersion);
+    for (const unsigned index : chosen)
+      fmt::print("GPU {}: {}, {}, simulated by Warpglass\n", index, gpu.title,
+                 format_bytes(gpu.dram.size));
   } else {
     fail(
         "Warpglass's nvidia-smi has no option {}; it has --query-gpu, --format, --id and "

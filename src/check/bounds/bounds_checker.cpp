@@ -174,7 +174,11 @@ Finding BoundsChecker::describe_stray(const Attempt& access, const Object* objec
       }
     } else if (intended == nullptr || intended->contains(address, access.bytes)) {
       finding.message = fmt::format("at {:#x} is {}", address, memory.describe(address));
-      if (intended != nullptr || !memory.is_device_address(address)) {
+      if (!hit && memory.find_on_any_device(address)) {
+        finding.allocation = memory.find_on_any_device(address);
+        finding.advice =
+            "launch on the device that holds the memory, or give this one access to it";
+      } else if (intended != nullptr || !memory.is_device_address(address)) {
         finding.advice =
             "pass the kernel writable memory from cudaMalloc, cudaMallocManaged or cudaMallocHost";
       }

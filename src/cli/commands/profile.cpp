@@ -94,7 +94,7 @@ class Profile : public Command {
       write_file(settings.memory_trace, device::kMemoryTraceHeader);
     }
 
-    report::ProfileBuilder builder(profile_);
+    report::ProfileBuilder builder(profile_, settings.devices);
     simulation_.run(profile_, [&](records::Entry& entry) { builder.add(entry); });
     builder.finish();
     say(report::profile_text(profile_));

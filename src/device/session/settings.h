@@ -19,6 +19,7 @@ struct Settings {
   uint64_t max_instructions = 0;  ///< Warp instructions a process; 0 is no limit.
   bool strict = false;            ///< Every access outside an allocation is a fault.
   unsigned capability = 0;        ///< What the program sees, such as 90; 0 is the GPU's own.
+  unsigned devices = 1;
 
   std::string kernel_pattern;  ///< Time only the kernels that match; empty matches all.
   std::string range;           ///< Time only launches inside this NVTX range, if it is not empty.
@@ -45,6 +46,7 @@ struct Settings {
     visit("max_instructions", self.max_instructions, Internal);
     visit("strict", self.strict, Internal);
     visit("capability", self.capability, Internal);
+    visit("devices", self.devices, Internal);
     visit("kernel_pattern", self.kernel_pattern, Internal);
     visit("range", self.range, Internal);
     visit("profiles_from_start", self.profiles_from_start, Internal);

@@ -23,12 +23,13 @@ function kernelTitle({ kernel, name, label }) {
 function timelineCard(profile, colours, choose) {
   const work = [...profile.launches, ...(profile.library_calls ?? []), ...profile.transfers];
   const hasChildren = work.some((entry) => entry.process > 0);
+  const hasDevices = work.some((entry) => entry.device > 0);
   const spans = work.map((entry) => ({
     entry,
     start: entry.start_ns,
     end: entry.start_ns + entry.time_ns,
     colour: colours.get(entry.symbol) ?? COPY_COLOUR,
-    label: `${hasChildren ? `${entry.process}: ` : ""}${entry.kernel ? "kernels" : entry.function ? "libraries" : "copies"}${entry.stream ? `, s${entry.stream}` : ""}`,
+    label: `${hasDevices ? `GPU ${entry.device}: ` : hasChildren ? `${entry.process}: ` : ""}${entry.kernel ? "kernels" : entry.function ? "libraries" : "copies"}${entry.stream ? `, s${entry.stream}` : ""}`,
   }));
   spans.sort((a, b) => a.start - b.start);
   const lanes = new Lanes({
@@ -38,7 +39,8 @@ function timelineCard(profile, colours, choose) {
     format: (time, tick) => (tick >= 1e6 ? `${time / 1e6} ms` : `${time / 1e3} µs`),
     describe: ({ entry }) =>
       `${entry.label || entry.kernel || (entry.function ? `${entry.function} ${entry.shape}, estimated` : null) || `${formatBytes(entry.bytes)} ${entry.direction.replaceAll("_", " ")}`}: ` +
-      `${formatTime(entry.time_ns)}, from ${formatTime(entry.start_ns)}`,
+      `${formatTime(entry.time_ns)}, from ${formatTime(entry.start_ns)}` +
+      (entry.wait_ns ? `, after waiting ${formatTime(entry.wait_ns)} for other ranks` : ""),
     choose: ({ entry }) => entry.kernel && choose(entry),
   });
   return card("Timeline", "half", lanes.node());

@@ -27,10 +27,7 @@ int main(int, char** argv) {
   if (mistake == "block") fill<<<1, 2048>>>(values);
   if (mistake == "instruction") ask_type<<<1, 1>>>();
   if (mistake == "dereference") return values[3];
-  if (mistake == "call") {
-    cudaIpcMemHandle_t handle;
-    cudaIpcGetMemHandle(&handle, values);
-  }
+  if (mistake == "call") cudaDestroyExternalMemory(nullptr);
   if (mistake == "spin") {
     printf("%d\n", getpid());
     fflush(stdout);

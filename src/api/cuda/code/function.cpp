@@ -104,13 +104,13 @@ void set_cache_preference(const void* function, int preference) {
 
 void get_kernel_attribute(int* value, CUfunction_attribute attribute, const void* kernel,
                           int ordinal) {
-  require_device(ordinal);
+  const OnDevice on_device(device_index(ordinal));
   get_attribute(value, attribute, kernel);
 }
 
 void set_attribute_for_device(const void* kernel, CUfunction_attribute attribute, int value,
                               int ordinal) {
-  require_device(ordinal);
+  const OnDevice on_device(device_index(ordinal));
   set_attribute(kernel, attribute, value);
 }
 
@@ -120,7 +120,7 @@ void set_kernel_attribute(CUfunction_attribute attribute, int value, const void*
 }
 
 void set_kernel_cache_preference(const void* kernel, int preference, int ordinal) {
-  require_device(ordinal);
+  const OnDevice on_device(device_index(ordinal));
   set_cache_preference(kernel, preference);
 }
 

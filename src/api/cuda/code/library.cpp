@@ -183,10 +183,11 @@ device::Module& Library::module() {
   }
   if (load_failure) refuse_load(load_failure, true, {});
   const uint64_t current = current_context().id;
-  if (context == 0 && !copies.contains(current)) context = current;
+  if (context == 0 && !copies.contains(current) && &loaded->device() == &the_device())
+    context = current;
   if (is_module || context == current) return *loaded;
   std::shared_ptr<device::Module>& copy = copies[current];
-  if (copy == nullptr) copy = std::make_shared<device::Module>(loaded);
+  if (copy == nullptr) copy = std::make_shared<device::Module>(the_device(), loaded);
   return *copy;
 }
 

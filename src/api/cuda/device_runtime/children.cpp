@@ -46,16 +46,15 @@ device::Stream& Children::stream_for(const Request& request) {
                         : knows(request.stream)          ? 0
                                                          : request.block;
   const auto [entry, is_new] = streams_.try_emplace({request.stream, copy});
-  if (is_new) entry->second = the_device().make_stream();
+  if (is_new) entry->second = device_.make_stream();
   return entry->second;
 }
 
 void Children::submit(device::Stream& stream, Request request) {
-  device::Device& device = the_device();
   pending_launches_ -= is_launch(request.work) ? 1 : 0;
-  if (device.is_checked()) device.mark(stream)->order->after.add(request.past);
+  if (device_.is_checked()) device_.mark(stream)->order->after.add(request.past);
   if (const auto* record = std::get_if<Record>(&request.work)) {
-    events_[record->event] = device.mark(stream);
+    events_[record->event] = device_.mark(stream);
   } else if (const auto* wait = std::get_if<Wait>(&request.work)) {
     stream.awaited.push_back(events_[wait->event]);
   } else {
@@ -73,11 +72,11 @@ void Children::start() {
 device::TaskRef Children::finish(device::TaskRef parent) {
   start();
   if (streams_.empty() && tail_requests_.empty()) return nullptr;
-  device::Stream tail = the_device().make_stream();
+  device::Stream tail = device_.make_stream();
   tail.last = std::move(parent);
   for (const auto& [key, stream] : std::exchange(streams_, {})) tail.awaited.push_back(stream.last);
   for (Request& request : take_in_order(tail_requests_)) submit(tail, std::move(request));
-  return the_device().mark(tail);
+  return device_.mark(tail);
 }
 
 }  // namespace warpglass::api

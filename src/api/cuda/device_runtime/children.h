@@ -25,6 +25,8 @@ class Children {
   };
   using Work = std::variant<Operation, Record, Wait>;
 
+  explicit Children(device::Device& device) : device_(device) {}
+
   Handle make_handle(uint64_t block);
   bool knows(Handle handle) const;
 
@@ -54,6 +56,7 @@ class Children {
   device::Stream& stream_for(const Request& request);
   void submit(device::Stream& stream, Request request);
 
+  device::Device& device_;
   std::vector<Request> requests_;
   std::vector<Request> tail_requests_;
   size_t pending_launches_ = 0;

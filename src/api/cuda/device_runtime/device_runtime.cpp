@@ -67,7 +67,7 @@ records::Finding finding_of(const Invocation& call, std::string_view name, int s
 class GridRuntime : public check::ParentRuntime {
  public:
   explicit GridRuntime(const device::KernelCall& parent)
-      : parent_(parent.function), limits_(parent.limits) {}
+      : parent_(parent.function), limits_(parent.limits), children_(parent_->module().device()) {}
   GridRuntime(const GridRuntime&) = delete;
   GridRuntime& operator=(const GridRuntime&) = delete;
 
@@ -479,7 +479,8 @@ void launch_parent(device::Stream& queue, device::KernelCall call) {
   const auto runtime = std::make_shared<GridRuntime>(call);
   call.runtime = runtime.get();
   const device::TaskGraph::Submission submission(the_system().tasks());
-  const device::TaskRef parent = the_device().launch(queue, std::move(call));
+  device::Device& device = call.function->module().device();
+  const device::TaskRef parent = device.launch(queue, std::move(call));
   const device::TaskRef rest =
       the_device().unfold(queue, [runtime, parent] { return runtime->finish(parent); });
   // On a GPU the children may overlap their parent.

@@ -20,6 +20,7 @@ struct TypeOf {
 
   Type operator()(const EmptyOperation& /*each*/) { return CU_GRAPH_NODE_TYPE_EMPTY; }
   Type operator()(const KernelOperation& /*each*/) { return CU_GRAPH_NODE_TYPE_KERNEL; }
+  Type operator()(const ExchangeOperation& /*each*/) { return CU_GRAPH_NODE_TYPE_KERNEL; }
   Type operator()(const device::LibraryCall& /*each*/) { return CU_GRAPH_NODE_TYPE_KERNEL; }
   Type operator()(const CopyOperation& /*each*/) { return CU_GRAPH_NODE_TYPE_MEMCPY; }
   Type operator()(const device::Fill& /*each*/) { return CU_GRAPH_NODE_TYPE_MEMSET; }

@@ -22,8 +22,9 @@ struct GraphAllocation {
 
 struct GraphMemory {
   std::map<CUdeviceptr, GraphAllocation> allocations;
-  uint64_t used = 0;  ///< Only a trim lowers it.
-  uint64_t most_used = 0;
+  // For each device.
+  std::array<uint64_t, exec::kMostDevices> used{};  ///< Only a trim lowers it.
+  std::array<uint64_t, exec::kMostDevices> most_used{};
 };
 
 GraphMemory& graph_memory() {
@@ -37,26 +38,27 @@ GraphAllocation* find_allocation(CUdeviceptr address) {
   return found != allocations.end() && !found->second.buffer.expired() ? &found->second : nullptr;
 }
 
-uint64_t bytes_in_use() {
+uint64_t bytes_in_use(unsigned device) {
   auto& allocations = graph_memory().allocations;
   std::erase_if(allocations, [](const auto& entry) { return entry.second.buffer.expired(); });
   uint64_t bytes = 0;
   for (const auto& [address, allocation] : allocations) {
-    if (allocation.is_in_use) bytes += allocation.buffer.lock()->allocation->size;
+    const exec::AllocationRef made = allocation.buffer.lock()->allocation;
+    if (allocation.is_in_use && made->device == device) bytes += made->size;
   }
   return round_up(bytes, kGranule.count());
 }
 
 void trim(int ordinal) {
-  require_device(ordinal);
+  const unsigned device = device_index(ordinal);
   for (auto& [address, allocation] : graph_memory().allocations) {
     if (!allocation.is_in_use || allocation.buffer.expired() || find_buffer(address) != nullptr ||
-        !is_done(allocation.last_free))
+        !is_done(allocation.last_free) || allocation.buffer.lock()->allocation->device != device)
       continue;
     allocation.is_in_use = false;
     the_device().memory().suspend(address);
   }
-  graph_memory().used = bytes_in_use();
+  graph_memory().used[device] = bytes_in_use(device);
 }
 
 bool is_high_mark(int attribute) {
@@ -65,15 +67,16 @@ bool is_high_mark(int attribute) {
 }
 
 void get_usage(int ordinal, int attribute, uint64_t* bytes) {
-  require_device(ordinal);
+  const unsigned device = device_index(ordinal);
   require(attribute >= 0 && attribute <= CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH);
-  at(bytes) = is_high_mark(attribute) ? graph_memory().most_used : graph_memory().used;
+  at(bytes) =
+      is_high_mark(attribute) ? graph_memory().most_used[device] : graph_memory().used[device];
 }
 
 void reset_high_mark(int ordinal, int attribute, uint64_t* bytes) {
-  require_device(ordinal);
+  const unsigned device = device_index(ordinal);
   require(is_high_mark(attribute) && at(bytes) == 0);
-  graph_memory().most_used = graph_memory().used;
+  graph_memory().most_used[device] = graph_memory().used[device];
 }
 
 const Bindings kBindings{
@@ -139,8 +142,10 @@ void prepare_memory(const Graph& graph, bool frees_first) {
   }
   if (allocated.empty()) return;
   GraphMemory& memory = graph_memory();
-  memory.used = std::max(memory.used, bytes_in_use());
-  memory.most_used = std::max(memory.most_used, memory.used);
+  for (unsigned device = 0; device < device_count(); ++device) {
+    memory.used[device] = std::max(memory.used[device], bytes_in_use(device));
+    memory.most_used[device] = std::max(memory.most_used[device], memory.used[device]);
+  }
 }
 
 void note_free(CUdeviceptr address, device::TaskRef task) {

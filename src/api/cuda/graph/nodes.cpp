@@ -2,6 +2,7 @@
 // executable graph all take the same description, so `Calls` makes the three from one function.
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "api/cuda/code/library.h"
@@ -9,6 +10,7 @@
 #include "api/cuda/graph/memory.h"
 #include "api/cuda/memory/buffer.h"
 #include "api/cuda/memory/copy.h"
+#include "api/cuda/memory/location.h"
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
@@ -135,10 +137,21 @@ Operation batch(const CUDA_BATCH_MEM_OP_NODE_PARAMS* parameters) {
 Operation allocation(const Graph& graph, CUDA_MEM_ALLOC_NODE_PARAMS* parameters) {
   const CUmemPoolProps& place = at(parameters).poolProps;
   require(parameters->bytesize > 0 && place.allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
-          place.location.type == CU_MEM_LOCATION_TYPE_DEVICE && place.location.id == 0);
+          is_device(place.location) && exists(place.location));
   require(place.handleTypes == CU_MEM_HANDLE_TYPE_NONE, CUDA_ERROR_NOT_SUPPORTED);
+  const OnDevice on_device(device_index(place.location.id));
   AllocateOperation allocate = make_graph_allocation(graph, parameters->bytesize);
   parameters->dptr = allocate.buffer->allocation->address;
+  if (device_count() == 1) return allocate;
+  const auto grant = [&](int ordinal, exec::Rights rights) {
+    allocate.buffer->allocation =
+        the_device().memory().set_rights(parameters->dptr, rights, device_index(ordinal));
+  };
+  require(parameters->accessDescCount == 0 || parameters->accessDescs != nullptr);
+  for (const CUmemAccessDesc& access :
+       std::span(parameters->accessDescs, parameters->accessDescCount))
+    grant(access.location.id, rights_of(access.flags));
+  grant(place.location.id, exec::Rights::ReadWrite);
   return allocate;
 }
 

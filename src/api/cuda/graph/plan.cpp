@@ -22,7 +22,7 @@ void reset(const Condition& condition, device::Stream& queue) {
   if (!condition.initial) return;
   const exec::AllocationRef& word = condition.word->allocation;
   const std::string bytes(reinterpret_cast<const char*>(&*condition.initial), sizeof(unsigned));
-  the_device().fill(
+  device_of(queue).fill(
       queue,
       {{.address = word->address, .host = word->host, .allocation = word}, {bytes.size()}, bytes});
 }
@@ -70,7 +70,8 @@ void Plan::submit(const std::shared_ptr<const Plan>& plan, device::Stream& queue
   for (const auto& condition : plan->conditions_) reset(*condition, queue);
   const device::TaskRef start = the_device().mark(queue);
   std::vector<device::Stream> branches;
-  for (const uint64_t id : plan->branches_) branches.push_back({.id = id, .last = start});
+  for (const uint64_t id : plan->branches_)
+    branches.push_back({.id = id, .device = queue.device, .last = start});
 
   std::vector<device::TaskRef> ends;
   for (const Step& step : plan->steps_) {
@@ -96,15 +97,17 @@ void Plan::submit_step(const Step& step, device::Stream& queue) {
 
 void Plan::submit_conditional(const Step& step, device::Stream& queue) {
   // The plan, and so the step, lives until the launch has ended.
-  the_device().unfold(queue, [&step, id = queue.id, has_run = false]() mutable -> device::TaskRef {
-    const auto& conditional = std::get<ConditionalOperation>(step.operation);
-    const std::optional<size_t> body = chosen_body(conditional, std::exchange(has_run, true));
-    if (the_device().fault() || !body || *body >= step.inner.size()) return nullptr;
-    // The rest of the stream waits for this task, so the body can go by the same number.
-    device::Stream own{.id = id};
-    submit(step.inner[*body], own);
-    return own.last;
-  });
+  the_device().unfold(
+      queue,
+      [&step, id = queue.id, index = queue.device, has_run = false]() mutable -> device::TaskRef {
+        const auto& conditional = std::get<ConditionalOperation>(step.operation);
+        const std::optional<size_t> body = chosen_body(conditional, std::exchange(has_run, true));
+        if (device_at(index).fault() || !body || *body >= step.inner.size()) return nullptr;
+        // The rest of the stream waits for this task, so the body can go by the same number.
+        device::Stream own{.id = id, .device = index};
+        submit(step.inner[*body], own);
+        return own.last;
+      });
 }
 
 }  // namespace warpglass::api

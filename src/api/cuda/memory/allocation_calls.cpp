@@ -79,7 +79,7 @@ bool starts_buffer(CUdeviceptr address, MemoryKind kind) {
 
 void release(CUdeviceptr address) {
   const auto freed_after_work = take_buffer(address);
-  synchronise();
+  synchronise_users_of(*freed_after_work->allocation);
 }
 
 void free_device(CUdeviceptr address) {

@@ -18,6 +18,7 @@ using exec::MemoryKind;
 struct Page : std::enable_shared_from_this<Page> {
   static constexpr uint64_t kBytes = 2 << 20;
 
+  unsigned device = 0;
   MemoryKind kind = MemoryKind::Device;
   uint64_t id = 0;
   uint64_t room = 0;
@@ -40,20 +41,20 @@ std::map<uint64_t, bool>& waiting_choices() {
   return choices;
 }
 
-/// The pages that small allocations may join, by kind, room and id.
-std::map<std::tuple<MemoryKind, uint64_t, uint64_t>, Page*>& shared_pages() {
-  static auto& pages = *new std::map<std::tuple<MemoryKind, uint64_t, uint64_t>, Page*>;
+/// The pages that small allocations may join, by device, kind, room and id.
+std::map<std::tuple<unsigned, MemoryKind, uint64_t, uint64_t>, Page*>& shared_pages() {
+  static auto& pages = *new std::map<std::tuple<unsigned, MemoryKind, uint64_t, uint64_t>, Page*>;
   return pages;
 }
 
 /// A page with no room is in no list and is counted nowhere.
 void set_room(Page& page, uint64_t room, bool is_shared) {
-  shared_pages().erase({page.kind, page.room, page.id});
+  shared_pages().erase({page.device, page.kind, page.room, page.id});
   page.room = room;
-  if (is_shared && room > 0) shared_pages()[{page.kind, room, page.id}] = &page;
-  memory().give_back(std::exchange(page.set_aside, Bytes()));
-  if (page.kind == MemoryKind::Device && memory().set_aside(Bytes(room)))
-    page.set_aside = Bytes(room);
+  if (is_shared && room > 0) shared_pages()[{page.device, page.kind, room, page.id}] = &page;
+  exec::Memory& owner = device_at(page.device).memory();
+  owner.give_back(std::exchange(page.set_aside, Bytes()));
+  if (page.kind == MemoryKind::Device && owner.set_aside(Bytes(room))) page.set_aside = Bytes(room);
 }
 
 exec::AllocationRef allocate(size_t bytes, MemoryKind kind) {
@@ -107,10 +108,12 @@ std::shared_ptr<Buffer> make_buffer(size_t bytes, MemoryKind kind, unsigned flag
   constexpr uint64_t kGranule = 256;
   static uint64_t pages_made = 0;
   const bool is_small = bytes < Page::kBytes;
-  const auto roomy = shared_pages().lower_bound({kind, round_up(bytes, kGranule), 0});
-  const bool joins = is_small && roomy != shared_pages().end() && roomy->second->kind == kind;
+  const unsigned device = selected_device();
+  const auto roomy = shared_pages().lower_bound({device, kind, round_up(bytes, kGranule), 0});
+  const bool joins = is_small && roomy != shared_pages().end() && roomy->second->kind == kind &&
+                     roomy->second->device == device;
   const auto page = joins ? roomy->second->shared_from_this() : std::make_shared<Page>();
-  if (!joins) std::tie(page->kind, page->id) = std::pair(kind, ++pages_made);
+  if (!joins) std::tie(page->device, page->kind, page->id) = std::tuple(device, kind, ++pages_made);
 
   memory().give_back(std::exchange(page->set_aside, Bytes()));
   auto allocation = allocate_in(*page, bytes);
@@ -149,7 +152,7 @@ void free_buffers_of(const Context& context) {
 
 void refuse_to_free(CUdeviceptr address) {
   refuse_pointer(address, fmt::format("{} cannot free {:#x}, {}", current_call().name, address,
-                                      memory().describe(address)));
+                                      describe_address(address)));
 }
 
 void require_freeable(CUdeviceptr address) {
@@ -157,6 +160,8 @@ void require_freeable(CUdeviceptr address) {
   if (found == buffers().end()) refuse_to_free(address);
   const MemoryKind kind = found->second->allocation->kind;
   if (kind != MemoryKind::Device && kind != MemoryKind::Managed && found->second->pool == nullptr)
+    refuse_to_free(address);
+  if (found->second->allocation->is_adopted && found->second->pool == nullptr)
     refuse_to_free(address);
 }
 

@@ -18,7 +18,13 @@ struct Buffer {
   const Context* context = &current_context();  ///< Null for a pool's, which outlives contexts.
   std::shared_ptr<Pool> pool;
   std::shared_ptr<Page> page;
+  std::shared_ptr<SharedFile> file;  ///< Once it has been exported.
 };
+
+inline bool has_ipc_handle(const Buffer& buffer) {
+  return buffer.allocation->kind == exec::MemoryKind::Device && buffer.pool == nullptr &&
+         !buffer.allocation->is_adopted;
+}
 
 /// Labelled with the current call's name. Refuses if the device is full.
 std::shared_ptr<Buffer> make_buffer(size_t bytes, exec::MemoryKind kind, unsigned flags = 0);

@@ -66,7 +66,7 @@ bool may_use(device::Region& region, const device::Extent& extent, const Use& us
 
 void locate(device::Region& region, const device::Extent& extent, const Use& use) {
   if (region.span(extent) == 0 || may_use(region, extent, use)) return;
-  const std::string place = the_device().memory().describe(region.address);
+  const std::string place = describe_address(region.address);
   refuse_pointer(region.address,
                  fmt::format("{} did nothing: its {} is {} bytes at {:#x}, {}", current_call().name,
                              use.role, region.span(extent), region.address, place));
@@ -128,6 +128,16 @@ CUdeviceptr address_in(const void* symbol, size_t offset, size_t bytes) {
                     current_call().name, bytes, offset, variable->size, variable->label));
   }
   return variable->address + offset;
+}
+
+/// The legacy streams of the other devices that hold a side of the copy.
+std::vector<Stream*> other_holders(const Stream& stream, const device::Copy& copy) {
+  std::vector<Stream*> streams;
+  for (const std::optional<unsigned> holder : {copy.source.holder(), copy.destination.holder()}) {
+    if (holder && *holder != stream.queue.device && primary_context(*holder).is_active)
+      streams.push_back(&legacy_stream_of(primary_context(*holder)));
+  }
+  return streams;
 }
 
 }  // namespace
@@ -220,6 +230,10 @@ void submit_copy(Stream& stream, const CUDA_MEMCPY3D& described, bool waits) {
   device::Copy& copy = operation.copy;
   if (copy.extent.bytes() == Bytes(0)) return;
   const bool is_blocking = waits;
+  // A copy with no stream keeps its place on every device that it touches.
+  const auto others =
+      is_blocking && !stream.capture ? other_holders(stream, copy) : std::vector<Stream*>();
+  for (Stream* other : others) stream.follow(*other);
   // The program may reuse pageable memory as soon as the call returns.
   if (stream.capture == nullptr) {
     waits = (waits && (must_wait_for(copy.source) || must_wait_for(copy.destination))) ||
@@ -236,9 +250,11 @@ void submit_copy(Stream& stream, const CUDA_MEMCPY3D& described, bool waits) {
       !must_wait_for(copy.destination)) {
     if (is_blocking) stream.synchronise();
     enqueue(stream, std::move(operation));
+    for (Stream* other : others) other->follow(stream);
     return the_system().tasks().wait_for_room(stream.queue.last);
   }
   enqueue(stream, std::move(operation));
+  for (Stream* other : others) other->follow(stream);
   if (waits) stream.synchronise();
 }
 

@@ -58,7 +58,7 @@ class PageMap {
 struct Advice {
   PageMap read_mostly;
   PageMap preferred;
-  PageMap accessed_by_device;
+  std::map<int, PageMap> accessed_by_device;  ///< By ordinal.
   PageMap accessed_by_host;
   PageMap prefetched;
 };
@@ -100,6 +100,7 @@ void note_prefetch(CUdeviceptr address, size_t bytes, CUmemLocation location, St
   // It only takes time.
   if (the_session().settings().mode != device::Mode::Profile) return;
   device::Copy copy{.extent = {bytes}, .prefetches_to_device = is_device(location)};
+  if (is_device(location)) copy.device = device_index(location.id);
   copy.source = {.address = address, .row_pitch = bytes, .slice_pitch = bytes};
   if (!copy.source.locate(the_device().memory(), copy.extent) || !copy.source.allocation) return;
   copy.destination = copy.source;
@@ -141,7 +142,7 @@ void advise(CUdeviceptr address, size_t bytes, CUmem_advise kind, CUmemLocation 
   Advice& advice = all_advice()[range.allocation];
   const auto accessor = [&]() -> PageMap& {
     require(exists(location) && (is_device(location) || location.type == kHost.type));
-    return is_device(location) ? advice.accessed_by_device : advice.accessed_by_host;
+    return is_device(location) ? advice.accessed_by_device[location.id] : advice.accessed_by_host;
   };
   switch (kind) {
     case CU_MEM_ADVISE_SET_READ_MOSTLY: return advice.read_mostly.set(range, kHost);
@@ -185,7 +186,9 @@ void get_advice(int* values, size_t value_bytes, CUmem_range_attribute attribute
     return;
   }
   std::vector<int> accessors;
-  if (advice.accessed_by_device.is_set(range)) accessors.push_back(0);
+  for (const auto& [ordinal, pages] : advice.accessed_by_device) {
+    if (pages.is_set(range)) accessors.push_back(ordinal);
+  }
   if (advice.accessed_by_host.is_set(range)) accessors.push_back(CU_DEVICE_CPU);
   accessors.resize(value_bytes / sizeof(int), CU_DEVICE_INVALID);
   std::ranges::copy(accessors, values);

@@ -19,6 +19,7 @@ struct Facts {
   int ordinal = CU_DEVICE_INVALID;
   bool is_managed = false;
   bool forces_waiting = false;
+  bool has_ipc_handle = false;
   CUdeviceptr on_device = 0;
   CUdeviceptr on_host = 0;
   int access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
@@ -37,27 +38,32 @@ Facts facts_of(CUdeviceptr address) {
       allocation->kind == MemoryKind::Pinned || allocation->kind == MemoryKind::Registered;
   facts.is_managed = allocation->kind == MemoryKind::Managed;
   bool host_has_access = is_on_host || facts.is_managed;
+  const bool is_barred = the_device().memory().rights_to(*allocation) == exec::Rights::None;
   // A module's constants are read-only only to its kernels.
-  facts.access = allocation->is_barred                 ? CU_MEM_ACCESS_FLAGS_PROT_NONE
+  facts.access = is_barred                             ? CU_MEM_ACCESS_FLAGS_PROT_NONE
                  : allocation->read_only && is_on_host ? CU_MEM_ACCESS_FLAGS_PROT_READ
                                                        : CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
   if (const Mapping* mapping = find_mapping(address)) {
     is_on_host = is_host(mapping->physical->properties.location);
     host_has_access = mapping->host_access != CU_MEM_ACCESS_FLAGS_PROT_NONE;
-    facts.access = mapping->device_access;
+    facts.access = mapping->device_access[selected_device()];
     facts.handle_types = mapping->physical->properties.requestedHandleTypes;
   } else if (const Buffer* buffer = find_buffer(address)) {
     facts.context = buffer->context;
+    facts.has_ipc_handle = has_ipc_handle(*buffer);
     facts.pool = buffer->pool.get();
     if (facts.pool != nullptr) facts.handle_types = facts.pool->properties.handleTypes;
   } else if (!facts.is_managed) {
-    facts.context = &current_context();
+    facts.context = allocation->device == selected_device() ? &current_context()
+                                                            : &primary_context(allocation->device);
   }
   facts.id = allocation->id;
   facts.type = is_on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-  facts.ordinal = 0;
+  facts.ordinal = ordinal_of_device(allocation->device);
+  // Another process may have shared the memory of a device that this one cannot see.
+  if (facts.ordinal < 0) facts.ordinal = ordinal_of_device(selected_device());
   facts.forces_waiting = forces_waiting(*allocation);
-  facts.on_device = allocation->is_barred ? 0 : address;
+  facts.on_device = is_barred ? 0 : address;
   facts.on_host = host_has_access ? address : 0;
   facts.mapped = {allocation->address, allocation->size};
   if (!facts.range) facts.range = facts.mapped;
@@ -96,7 +102,7 @@ void answer(void* into, CUpointer_attribute attribute, const Facts& facts) {
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return wide(reinterpret_cast<uint64_t>(facts.pool));
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR: return wide(facts.mapped.start);
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: return wide(facts.mapped.bytes);
-    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE: return narrow(facts.has_ipc_handle);
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE: return narrow(0);
     case CU_POINTER_ATTRIBUTE_P2P_TOKENS:
@@ -128,7 +134,7 @@ void set_attribute(const unsigned* value, CUpointer_attribute attribute, CUdevic
 
 void get_range(CUdeviceptr* start, size_t* bytes, CUdeviceptr address) {
   const Facts facts = facts_of(address);
-  require(facts.on_device != 0, CUDA_ERROR_NOT_FOUND);
+  require(facts.id != 0 && !allocation_at(address)->is_barred, CUDA_ERROR_NOT_FOUND);
   set_if_wanted(start, facts.mapped.start);
   set_if_wanted(bytes, facts.mapped.bytes);
 }

@@ -24,6 +24,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   ~Pool();
 
   std::shared_ptr<Buffer> allocate(size_t bytes, uint64_t stream);
+  /// Counts an allocation as one of its own.
+  std::shared_ptr<Buffer> take_in(exec::AllocationRef allocation);
   /// The buffer's bytes may go to the stream's next allocation of its size.
   void offer(const Buffer& buffer, uint64_t stream);
   /// The program has freed it, though work on a stream may still use it.
@@ -32,8 +34,9 @@ class Pool : public std::enable_shared_from_this<Pool> {
   /// Releases what it can, but keeps at least this much.
   void trim(uint64_t bytes);
 
-  bool device_has_access() const { return device_has_access_; }
-  void set_device_access(bool has_access);
+  unsigned device() const { return memory_.device(); }
+  bool device_has_access(unsigned index) const { return devices_with_access_[index]; }
+  void set_device_access(unsigned index, bool has_access);
 
   const CUmemPoolProps properties;
   const exec::MemoryKind kind;
@@ -42,6 +45,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   Level reserved;
   uint64_t release_threshold = 0;
   std::array<bool, 3> reuse_policies{true, true, true};
+  uint64_t token = 0;  ///< The same in every process, once it has been exported.
+  bool is_imported = false;
 
  private:
   struct Offer {
@@ -53,7 +58,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   void apply_access(Buffer& buffer) const;
   void settle();
 
-  bool device_has_access_;
+  exec::Memory& memory_;
+  exec::DeviceSet devices_with_access_;
   std::set<Buffer*> buffers_;
   uint64_t buffer_bytes_ = 0;
   Bytes set_aside_;  ///< What is reserved and in no buffer, as the device counts it.

@@ -8,6 +8,7 @@
 #include "api/cuda/memory/pool.h"
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
+#include "device/links.h"
 
 namespace warpglass::api {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 using exec::MemoryKind;
 using Pools = Registry<Pool, CUDA_ERROR_INVALID_VALUE>;
 
-constexpr CUmemLocation kDevice{CU_MEM_LOCATION_TYPE_DEVICE, 0};
+CUmemLocation on_device(int ordinal) { return {CU_MEM_LOCATION_TYPE_DEVICE, ordinal}; }
 
 /// The pools of one location and type of memory.
 struct Choice {
@@ -23,7 +24,7 @@ struct Choice {
   Pool* current = nullptr;
 };
 
-using Choices = std::map<std::pair<CUmemLocationType, CUmemAllocationType>, Choice>;
+using Choices = std::map<std::tuple<CUmemLocationType, int, CUmemAllocationType>, Choice>;
 
 Choices& choices() {
   static auto& all = *new Choices;
@@ -45,7 +46,7 @@ Choice& choice_of(CUmemLocation location,
   require(location.type <= CU_MEM_LOCATION_TYPE_HOST_NUMA, CUDA_ERROR_NOT_SUPPORTED);
   check_type(type);
   require(suits(location, type));
-  Choice& choice = choices()[{location.type, type}];
+  Choice& choice = choices()[{location.type, is_device(location) ? location.id : 0, type}];
   if (choice.standard == nullptr)
     choice.current = choice.standard = Pools::create(CUmemPoolProps{type, {}, location});
   return choice;
@@ -60,11 +61,12 @@ Pool& pool_of(const Pool* handle) {
 void allocate_from(CUdeviceptr* address, size_t bytes, Pool* pool, Stream* handle) {
   Stream& stream = stream_of(handle);
   at(address) = 0;
-  Pools::get(pool);
+  require(!Pools::get(pool).is_imported);
   if (bytes == 0) return;
   if (stream.capture != nullptr) {
     if (pool->kind != MemoryKind::Device)
       fail<Unsupported>("{}: a graph can allocate only device memory", current_call().name);
+    const OnDevice on_pools_device(pool->device());
     *address = capture_allocation(stream, bytes);
     return;
   }
@@ -74,7 +76,8 @@ void allocate_from(CUdeviceptr* address, size_t bytes, Pool* pool, Stream* handl
 }
 
 void allocate(CUdeviceptr* address, size_t bytes, Stream* stream) {
-  allocate_from(address, bytes, choice_of(kDevice).current, stream);
+  const int ordinal = ordinal_of_device(stream_of(stream).queue.device);
+  allocate_from(address, bytes, choice_of(on_device(ordinal)).current, stream);
 }
 
 void free_in_order(CUdeviceptr address, Stream* handle) {
@@ -127,21 +130,21 @@ void get_current_of(Pool** pool, const CUmemLocation* location, CUmemAllocationT
 void set_current_of(const CUmemLocation* location, CUmemAllocationType type, Pool* pool) {
   const CUmemPoolProps& properties = Pools::get(pool).properties;
   require(properties.allocType == type && properties.location.type == at(location).type);
+  require(!is_device(*location) || properties.location.id == location->id);
   choice_of(*location, type).current = pool;
 }
 
 void get_default(Pool** pool, int ordinal) {
   require_device(ordinal);
-  at(pool) = choice_of(kDevice).standard;
+  at(pool) = choice_of(on_device(ordinal)).standard;
 }
 
-void get_current(Pool** pool, int ordinal) {
-  at(pool) = choice_of({kDevice.type, ordinal}).current;
-}
+void get_current(Pool** pool, int ordinal) { at(pool) = choice_of(on_device(ordinal)).current; }
 
 void set_current(int ordinal, Pool* pool) {
-  require(is_device(Pools::get(pool).properties.location));
-  choice_of({kDevice.type, ordinal}).current = pool;
+  const CUmemLocation location = Pools::get(pool).properties.location;
+  require(is_device(location) && location.id == ordinal);
+  choice_of(on_device(ordinal)).current = pool;
 }
 
 /// The policies say only when memory may be reused, and here it always may.
@@ -193,8 +196,9 @@ void check_access(const Pool& pool, const CUmemAccessDesc& access) {
   require(rights != exec::Rights::Read, CUDA_ERROR_NOT_SUPPORTED);
   const bool revokes = rights == exec::Rights::None;
   if (is_device(access.location)) {
-    require_device(access.location.id);
-    require(!revokes || pool.kind != MemoryKind::Device, CUDA_ERROR_INVALID_DEVICE);
+    const bool is_owner = device_index(access.location.id) == pool.device();
+    const bool is_possible = is_owner ? !revokes : revokes || device::allows_peers(the_gpu());
+    require(is_possible || pool.kind != MemoryKind::Device, CUDA_ERROR_INVALID_DEVICE);
     return;
   }
   require(pool.kind != MemoryKind::Device, CUDA_ERROR_NOT_SUPPORTED);
@@ -209,7 +213,7 @@ void set_access(Pool* handle, const CUmemAccessDesc* list, size_t count) {
   for (const CUmemAccessDesc& access : std::span(list, count)) {
     const bool grants = access.flags != CU_MEM_ACCESS_FLAGS_PROT_NONE;
     if (is_device(access.location)) {
-      pool.set_device_access(grants);
+      pool.set_device_access(device_index(access.location.id), grants);
     } else {
       pool.host_has_access = grants;
     }
@@ -219,7 +223,8 @@ void set_access(Pool* handle, const CUmemAccessDesc* list, size_t count) {
 void get_access(CUmemAccess_flags* flags, Pool* handle, const CUmemLocation* location) {
   const Pool& pool = Pools::get(handle);
   require(exists(at(location)));
-  const bool has_access = is_device(*location) ? pool.device_has_access() : pool.host_has_access;
+  const bool has_access = is_device(*location) ? pool.device_has_access(device_index(location->id))
+                                               : pool.host_has_access;
   at(flags) = has_access ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE;
 }
 

@@ -2,6 +2,10 @@
 
 #include "api/cuda/memory/virtual_memory.h"
 
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <bit>
 #include <span>
@@ -10,11 +14,17 @@
 #include "api/cuda/memory/location.h"
 #include "api/cuda/memory/pool.h"
 #include "api/entry/binding.h"
+#include "device/links.h"
+#include "support/shared_file.h"
 
 namespace warpglass::api {
 namespace {
 
 constexpr size_t kGranularity = 2 << 20;
+/// How the file of physical memory is named, for the process that imports it.
+constexpr const char* kHostLabel = "warpglass-host";
+
+std::string label_for(unsigned device) { return fmt::format("warpglass-device-{}", device); }
 
 using Physicals = Registry<Physical, CUDA_ERROR_INVALID_VALUE>;
 using Mappings = std::map<CUdeviceptr, Mapping>;
@@ -83,10 +93,41 @@ void create(Physical** handle, size_t bytes, const CUmemAllocationProp* properti
   require(flags == 0 && handle != nullptr);
   check(at(properties));
   const bool is_on_host = is_host(properties->location);
-  if (!is_on_host && Bytes(bytes) > memory().capacity() - memory().used()) trim_all_pools();
-  auto physical = memory().create_physical(Bytes(bytes), is_on_host);
+  const unsigned device = is_on_host ? selected_device() : device_index(properties->location.id);
+  exec::Memory& owner = device_at(device).memory();
+  if (!is_on_host && Bytes(bytes) > owner.capacity() - owner.used()) trim_all_pools();
+  auto physical =
+      owner.create_physical(Bytes(bytes), is_on_host, is_on_host ? kHostLabel : label_for(device));
   require(physical != nullptr, CUDA_ERROR_OUT_OF_MEMORY);
   *handle = Physicals::create(std::move(physical), bytes, *properties);
+}
+
+void export_descriptor(int* descriptor, Physical* handle, unsigned type, uint64_t flags) {
+  const Physical& physical = Physicals::get(handle);
+  require(descriptor != nullptr && flags == 0);
+  require_descriptor_type(type, physical.properties.requestedHandleTypes);
+  *descriptor = ::fcntl(exec::Memory::file_of(*physical.memory), F_DUPFD_CLOEXEC, 0);
+  require(*descriptor >= 0, CUDA_ERROR_OPERATING_SYSTEM);
+}
+
+void import_descriptor(Physical** handle, intptr_t given, unsigned type) {
+  require(handle != nullptr);
+  require_descriptor_type(type, type);
+  Descriptor file(::fcntl(static_cast<int>(given), F_DUPFD_CLOEXEC, 0));
+  const std::string label = memory_file_label(::getpid(), file.get());
+  const bool is_on_host = label == kHostLabel;
+  unsigned device = is_on_host ? selected_device() : 0;
+  while (!is_on_host && device < device_count() && label != label_for(device)) ++device;
+  struct stat status{};
+  require(device < device_count() && ::fstat(file.get(), &status) == 0, CUDA_ERROR_UNKNOWN);
+  CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED};
+  properties.location = is_on_host
+                            ? CUmemLocation{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}
+                            : CUmemLocation{CU_MEM_LOCATION_TYPE_DEVICE, ordinal_of_device(device)};
+  const auto bytes = static_cast<size_t>(status.st_size);
+  *handle = Physicals::create(
+      device_at(device).memory().adopt_physical(file.release(), Bytes(bytes), device), bytes,
+      properties);
 }
 
 void release(Physical* handle) {
@@ -132,13 +173,19 @@ void set_access(CUdeviceptr address, size_t bytes, const CUmemAccessDesc* list, 
     rights_of(access.flags);
     require(is_host(access.location) || exists(access.location));
     require(is_device(access.location) || is_all_on_host, CUDA_ERROR_NOT_SUPPORTED);
+    if (!is_device(access.location) || device::allows_peers(the_gpu())) continue;
+    for (const CUdeviceptr start : starts) {
+      const CUmemLocation holder = mappings().at(start).physical->properties.location;
+      require(is_host(holder) || holder.id == access.location.id, CUDA_ERROR_INVALID_DEVICE);
+    }
   }
 
   for (const CUmemAccessDesc& access : std::span(list, count)) {
     for (const CUdeviceptr start : starts) {
       if (is_device(access.location)) {
-        mappings().at(start).device_access = access.flags;
-        memory().set_rights(start, rights_of(access.flags));
+        const unsigned device = device_index(access.location.id);
+        mappings().at(start).device_access[device] = access.flags;
+        memory().set_rights(start, rights_of(access.flags), device);
       } else {
         mappings().at(start).host_access = access.flags;
         memory().set_host_rights(start, rights_of(access.flags));
@@ -152,7 +199,8 @@ void get_access(uint64_t* flags, const CUmemLocation* location, CUdeviceptr addr
   require(allocation_at(address) != nullptr);
   at(flags) = CU_MEM_ACCESS_FLAGS_PROT_NONE;
   if (const Mapping* mapping = find_mapping(address))
-    *flags = is_device(*location) ? mapping->device_access : mapping->host_access;
+    *flags = is_device(*location) ? mapping->device_access[device_index(location->id)]
+                                  : mapping->host_access;
 }
 
 void get_granularity(size_t* bytes, const CUmemAllocationProp* properties, unsigned option) {
@@ -168,6 +216,8 @@ const Bindings kBindings{
     bind<reserve, Needs::Driver>(API(cuMemAddressReserve)),
     bind<release_range, Needs::Driver>(API(cuMemAddressFree)),
     bind<create, Needs::Driver>(API(cuMemCreate)),
+    bind<export_descriptor, Needs::Driver>(API(cuMemExportToShareableHandle)),
+    bind<import_descriptor, Needs::Driver>(API(cuMemImportFromShareableHandle)),
     bind<release, Needs::Driver>(API(cuMemRelease)),
     bind<retain, Needs::Driver>(API(cuMemRetainAllocationHandle)),
     bind<map, Needs::Driver>(API(cuMemMap)),

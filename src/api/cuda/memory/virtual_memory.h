@@ -15,7 +15,7 @@ struct Physical {
 
 struct Mapping {
   std::shared_ptr<Physical> physical;
-  CUmemAccess_flags device_access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+  std::array<CUmemAccess_flags, exec::kMostDevices> device_access{};  ///< By index.
   CUmemAccess_flags host_access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
 };
 

@@ -11,7 +11,7 @@ void attributes() {
   CHECK(cuInit(0));
   // Where the card is plugged in, and what its memory is like.
   const std::set<int> particular = {33, 34, 36, 37, 38, 50, 108, 139, 140};
-  // Warpglass lacks these features, and says so.
+  // Warpglass lacks these features or parts of them, and says so.
   const std::set<int> lacking = {96,  103, 107, 110, 112, 114, 116, 117, 118,
                                  119, 120, 121, 124, 125, 127, 128, 129};
   for (int attribute = 0; attribute <= 149; ++attribute) {
