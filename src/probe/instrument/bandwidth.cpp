@@ -61,6 +61,9 @@ double Reader::gigabytes_per_second(Bytes footprint, unsigned units, uint64_t fe
     cursor_ = 0;
   }
   if (!may_be_cached && bench_.is_noiseless()) {
+    // The chases have left lines from all over the buffer in the last cache. Drive them out.
+    if (last_cache_ > Bytes() && !std::exchange(is_flushed_, true))
+      sweep(last_cache_, units_, last_cache_.count() / (units_ * bytes_per_round()) + 1, 0);
     // Short runs end unevenly, so the difference of two could seem to beat the pins. One cannot.
     const Nanoseconds fixed_cost = sweep(footprint, groups, 0, 0);
     const Nanoseconds time = sweep(footprint, groups, 2 * rounds, fresh_start(2 * rounds));
@@ -83,7 +86,7 @@ uint32_t Reader::fresh_start(uint32_t rounds) {
 }
 
 Nanoseconds Reader::sweep(Bytes footprint, size_t groups, uint32_t rounds, uint32_t first) const {
-  // The caches still hold some of what the chases went through, which is all in the lower half.
+  // What is to come from DRAM lies in the upper half, apart from what the caches were given.
   const bool skips_half = footprint > last_cache_ && memory_.size >= memory_.longest_sweep * 2;
   const uint64_t origin = skips_half ? memory_.size.count() / kVectorBytes / 2 : 0;
   const uint64_t vectors =

@@ -90,6 +90,7 @@ class Reader {
   Bytes last_cache_;
   Kernel kernel_;
   uint32_t cursor_ = 0;
+  bool is_flushed_ = false;
 };
 
 // answers.cpp
