@@ -46,18 +46,6 @@ class Launch:
         return float(blocks * math.ceil(threads / 32))
 
 
-def build(source: Path, arch: str) -> Path:
-    if "hopper.h" in source.read_text():
-        arch = "sm_90a"
-    program = BUILD / "accuracy" / arch / source.stem
-    if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
-        program.parent.mkdir(parents=True, exist_ok=True)
-        target = [] if arch == "default" else [f"-arch={arch}"]
-        command = ["nvcc", "-O2", "-std=c++17", "-lineinfo", *target]
-        subprocess.run([*command, source, "-o", program], check=True)
-    return program
-
-
 def profile_suite(suite: str, options: argparse.Namespace) -> list[Launch]:
     with (HERE / suite / f"{options.gpu}.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -71,7 +59,7 @@ def profile_suite(suite: str, options: argparse.Namespace) -> list[Launch]:
         program = (
             ["--profile-from-start", "off", options.python, str(HERE / suite / name)]
             if name.endswith(".py")
-            else [str(build(HERE / suite / f"{name}.cu", options.arch))]
+            else [str(HERE / suite / f"{name}.cu")]
         )
         command = [str(BUILD / "bin/warpglass"), "profile", "--gpu", options.gpu, "--json", "-"]
         command += ["--advice", "estimated"]
@@ -122,8 +110,8 @@ def line_of(launch: Launch) -> str:
 
 
 SUMMARY_HEADER = """
-| Suite | Launches | Error of time | Within 25% | Instructions | DRAM bytes | Shared wavefronts |
-|---|--:|--:|--:|--:|--:|--:|"""
+| Suite | Launches | Error of time | Within 25% | Instructions | DRAM bytes | L1 hits | L2 hits |
+|---|--:|--:|--:|--:|--:|--:|--:|"""
 
 
 def summary_of(suite: str, launches: list[Launch]) -> str:
@@ -133,13 +121,17 @@ def summary_of(suite: str, launches: list[Launch]) -> str:
         errors = [abs(each.counter_error(*counters)) for each in launches if counts(each)]
         return f"{statistics.mean(errors):.1%}" if errors else "-"
 
+    def mean_points(rate: str) -> str:
+        points = [abs(each.simulated[rate] - each.total(rate)) for each in launches]
+        return f"{statistics.mean(points):.1f}"
+
     errors = [abs(launch.error) for launch in launches]
     return (
         f"| {suite} | {len(launches)} | {statistics.mean(errors):.1%}"
         f" | {statistics.mean(error <= 0.25 for error in errors):.0%}"
         f" | {mean_error(lambda _: True, 'sass_warp_instructions')}"
         f" | {mean_error(has_dram_traffic, *DRAM)}"
-        f" | {mean_error(uses_shared_memory, 'shared_wavefronts')} |"
+        f" | {mean_points('l1_hit_pct')} | {mean_points('l2_hit_pct')} |"
     )
 
 
@@ -184,7 +176,6 @@ def main() -> None:
     parser.add_argument("--suites", nargs="+", help="default: all but micro")
     parser.add_argument("--only", nargs="+", metavar="PROGRAM")
     parser.add_argument("--gpu", default="h100")
-    parser.add_argument("--arch", default="sm_90", help="for nvcc, or 'default'")
     parser.add_argument("--python", help="one with PyTorch and Triton, for the programs in Python")
     parser.add_argument("--against", choices=["cold", "warm"], default="cold")
     parser.add_argument("--plot", type=Path, default=BUILD / "accuracy.svg")
@@ -200,6 +191,9 @@ def main() -> None:
     for name, launches in suites.items():
         print(summary_of(f"`{name}`", launches))
     print(summary_of("All", [launch for launches in suites.values() for launch in launches]))
+    everything = [launch.simulated for launches in suites.values() for launch in launches]
+    listed = statistics.mean(launch["code"] == "listing" for launch in everything)
+    print(f"\n{listed:.0%} were timed from a listing.")
     options.plot.write_text(plot(suites))
 
 

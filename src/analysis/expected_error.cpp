@@ -32,8 +32,8 @@ double expected_error(const TimedLaunch& timed, const LaunchProfile& profile) {
   const double usual = gpu.expected_error != 0         ? gpu.expected_error
                        : gpu.confidence == "estimated" ? kEstimatedError
                                                        : kPublishedError;
-  return std::hypot(usual * weight_of(profile.limiter), profile.is_from_listing ? 0 : kEstimatedCodeError,
-                    profile.sampling_error);
+  return std::hypot(usual * weight_of(profile.limiter),
+                    profile.is_from_listing ? 0 : kEstimatedCodeError, profile.sampling_error);
 }
 
 }  // namespace warpglass::analysis

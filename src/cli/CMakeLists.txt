@@ -15,7 +15,8 @@ endif()
 # This is loaded into compilers, so it needs only the C library.
 add_library(warpglass_tracer SHARED tracer/tracer.cpp)
 target_include_directories(warpglass_tracer PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_compile_options(warpglass_tracer PRIVATE -O1 -fno-exceptions -fno-sanitize=all)
+# An older C library would otherwise define `stat` in its header.
+target_compile_options(warpglass_tracer PRIVATE -O1 -fno-inline -fno-exceptions -fno-sanitize=all)
 target_link_options(warpglass_tracer PRIVATE -Wl,--as-needed -fno-sanitize=all)
 add_dependencies(warpglass warpglass_tracer)
 

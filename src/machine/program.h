@@ -141,7 +141,7 @@ struct Block {
 struct Site {
   BlockId block = 0;
   BlockId slow_path = kNoBlock;  ///< Visited too if an operand is zero, tiny, infinite or a NaN.
-  uint32_t flops = 0;  ///< For each lane.
+  uint32_t flops = 0;            ///< For each lane.
   uint16_t access = kNoAccess;
   gpu::PipeKind flops_pipe = gpu::PipeKind::Fp32;
   bool starts_block = false;

@@ -1,6 +1,7 @@
 #include "native/background.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <condition_variable>
@@ -72,7 +73,7 @@ struct CloseOnExit {
     std::atexit([] { queue().close(); });
   }
   ~CloseOnExit() {
-    if (gettid() == getpid()) queue().close();
+    if (syscall(SYS_gettid) == getpid()) queue().close();
   }
 };
 [[maybe_unused]] const bool kClosesOnExit = [] {

@@ -227,7 +227,10 @@ void ExecutedFeed::visit_slow_path(const exec::Warp& warp, const exec::Op& op, L
   for (Stream& stream : streams_of(warp.index())) {
     if (!stream.is_open || !stream.has_visit()) continue;
     const Visit& caller = stream.visits.back();
-    const Visit slow{.block = id, .first_footprint = caller.first_footprint, .first_line = caller.first_line, .lanes = caller.lanes};
+    const Visit slow{.block = id,
+                     .first_footprint = caller.first_footprint,
+                     .first_line = caller.first_line,
+                     .lanes = caller.lanes};
     counts_->blocks[id].lanes += std::popcount(slow.lanes);
     ++counts_->blocks[id].passes;
     stream.visits.insert(stream.visits.end() - 1, slow);

@@ -112,7 +112,8 @@ MemoryPath::Timing MemoryPath::transfer(RequestKind kind, std::span<const LineAc
                                         Cycle now, Listener listener) {
   unsigned bytes = 0;
   for (const LineAccess& line : lines) bytes += count_of(line.sectors) * kSectorBytes;
-  Timing timing{.accepted = now, .done = read_operands(divide_rounding_up(bytes, kWindowBytes), now)};
+  Timing timing{.accepted = now,
+                .done = read_operands(divide_rounding_up(bytes, kWindowBytes), now)};
   const size_t first = requests_.size();
   for (const LineAccess& line : lines) await(send(line, kind, true, timing), listener, timing);
   if (!lines.empty()) timing.accepted = requests_[first].departure;

@@ -44,8 +44,10 @@ std::vector<Cycle> issues(const std::vector<Operation>& operations, const Stream
       .blocks = {{.once = {0, static_cast<uint32_t>(operations.size())},
                   .accesses = static_cast<uint16_t>(stream.footprints.size())}}};
   machine::validate(program);
-  const LaunchContext context{program, gpu, Coalescer(gpu),
-                              [&](uint32_t) { return std::make_unique<OneVisit>(stream); }};
+  const LaunchContext context{
+      .program = program, .gpu = gpu, .coalescer = Coalescer(gpu), .make_feed = [&](uint32_t) {
+        return std::make_unique<OneVisit>(stream);
+      }};
   Unit unit(context, 0, gpu::occupancy(gpu, {32, 32}), Bytes(0));
   std::vector<TimelineRun> runs;
   unit.record_timeline(kNever, runs);

@@ -48,7 +48,10 @@ WARPGLASS_EXPORT int clock_gettime(clockid_t clock, timespec* now) noexcept {
   return 0;
 }
 
-WARPGLASS_EXPORT int gettimeofday(timeval* now, void* /*zone*/) noexcept {
+// Versions of the C library declare it with different types, so it gets its name in another way.
+WARPGLASS_EXPORT int time_of_day(timeval* now) noexcept asm("gettimeofday");
+
+int time_of_day(timeval* now) noexcept {
   timespec exact{};
   const int status = clock_gettime(CLOCK_REALTIME, &exact);
   *now = {exact.tv_sec, exact.tv_nsec / kNanosecondsPerMicrosecond};

@@ -32,7 +32,7 @@ bool will_go_on(const std::string& call) {
 }  // namespace
 
 bool is_host_running() {
-  const std::string own = std::to_string(::gettid());
+  const std::string own = std::to_string(::syscall(SYS_gettid));
   std::error_code error;
   for (std::filesystem::directory_iterator thread("/proc/self/task", error), end;
        !error && thread != end; thread.increment(error)) {

@@ -128,7 +128,7 @@ std::optional<Delivery> Delivery::decode(Decoder& decoder, size_t barrier, size_
 uint32_t Delivery::ranks(Warp& warp, const Op& op, unsigned lane) const {
   const uint32_t mask = warp.lanes<uint32_t>(*blocks)[lane] & 0xffff;
   const uint64_t size = warp.block().launch().cluster.count();
-  if (std::bit_width(mask) > size) {
+  if (static_cast<uint64_t>(std::bit_width(mask)) > size) {
     warp.fault(FaultKind::IllegalInstruction, op, lane,
                fmt::format("multicast to the blocks {:#x} of a cluster of {}", mask, size));
   }
