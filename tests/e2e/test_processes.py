@@ -1,6 +1,7 @@
 """Streams, statuses, signals, bounds and child processes."""
 
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -103,7 +104,10 @@ def test_interrupt_names_the_line_and_leaves_nothing(command, send, script):
         wait_until(lambda: catches_interrupts(pid))
         send(process.pid, signal.SIGINT)
         assert process.wait(timeout=60) == -signal.SIGINT
-        assert ENDLESS_LINE in process.stderr.read()
+        line = int(re.search(r"mistakes.cu:(\d+)", process.stderr.read())[1])
+    # Under `profile` the signal may come while the kernel is being assembled, before its loop.
+    loop = line_with(MISTAKES, "while (*flag")
+    assert (line_with(MISTAKES, "void spin") if command == "profile" else loop) <= line <= loop
     assert not is_running(pid)
 
 

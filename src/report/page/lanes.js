@@ -120,9 +120,13 @@ class Lanes {
     const boxOf = (span, row) => [xOf(span.start), row * rowHeight, Math.max(xOf(span.end) - xOf(span.start), 1), rowHeight - 1];
     const rowsPerLabel = Math.ceil(14 / rowHeight);
     const faint = themeColour("faint");
+    // The first of a group of rows has the only label, and must keep it.
+    const startsGroup = (row) => Boolean(this.rows[row]?.label) && this.rows[row + 1]?.label === "";
+    const hasRoom = (row) => !Array.from({ length: rowsPerLabel - 1 }, (_, i) => row + i + 1).some(startsGroup);
     this.rows.forEach(({ label, spans }, row) => {
       pen.fillStyle = faint;
-      if (row % rowsPerLabel === 0) pen.fillText(label, 0, row * rowHeight + Math.max(rowHeight / 2, 5), LABEL_WIDTH - 4);
+      if (startsGroup(row) || (row % rowsPerLabel === 0 && hasRoom(row)))
+        pen.fillText(label, 0, row * rowHeight + Math.max(rowHeight / 2, 5), LABEL_WIDTH - 4);
       const visible = spans.filter((span) => span.end >= this.from && span.start <= this.to);
       // Spans that must not be missed go last, since at under a pixel they overlap their neighbours.
       for (const span of [...visible.filter((span) => !span.isOnTop), ...visible.filter((span) => span.isOnTop)]) {
