@@ -29,7 +29,8 @@ set(bitcode ${CMAKE_CURRENT_BINARY_DIR}/borrowed.bc)
 add_custom_command(
   OUTPUT ${bitcode}
   COMMAND ${CLANG} -std=c++20 -O2 -ffp-contract=off -fno-math-errno -fno-slp-vectorize -mllvm -inline-threshold=10000 -fPIC
-          -I${PROJECT_SOURCE_DIR}/src -emit-llvm -MD -MF ${bitcode}.d -c ${borrowed} -o ${bitcode}
+          -I${PROJECT_SOURCE_DIR}/src -idirafter $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>
+          -emit-llvm -MD -MF ${bitcode}.d -c ${borrowed} -o ${bitcode}
   DEPENDS ${borrowed}
   DEPFILE ${bitcode}.d)
 # The compiler cache cannot see into `.incbin`, so the bitcode is embedded by a file of its own.

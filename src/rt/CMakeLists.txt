@@ -2,6 +2,7 @@ warpglass_layer(rt DEPENDS warpglass_analysis ${CMAKE_DL_LIBS})
 if(WARPGLASS_PORTABLE)
   # Debian's builds of these two need its own C library, so they are compiled from their headers.
   file(CONFIGURE OUTPUT from_headers.cpp CONTENT "
+#define NDEBUG
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define TINYGLTF_IMPLEMENTATION

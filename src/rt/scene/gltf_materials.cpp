@@ -10,7 +10,7 @@ namespace {
 using tinygltf::Value;
 
 /// The library's own lookup asserts that it is given an object.
-const Value& member(const Value& object, const std::string& key) {
+const Value& member(const Value& object, const char* key) {
   static const Value kAbsent;
   return object.Has(key) ? object.Get(key) : kAbsent;
 }
