@@ -29,8 +29,8 @@ except warpglass.WarpglassError as error:
 answers = {
     "outer": [row["time_ns"] for row in outer.rows()],
     "inner": [launch["time_ns"] for launch in inner.launches],
-    "total": outer.kernel_time_ns,
-    "again": again.kernel_time_ns,
+    "total": outer.gpu_time_ns,
+    "again": again.gpu_time_ns,
     "clean": [clean.ok, clean.launches_checked],
     "races": races,
     "refusal": refusal,
