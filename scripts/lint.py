@@ -105,15 +105,17 @@ def main(options: list[str]) -> bool:
     python = tracked("*.py")
     if "--fix" in options:
         return succeeds("clang-format-19", "-i", *native) and python_tool("ruff", "format", *python)
-    typed_folders = sorted(
-        {str(Path(file).parent) for file in python if not file.startswith("tests/")}
-    )
+    # Scripts in different folders may have one name, so each folder is checked apart.
+    typed: dict[Path, list[str]] = {}
+    for file in python:
+        if not file.startswith("tests/"):
+            typed.setdefault(Path(file).parent, []).append(file)
     results = [
         layers_flow_one_way(),
         succeeds("clang-format-19", "--dry-run", "--Werror", *native),
         python_tool("ruff", "format", "--check", *python),
         python_tool("ruff", "check", *python),
-        *(python_tool("mypy", folder) for folder in typed_folders),
+        *(python_tool("mypy", *files) for files in typed.values()),
         succeeds("build/actionlint/bin/actionlint", "examples/workflow.yml"),
         "--quick" in options or all_tidy(),
     ]

@@ -31,7 +31,6 @@ DEBIAN_FILES = {
     "libclc-19": [],
     "libjs-chart.js": [],
     "libkissfft-dev": ["include/kissfft"],
-    "libkissfft-dev": ["include/kissfft"],
     "libmodpbase64-dev": ["include/modp_b64.h", "lib/x86_64-linux-gnu/libmodpbase64.so*"],
     "libstb-dev": ["include/stb"],
     "libtinygltf-dev": ["include/tiny_gltf.h"],

@@ -11,28 +11,20 @@ REFERENCE = ROOT / "workloads/reference"
 
 # What each program's first line names, or what a microbenchmark shows it to run into first.
 LIMITERS = {
-    "dram": "saxpy vecadd_float4 copy_stride2 copy_stride16 gather_random reduce_warp_shuffle"
-    " transpose_padded softmax_rows",
-    "dram l2": "stencil_7point layernorm_rows",
-    "dram launch": "scan_add_offsets",
-    "l2": "transpose_naive hash_local_table",
-    "l2 latency": "bfs_level1 bfs_level2 bfs_level3 bfs_level4 bfs_level5 spmv_thread_per_row"
-    " spmv_warp_per_row",
-    "l1": "sgemm_naive",
-    "shared": "sgemm_tiled transpose_tiled",
-    "shared issue": "conv2d_constant",
-    "shared matrix": "hgemm_wmma",
-    "shared latency": "histogram_shared_atomics",
-    "shared barrier": "reduce_shared_tree",
-    "shared barrier launch": "scan_blocks",
+    "l2": "bfs_level1 bfs_level2 bfs_level3 bfs_level4 hash_local_table layernorm_rows"
+    " spmv_warp_per_row stencil_7point transpose_naive",
+    "latency": "bfs_level5 histogram_shared_atomics chase_l1 chase_l2 chase_dram scan_totals"
+    " spmv_thread_per_row",
+    "issue": "black_scholes mandelbrot nbody_accelerations reduce_interleaved",
+    "shared": "conv2d_constant hgemm_wmma reduce_shared_tree sgemm_tiled transpose_tiled",
+    "dram": "copy_stride2 copy_stride16 gather_random reduce_warp_shuffle saxpy softmax_rows"
+    " transpose_padded vecadd_float4",
     "atomics": "histogram_global_atomics",
-    "fp32": "sgemm_register_tiled",
-    "fp32 issue": "nbody_accelerations mandelbrot",
-    "fp64": "horner_fp64",
     "integer": "hash_multiply64 hash_divide64",
-    "issue": "reduce_interleaved",
-    "issue special": "black_scholes",
-    "latency": "chase_l1 chase_l2 chase_dram scan_totals",
+    "fp64": "horner_fp64",
+    "launch": "scan_blocks scan_add_offsets",
+    "l1": "sgemm_naive",
+    "fp32": "sgemm_register_tiled",
 }
 VERSIONS = ("transpose_", "reduce_", "sgemm_", "spmv_")
 
@@ -52,18 +44,13 @@ def test_the_reference_programs_are_predicted_and_explained():
     def error(kernel, column):
         return abs(simulated[kernel][column] / float(real[kernel][column]) - 1)
 
-    assert statistics.mean(error(kernel, "time_ns") for kernel in real) <= 0.08
-    assert statistics.mean(error(kernel, "sass_warp_instructions") for kernel in real) <= 0.08
+    assert statistics.mean(error(kernel, "time_ns") for kernel in real) <= 0.072
+    assert statistics.mean(error(kernel, "sass_warp_instructions") for kernel in real) <= 0.02
     for kernel, column in itertools.product(real, ["global_load_sectors", "global_store_sectors"]):
         assert simulated[kernel][column] == pytest.approx(float(real[kernel][column]), rel=0.02)
 
-    allowed = {
-        kernel: limiters.split()
-        for limiters, kernels in LIMITERS.items()
-        for kernel in kernels.split()
-    }
-    named = {kernel: launch["limiter"] for kernel, launch in simulated.items()}
-    assert {kernel: name for kernel, name in named.items() if name not in allowed[kernel]} == {}
+    expected = {kernel: name for name, kernels in LIMITERS.items() for kernel in kernels.split()}
+    assert {kernel: launch["limiter"] for kernel, launch in simulated.items()} == expected
 
     for prefix in VERSIONS:
         versions = [kernel for kernel in real if kernel.startswith(prefix)]

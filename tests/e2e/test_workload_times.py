@@ -14,14 +14,14 @@ SECTORS = ("global_load_sectors", "global_store_sectors")
 
 # The mean absolute error of time that each may have.
 SUITES = {
-    "algebra": 0.135,
-    "cryptography": 0.075,
-    "graphs": 0.06,
-    "learning": 0.105,
-    "media": 0.105,
-    "searching": 0.125,
-    "simulation": 0.095,
-    "sorting": 0.09,
+    "algebra": 0.079,
+    "cryptography": 0.057,
+    "graphs": 0.047,
+    "learning": 0.059,
+    "media": 0.089,
+    "searching": 0.092,
+    "simulation": 0.088,
+    "sorting": 0.084,
 }
 MICROBENCHMARKS = {
     "arithmetic": 0.065,

@@ -57,7 +57,7 @@ Chain chain_of(Arithmetic arithmetic) {
     case Arithmetic::Int64Add:
       return {"cvt.u64.u32 %rd1$, %r3$; mov.b64 %rd2$, %rd1$;",
               "add.s64 %rd1$, %rd1$, %rd2$; add.s64 %rd2$, %rd2$, %rd1$;",
-              "cvt.u32.u64 %r3$, %rd2$;"};
+              "mov.b64 {%r1$, %r2$}, %rd2$; xor.b32 %r3$, %r1$, %r2$;"};
     // One product stands for both steps. A sparse one counts the zeros that it skips.
     case Arithmetic::DenseMatrix:
       return matrix(

@@ -148,7 +148,7 @@ TEST(Lower, PacksBundlesAndClausesForAVliwMachine) {
    +8 x:LSHL | y:MOV
    +8 x:ADD_INT
 block 1 -> 1 2
-   +8 x:ADD_INT | y:ADD_INT
+   +8 y:ADD_INT | x:ADD_INT
    +8 x:SETGT_INT
    +8 x:PRED_SETNE_INT
    +8 ld.global.f32 [0] sets=0 new-clause
