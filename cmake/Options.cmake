@@ -19,7 +19,9 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -ffp-c
                     -fno-math-errno)
 
 if(WARPGLASS_PORTABLE)
-  add_link_options(-Wl,--as-needed "$<$<LINK_LANGUAGE:CXX>:-static-libstdc++>")
+  add_link_options(-s -Wl,--as-needed,--gc-sections "$<$<LINK_LANGUAGE:CXX>:-static-libstdc++>")
+  # An old libgcc_s lacks the conversions of _Float16.
+  set(CMAKE_CXX_STANDARD_LIBRARIES -lgcc)
   set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
 endif()
 

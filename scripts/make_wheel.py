@@ -39,7 +39,8 @@ DEBIAN_FILES = {
 SHIPPED = """clangdev cli11 embree fmt libcapstone libgcc libgfortran5 libstdcxx llvmdev
     lz4-c-static nlohmann_json ocl-icd openblas tbb tomlplusplus xxhash zlib zstd-static
     """.split()  # noqa: SIM905
-OWN_CXX_RUNTIME = "libstdc++-warpglass.so.6"
+LIBRARIES = "prefix/lib/warpglass"
+EMBREE = "libembree4.so.4"
 
 
 def run(*words: object, **environment: str) -> None:
@@ -54,21 +55,6 @@ def gather_debian_files() -> None:
             link = DEBIAN / file.relative_to("/usr").parts[0] / file.name
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(file)
-
-
-def give_embree_its_own_runtime() -> None:
-    """It needs a newer libstdc++ than old systems have, and auditwheel brings none by that name."""
-    libraries = TOOLS / "lib"
-    if (libraries / OWN_CXX_RUNTIME).exists():
-        return
-    for name in ("libembree4.so.4", "libtbb.so.12"):
-        library = (libraries / name).resolve()
-        # Patching it in place would change the package in conda's cache too.
-        draft = shutil.copy(library, WORK / "draft")
-        run("patchelf", "--replace-needed", "libstdc++.so.6", OWN_CXX_RUNTIME, draft)
-        os.replace(draft, library)
-    run("strip", "-o", libraries / OWN_CXX_RUNTIME, libraries / "libstdc++.so.6")
-    run("patchelf", "--set-soname", OWN_CXX_RUNTIME, libraries / OWN_CXX_RUNTIME)
 
 
 def gather_licences() -> None:
@@ -106,16 +92,34 @@ def build(folder: Path) -> Path:
 
 
 def repair(wheel: Path, folder: Path) -> Path:
-    """Brings the libraries along inside the prefix, so that the tarball has them too."""
-    options = ["--plat", PLATFORM, "--only-plat", "--lib-sdir", "/prefix/lib/warpglass/third-party"]
-    search = f"{TOOLS}/lib:{DEBIAN}/lib"
-    run("auditwheel", "repair", *options, "-w", folder, wheel, AUDITWHEEL_LD_LIBRARY_PATH=search)
-    return next(folder.glob("*.whl"))
+    """Brings the libraries along inside the prefix, so that the tarball has them too.
+
+    Returns the wheel's contents, unpacked.
+    """
+    options = ["--plat", PLATFORM, "--only-plat", "--lib-sdir", f"/{LIBRARIES}/third-party"]
+    options += ["--exclude", EMBREE, "--wheel-dir", str(folder)]
+    run(
+        "auditwheel",
+        "repair",
+        *options,
+        wheel,
+        AUDITWHEEL_LD_LIBRARY_PATH=f"{TOOLS}/lib:{DEBIAN}/lib",
+    )
+    run("wheel", "unpack", "--dest", folder / "unpacked", *folder.glob("*.whl"))
+    return next((folder / "unpacked").iterdir())
 
 
-def make_tarball(wheel: Path, folder: Path) -> Path:
-    run(sys.executable, "-m", "wheel", "unpack", "--dest", folder, wheel)
-    unpacked = next(folder.iterdir())
+def add_embree(libraries: Path) -> None:
+    """It needs a newer libstdc++ than old systems have, which auditwheel will not bring along.
+
+    Only the command line loads it, so it meets no library of a program's.
+    """
+    for name in (EMBREE, "libtbb.so.12", "libstdc++.so.6"):
+        run("strip", "-o", libraries / "third-party" / name, TOOLS / "lib" / name)
+    run("patchelf", "--set-rpath", "$ORIGIN/third-party", libraries / "libwarpglass_embree.so")
+
+
+def make_tarball(unpacked: Path, folder: Path) -> Path:
     prefix = (unpacked / "warpglass/prefix").rename(folder / "prefix")
     module = prefix / "share/warpglass/python"
     module.mkdir()
@@ -131,12 +135,14 @@ def main() -> None:
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     asyncio.run(conda_environment.install(TOOLS, CONDA_PACKAGES))
     gather_debian_files()
-    give_embree_its_own_runtime()
     gather_licences()
     PACKAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=WORK) as name:
-        wheel = repair(build(Path(name) / "built"), Path(name) / "repaired")
-        for package in (make_tarball(wheel, Path(name) / "unpacked"), wheel):
+        scratch = Path(name)
+        unpacked = repair(build(scratch / "built"), scratch / "repaired")
+        add_embree(unpacked / "warpglass" / LIBRARIES)
+        run("wheel", "pack", "--dest-dir", scratch, unpacked)
+        for package in (*scratch.glob("*.whl"), make_tarball(unpacked, scratch)):
             print(package.replace(PACKAGES / package.name))
 
 
