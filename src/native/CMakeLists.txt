@@ -38,7 +38,7 @@ add_custom_command(
   OUTPUT ${bitcode}.o
   COMMAND ${CLANG} -c -I${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/jit/borrowed/embed.s -o ${bitcode}.o
   DEPENDS ${bitcode} jit/borrowed/embed.s)
-add_library(warpglass_jit MODULE ${jit_sources} ${bitcode}.o)
+add_library(warpglass_jit SHARED ${jit_sources} ${bitcode}.o)
 
 # Its LLVM is linked in, so that it shares nothing with the program, which may have another.
 execute_process(COMMAND ${LLVM_CONFIG} --link-static --libfiles orcjit passes native irreader linker
