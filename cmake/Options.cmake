@@ -20,8 +20,8 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -ffp-c
 
 if(WARPGLASS_PORTABLE)
   add_link_options(-s -Wl,--as-needed,--gc-sections "$<$<LINK_LANGUAGE:CXX>:-static-libstdc++>")
-  # An old libgcc_s lacks the conversions of _Float16.
-  set(CMAKE_CXX_STANDARD_LIBRARIES -lgcc)
+  # An old libgcc_s lacks the conversions of _Float16, and an old C library comes in parts.
+  set(CMAKE_CXX_STANDARD_LIBRARIES "-lgcc -ldl -lpthread")
   set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
 endif()
 
