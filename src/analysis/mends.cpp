@@ -88,7 +88,8 @@ class MendFinder {
       sum.executions += static_cast<double>(own.executions());
       sum.cycles += cycles;
       const Place place = timed_.place_of(index);
-      if ((by_place[place] += cycles) <= sum.most_cycles) continue;
+      by_place[place] += cycles;
+ if (by_place[place] <= sum.most_cycles) continue;
       sum.most_cycles = by_place[place];
       sum.costliest = place;
     }

@@ -56,7 +56,7 @@ std::shared_ptr<void> allocate_zeros(uint64_t bytes, uint64_t guard, bool has_wh
     if (start == nullptr) return nullptr;
     return {std::memset(start, 0, bytes), std::free};
   }
-  const std::shared_ptr<void> mapping = map_zeros(bytes + 2 * guard);
+  std::shared_ptr<void> mapping = map_zeros(bytes + 2 * guard);
   if (!mapping) return nullptr;
   void* start = static_cast<std::byte*>(mapping.get()) + guard;
   if (bytes >= 2 * kLargePage && bytes <= kLargestOnHugePages) madvise(start, bytes, MADV_HUGEPAGE);

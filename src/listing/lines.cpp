@@ -1,5 +1,8 @@
 #include "listing/lines.h"
 
+#include <algorithm>
+
+
 #include "lower/steps.h"
 
 namespace warpglass::listing {

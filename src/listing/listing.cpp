@@ -2,6 +2,7 @@
 
 #include "listing/listing.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "listing/align.h"

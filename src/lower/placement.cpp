@@ -72,7 +72,7 @@ void Placer::place(Node& node, PipeKind kind, double results) {
     cycles = std::max(cycles, slot_cycles * gpu_.unit.slots);
   }
   operation.port = static_cast<Port>(host);
-  operation.occupancy = std::min(std::ceil(cycles), kLongestOccupancy);
+  operation.occupancy = static_cast<uint16_t>(std::min(std::ceil(cycles), kLongestOccupancy));
   if (kind == PipeKind::Scalar && gpu_.compiler.scalar_loads) operation.issue = 0;
   node.latency = std::max<unsigned>(pipe.latency.count(), operation.occupancy);
   operation.latency = node.latency;

@@ -1,5 +1,6 @@
 #include "lower/recipes.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace warpglass::lower {

@@ -1,5 +1,6 @@
 // Turning the instructions of a span into steps.
 
+#include <algorithm>
 #include <bit>
 #include <map>
 #include <utility>

@@ -66,6 +66,7 @@ Update update_of(const Mnemonic& form) {
 std::optional<MatrixShape> shape_of(const Mnemonic& form) {
   for (const std::string& modifier : form.modifiers) {
     MatrixShape shape{0, 0, 0, has_prefix(form, "sp")};
+    // NOLINTNEXTLINE(bugprone-unchecked-*): three digits cannot overflow.
     if (std::sscanf(modifier.c_str(), "m%3hun%3huk%3hu", &shape.m, &shape.n, &shape.k) == 3)
       return shape;
   }

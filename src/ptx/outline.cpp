@@ -114,6 +114,7 @@ bool Outline::add(std::string_view statement, size_t line) {
   const auto bytes = static_cast<int>(statement.size());
   std::string room(LZ4_compressBound(bytes), '\0');
   const int packed =
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-*): its size goes with it.
       LZ4_compress_default(statement.data(), room.data(), bytes, static_cast<int>(room.size()));
   items_.push_back({kind, line, statement.size(), room.substr(0, packed)});
   return true;

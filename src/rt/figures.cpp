@@ -160,7 +160,7 @@ Picture heat_map(const Rendering& rendering, uint32_t hottest) {
   Picture picture(rendering.picture.width, rendering.picture.height);
   std::ranges::transform(rendering.launches_by_pixel, picture.pixels.begin(), [&](uint32_t count) {
     const float place = std::min(static_cast<float>(count) / hottest, 1.0F) * (kHeat.size() - 1);
-    const size_t below = std::min<size_t>(place, kHeat.size() - 2);
+    const size_t below = std::min(static_cast<size_t>(place), kHeat.size() - 2);
     return mix(kHeat[below], kHeat[below + 1], place - below);
   });
   return picture;

@@ -69,7 +69,8 @@ bool is_trim_due(const std::string& folder, size_t written) {
   static std::array<std::atomic<int64_t>, kTallies> allowances;
   std::atomic<int64_t>& allowance = allowances[std::hash<std::string>()(folder) % kTallies];
   const uint64_t limit = size_limit().count();
-  if ((allowance -= std::max(written, limit / kMostEntries)) > 0) return false;
+  allowance -= std::max(written, limit / kMostEntries);
+  if (allowance > 0) return false;
   allowance = limit / kTrimsPerFill;
   return true;
 }

@@ -150,7 +150,7 @@ Coalescer::Coalescer(const gpu::Description& gpu)
     : gpu_(gpu),
       line_bytes_(
           std::min({gpu.l1.line, gpu.cluster_cache.line, gpu.l2.line, gpu.l3.line}).count()),
-      l1_banks_(std::clamp<unsigned>(gpu.l1.bytes_per_clock / gpu.shared.ports / kWordBytes, 1,
+      l1_banks_(std::clamp<unsigned>(static_cast<unsigned>(gpu.l1.bytes_per_clock / gpu.shared.ports / kWordBytes), 1,
                                      kMostBanks)) {}
 
 BankPasses Coalescer::shared_passes(const Lanes& lanes, bool serialises) const {

@@ -1,5 +1,8 @@
 #include "timing/journal.h"
 
+#include <algorithm>
+
+
 #include "exec/kernel.h"
 
 namespace warpglass::timing {

@@ -35,7 +35,8 @@ AccessSample sample_of(const gpu::Description& gpu, const exec::Access& access) 
 
 void LineSampler::see_lanes(const exec::Op& op, exec::LaneMask executing) {
   Watched& line = lines_[op.instruction->ptx_line];
-  if (line.executions > kWatchedExecutions || ++line.executions > kWatchedExecutions) return;
+  if (line.executions <= kWatchedExecutions) ++line.executions;
+  if (line.executions > kWatchedExecutions) return;
   auto& masks = line.sample.masks;
   const auto known = std::ranges::find(masks, executing, &std::pair<uint32_t, unsigned>::first);
   if (known != masks.end()) {

@@ -185,10 +185,10 @@ int device_attribute(CUdevice_attribute attribute, unsigned index) {
     case ATTRIBUTE(TOTAL_CONSTANT_MEMORY): return as_int(limits.constant);
     case ATTRIBUTE(MAX_REGISTERS_PER_BLOCK):
     case ATTRIBUTE(MAX_REGISTERS_PER_MULTIPROCESSOR): return gpu.registers_per_unit();
-    case ATTRIBUTE(CLOCK_RATE): return gpu.clock.count() * kKilohertzPerMegahertz;
+    case ATTRIBUTE(CLOCK_RATE): return static_cast<int>(gpu.clock.count() * kKilohertzPerMegahertz);
     case ATTRIBUTE(MEMORY_CLOCK_RATE):
       // Programs work the bandwidth out as two transfers a clock on each pin.
-      return gpu.dram.bandwidth.count() * 1e6 * CHAR_BIT / std::max(gpu.dram.pins, 1U) / 2;
+      return static_cast<int>(gpu.dram.bandwidth.count() * 1e6 * CHAR_BIT / std::max(gpu.dram.pins, 1U) / 2);
     case ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH): return gpu.dram.pins;
     case ATTRIBUTE(L2_CACHE_SIZE):
       return as_int(gpu.l2.size);

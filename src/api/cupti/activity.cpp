@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <chrono>
 #include <set>
 

@@ -27,8 +27,10 @@ inline std::optional<unsigned> index_at_bus_id(const char* text) {
   unsigned bus = 0;
   unsigned device = 0;
   unsigned function = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-*): a number that overflows names no device.
   if (std::sscanf(text, "%x:%x:%x.%x", &domain, &bus, &device, &function) < 3) {
     domain = 0;
+    // NOLINTNEXTLINE(bugprone-unchecked-*): a number that overflows names no device.
     if (std::sscanf(text, "%x:%x.%x", &bus, &device, &function) < 3) return std::nullopt;
   }
   return domain == 0 && device == 0 && function == 0 ? bus - bus_of(0) : device_count();

@@ -153,11 +153,11 @@ void get_capability(const void* device, unsigned* major, unsigned* minor) {
 void get_clock(const void* device, ClockType type, unsigned* megahertz) {
   expect(type >= Graphics && type <= Video, InvalidArgument);
   expect(type != Video, NotSupported);
-  at(megahertz) = (type == Memory ? gpu_of(device).dram.clock : gpu_of(device).clock).count();
+  at(megahertz) = static_cast<unsigned>((type == Memory ? gpu_of(device).dram.clock : gpu_of(device).clock).count());
 }
 
 void get_power_limit(const void* device, unsigned* milliwatts) {
-  at(milliwatts) = gpu_of(device).power.limit_watts * kMilliwattsPerWatt;
+  at(milliwatts) = static_cast<unsigned>(gpu_of(device).power.limit_watts * kMilliwattsPerWatt);
 }
 
 void get_cores(const void* device, unsigned* cores) { at(cores) = gpu_of(device).fp32_lanes(); }

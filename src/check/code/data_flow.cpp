@@ -1,5 +1,6 @@
 #include "check/code/data_flow.h"
 
+#include <algorithm>
 #include <set>
 
 #include "support/among.h"

@@ -25,6 +25,7 @@ bool will_go_on(const std::string& call) {
   if (call.empty()) return false;
   int number = 0;
   uint64_t time_limit = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-*): the text is the kernel's own.
   const int count = std::sscanf(call.c_str(), "%d %*x %*x %*x %" SCNx64, &number, &time_limit);
   return count != 2 || number != SYS_futex || time_limit != 0;
 }

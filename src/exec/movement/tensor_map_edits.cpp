@@ -1,5 +1,6 @@
 // `tensormap.replace` and `tensormap.cp_fenceproxy`.
 
+#include <algorithm>
 #include <cstring>
 
 #include "exec/movement/bulk.h"

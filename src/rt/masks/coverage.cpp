@@ -1,6 +1,7 @@
 #include "rt/masks/coverage.h"
 
 #include <cmath>
+#include <limits>
 
 namespace warpglass::rt {
 namespace {
@@ -40,8 +41,8 @@ int64_t phase_of(int64_t index, int64_t period) {
 
 /// The least and the most x of the part of a triangle between two heights.
 std::pair<double, double> width_between(const TexelTriangle& triangle, double top, double bottom) {
-  double least = kInfinity;
-  double most = -kInfinity;
+  double least = std::numeric_limits<double>::infinity();
+  double most = -least;
   const auto include = [&](double x) {
     least = std::min(least, x);
     most = std::max(most, x);

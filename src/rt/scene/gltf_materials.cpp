@@ -24,7 +24,7 @@ int index_or(const Value& value, int otherwise) {
 }
 
 float element_or(const Value& array, size_t index, double otherwise) {
-  return index < array.ArrayLen() ? number_or(array.Get(index), otherwise) : otherwise;
+  return index < array.ArrayLen() ? static_cast<float>(number_or(array.Get(index), otherwise)) : otherwise;
 }
 
 AlphaMode mode_named(const std::string& name) {
@@ -46,7 +46,7 @@ TextureMapping mapping_of(int set, const Value& extensions) {
   const Value& transform = member(extensions, "KHR_texture_transform");
   const Value& scale = member(transform, "scale");
   const Value& offset = member(transform, "offset");
-  const float angle = number_or(member(transform, "rotation"), 0);
+  const auto angle = static_cast<float>(number_or(member(transform, "rotation"), 0));
   return {index_or(member(transform, "texCoord"), set),
           {Vec2{std::cos(angle), -std::sin(angle)} * element_or(scale, 0, 1),
            Vec2{std::sin(angle), std::cos(angle)} * element_or(scale, 1, 1)},

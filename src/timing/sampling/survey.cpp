@@ -175,7 +175,8 @@ class Surveyor final : private exec::Observer {
     if (op.flow != exec::Flow::Next)
       effort_.digest =
           scramble(effort_.digest + op.position) + (uint64_t{active} << 32 | executing);
-    if ((spans_[warp.index()] += cost.span) > longest_span_) fail("a warp does not end");
+    spans_[warp.index()] += cost.span;
+ if (spans_[warp.index()] > longest_span_) fail("a warp does not end");
   }
 
   LaneMask on_access(exec::Warp& /*warp*/, const exec::Op& op,

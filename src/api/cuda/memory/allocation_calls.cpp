@@ -105,6 +105,7 @@ bool host_may_access(uint64_t start, uint64_t bytes, bool writes) {
     uint64_t first = 0;
     uint64_t past = 0;
     std::array<char, 2> rights{};
+    // NOLINTNEXTLINE(bugprone-unchecked-*): the text is the kernel's own.
     std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %2c", &first, &past, rights.data());
     if (past <= start) continue;
     if (first > start || rights[0] != 'r' || (writes && rights[1] != 'w')) return false;

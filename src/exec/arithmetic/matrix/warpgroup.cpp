@@ -1,6 +1,7 @@
 // `wgmma`. Each warp computes its sixteen rows when it issues the instruction, which is one of the
 // orders that PTX allows.
 
+#include <algorithm>
 #include <cstring>
 
 #include "exec/arithmetic/families.h"
