@@ -4,6 +4,7 @@ Usage: conda_environment.py FOLDER SPEC...
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -23,3 +24,5 @@ async def install(folder: Path, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(Path(sys.argv[1]).absolute(), sys.argv[2:]))
+    # rattler's threads may still call into Python, which crashes if that is shutting down.
+    os._exit(0)

@@ -4,7 +4,6 @@ The compiler, an old C library and most other libraries come from conda-forge. T
 are Debian's: headers, data, and one small library in plain C.
 """
 
-import asyncio
 import json
 import os
 import shutil
@@ -14,7 +13,6 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-import conda_environment
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/wheel"
@@ -133,7 +131,7 @@ def make_tarball(unpacked: Path, folder: Path) -> Path:
 
 def main() -> None:
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    asyncio.run(conda_environment.install(TOOLS, CONDA_PACKAGES))
+    run(sys.executable, ROOT / "scripts/conda_environment.py", TOOLS, *CONDA_PACKAGES)
     gather_debian_files()
     gather_licences()
     PACKAGES.mkdir(exist_ok=True)
