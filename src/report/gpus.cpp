@@ -185,7 +185,10 @@ Json structure_of(const gpu::Description& gpu) {
         {"rate", pipe.rate}, {"runs_on", pipe.runs_on}, {"pooled", pipe.pooled}};
   }
   const auto cache = [](const gpu::Cache& figures) {
-    return Json{{"bytes", figures.size.count()}, {"latency", figures.latency.count()}};
+    return Json{{"bytes", figures.size.count()},
+                {"latency", figures.latency.count()},
+                {"line", figures.line.count()},
+                {"sector", figures.sector.count()}};
   };
   std::vector<unsigned> groups = gpu::unit_groups(gpu);
   if (gpu.units_per_cluster > 1 || gpu.limits.compute_major < 9) {
@@ -206,12 +209,14 @@ Json structure_of(const gpu::Description& gpu) {
   structure["shared"] = {{"bytes", gpu.shared.size.count()},
                          {"banks", gpu.shared.banks},
                          {"ports", gpu.shared.ports},
-                         {"carved_from_l1", gpu.shared.carved_from_l1}};
+                         {"carved_from_l1", gpu.shared.carved_from_l1},
+                         {"carve_step", gpu.shared.carve_step.count()}};
   structure["caches"] = {{"l1", cache(gpu.l1)},
                          {"constant", cache(gpu.constant_cache)},
                          {"cluster", cache(gpu.cluster_cache)},
                          {"l2", cache(gpu.l2)},
                          {"l3", cache(gpu.l3)},
+                         {"l2_fetch", gpu.l2.fetch.count()},
                          {"l2_slices", gpu.l2.slices},
                          {"l2_partitions", gpu.l2.partitions},
                          {"only_textures", !gpu.path.caches_loads},

@@ -1,5 +1,6 @@
 """Real builds and test harnesses: what they ask of a GPU, and how they treat a preload."""
 
+import subprocess
 import sys
 
 import pytest
@@ -107,19 +108,16 @@ def test_nvidias_own_runtime_is_taken_over():
 
 
 def test_closed_library_is_named(tmp_path):
-    source = tmp_path / "random.cu"
-    source.write_text("""#include <curand.h>
-        int main() {
-          curandGenerator_t generator;
-          return curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT) ||
-                 curandGenerateSeeds(generator);
+    """NVIDIA's libraries start by asking the driver for its private tables."""
+    (tmp_path / "npp.c").write_text("""#include <dlfcn.h>
+        int start(void) {
+          int (*ask)(void*, void*) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetExportTable");
+          void* table;
+          char id[16] = {0};
+          return ask(&table, id) != 0;
         }""")
-    result = warpglass(
-        "run",
-        "--nvcc-flags",
-        "-lcurand",
-        source,
-        status=2,
-        env={"LD_LIBRARY_PATH": TOOLKIT / "lib64"},
-    )
-    assert "libcurand.so.10 is a closed library" in error_of(result)
+    library = tmp_path / "libnppc.so.13"
+    subprocess.run(["gcc", "-shared", "-fPIC", tmp_path / "npp.c", "-o", library], check=True)
+    script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).start()"
+    result = warpglass("run", sys.executable, "-c", script, library, status=2)
+    assert "libnppc.so.13 is a closed library" in error_of(result)

@@ -36,6 +36,8 @@ MICROBENCHMARKS = {
 # The error that a single launch may have, unless docs/accuracy.md explains its kernel.
 LAUNCH_BOUND = 0.3
 KNOWN_MISSES = {"copy_words": 0.45, "indexed_constants": 1.9, "move_particles": 0.37, "vote": 0.35}
+# A block that looks back at the others polls, so its loads depend on timing.
+LOOKS_BACK = "select::DeviceSelectSweepKernel"
 
 
 def recorded(suite: str) -> dict[str, list[dict[str, str]]]:
@@ -56,8 +58,9 @@ def errors_of(suite: str, program: str) -> list[float]:
         place = (program, real["launch"], real["kernel"])
         errors.append(abs(simulated["time_ns"] / float(real["time_ns"]) - 1))
         assert errors[-1] <= KNOWN_MISSES.get(real["kernel"], LAUNCH_BOUND), place
+        tolerance = 0.06 if real["kernel"] == LOOKS_BACK else 0.02
         for column in SECTORS:
-            assert simulated[column] == pytest.approx(float(real[column]), rel=0.02), place
+            assert simulated[column] == pytest.approx(float(real[column]), rel=tolerance), place
     return errors
 
 

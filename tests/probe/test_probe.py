@@ -34,21 +34,17 @@ def test_the_simulated_h100_measures_like_the_real_one():
     }
 
 
-def bytes_of(figure: dict) -> float:
-    return number_of(figure["value"])
-
-
 @pytest.mark.parametrize("name", [gpu["name"] for gpu in report("gpus")["gpus"]])
 def test_the_probe_finds_the_caches_that_are_described(name):
     (gpu,) = report("gpus", name)["gpus"]
-    figures, structure = gpu["figures"], gpu["structure"]
+    structure, caches = gpu["structure"], gpu["structure"]["caches"]
     found = report("probe", "--gpu", name, "--only", "caches")
 
-    sizes = {level: structure["caches"][level]["bytes"] for level in ("l1", "cluster", "l2", "l3")}
+    sizes = {level: caches[level]["bytes"] for level in ("l1", "cluster", "l2", "l3")}
     sizes["l1"] /= structure["shared"]["ports"]  # A wave reaches only the one of its own half.
     if structure["shared"]["carved_from_l1"]:  # Shared memory always keeps half a step of it.
-        sizes["l1"] -= bytes_of(figures["shared.carve_step"]) // 2
-    partitions = structure["caches"]["l2_partitions"]
+        sizes["l1"] -= structure["shared"]["carve_step"] // 2
+    partitions = caches["l2_partitions"]
     wanted = [(level, sizes[level]) for level in ("l1", "cluster") if sizes[level]]
     wanted += [("l2", sizes["l2"] / partitions)] if sizes["l2"] else []
     # A cache behind a larger one holds nothing that the larger does not, so no chase can see it.
@@ -59,14 +55,14 @@ def test_the_probe_finds_the_caches_that_are_described(name):
     ]
     if wanted:
         first = wanted[0][0]
-        assert found["caches"][0]["line"] == bytes_of(figures[f"{first}.line"])
-        assert found["line_bytes"] == bytes_of(
-            figures["l1.sector" if first == "l1" else "l2.fetch"]
+        assert found["caches"][0]["line"] == caches[first]["line"]
+        assert found["line_bytes"] == (
+            caches["l1"]["sector"] if first == "l1" else caches["l2_fetch"]
         )
-    if structure["caches"]["scalar_loads"]:
+    if caches["scalar_loads"]:
         scalar = found["scalar_cache"]
-        assert scalar["bytes"] == pytest.approx(structure["caches"]["constant"]["bytes"], rel=0.15)
-        assert scalar["line"] == bytes_of(figures["constant_cache.line"])
+        assert scalar["bytes"] == pytest.approx(caches["constant"]["bytes"], rel=0.15)
+        assert scalar["line"] == caches["constant"]["line"]
     # One lane has no other to conflict with.
     assert found["banks"] == (structure["shared"]["banks"] if gpu["wave_width"] > 1 else None)
 

@@ -37,8 +37,9 @@ TEST(Mechanism, SlotsNeedIndependentWork) {
 }
 
 TEST(Mechanism, WriteBanksForceMovesOnCarries) {
-  EXPECT_LT(rate("hd6950", {}, Int64Add), 16);
-  EXPECT_GT(rate("hd6950", {"unit.slot_banks=false"}, Int64Add), 29);
+  // Of a unit's 64 slots an addition takes four, and the move a fifth.
+  EXPECT_WITHIN(rate("hd6950", {}, Int64Add), 64 / 5.0, 0.05);
+  EXPECT_WITHIN(rate("hd6950", {"unit.slot_banks=false"}, Int64Add), 64 / 4.0, 0.05);
 }
 
 TEST(Mechanism, AWaveCannotIssueBackToBack) {
