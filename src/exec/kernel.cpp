@@ -103,8 +103,18 @@ void refuse_when_reached(Warp& /*warp*/, const Op& op, LaneMask /*lanes*/) {
 
 }  // namespace
 
-Kernel::Kernel(const LoadedModule& module, ptx::FunctionId entry) : module_(module) {
-  const size_t certain_routines = collect_routines(entry);
+Kernel::Kernel(const LoadedModule& module, ptx::FunctionId entry)
+    : Kernel(module, entry, ptx::prepare(module.program(), module.program().functions[entry])) {}
+
+Kernel::Kernel(const Kernel& original, ptx::Function equivalent)
+    : Kernel(original.module_, original.routines_.front().function, std::move(equivalent)) {
+  original_ = &original;
+}
+
+Kernel::Kernel(const LoadedModule& module, ptx::FunctionId entry, ptx::Function prepared)
+    : module_(module) {
+  routine_by_function_[entry] = &routines_.emplace_back(entry, std::move(prepared));
+  const size_t certain_routines = collect_callees();
   for (const ptx::Operand& parameter : this->entry().parameters) {
     const ptx::Variable& variable = program().variables[parameter.index];
     parameters_.push_back({variable.offset, static_cast<uint32_t>(variable.bytes)});
@@ -129,11 +139,10 @@ Kernel::Kernel(const Kernel& original, const std::function<void(std::deque<Routi
 const ptx::Module& Kernel::program() const { return module_.program(); }
 
 /// Returns how many are reached by direct calls; those come first.
-size_t Kernel::collect_routines(ptx::FunctionId entry) {
+size_t Kernel::collect_callees() {
   const auto add = [&](ptx::FunctionId id) {
     const ptx::Function& function = program().functions[id];
-    if (!function.is_defined || routine_by_function_.contains(id)) return;
-    if (function.is_kernel && id != entry) return;
+    if (!function.is_defined || function.is_kernel || routine_by_function_.contains(id)) return;
     routine_by_function_[id] = &routines_.emplace_back(id, ptx::prepare(program(), function));
   };
   bool calls_indirectly = false;
@@ -148,7 +157,6 @@ size_t Kernel::collect_routines(ptx::FunctionId entry) {
       }
     }
   };
-  add(entry);
   add_callees();
   const size_t certain = routines_.size();
   if (calls_indirectly) {
@@ -213,6 +221,8 @@ void Kernel::decode(size_t index, bool is_certain_to_be_linked) {
       Decoder decoder(*this, routine, op);
       op.handler = movement::decode(decoder);
       decoder.finish();
+      op.is_arithmetic = op.flow == Flow::Next && instruction.kind() == ptx::Class::Compute &&
+                         !instruction.reads_clock();
     } catch (const Unsupported& refusal) {
       if (is_certain_to_be_linked && refusal_.empty()) refusal_ = refusal.what();
       op.flow = Flow::Next;

@@ -48,10 +48,14 @@ class Kernel {
   Kernel(const LoadedModule& module, ptx::FunctionId entry);
   /// Another copy of a kernel, whose decoded routines `edit` may change.
   Kernel(const Kernel& original, const std::function<void(std::deque<Routine>&)>& edit);
+  /// The same kernel with another body, which is prepared and gives the same results.
+  Kernel(const Kernel& original, ptx::Function equivalent);
   Kernel(const Kernel&) = delete;
   Kernel& operator=(const Kernel&) = delete;
 
   const LoadedModule& module() const { return module_; }
+  /// The one that the program launches.
+  const Kernel& original() const { return *original_; }
   const ptx::Module& program() const;
   const ptx::Function& entry() const { return routines_.front().code; }
   const std::string& name() const { return entry().name; }
@@ -102,11 +106,13 @@ class Kernel {
     PerLane<uint64_t> lanes;
   };
 
-  size_t collect_routines(ptx::FunctionId entry);
+  Kernel(const LoadedModule& module, ptx::FunctionId entry, ptx::Function prepared);
+  size_t collect_callees();
   void lay_out_shared_memory();
   void decode(size_t index, bool is_certain_to_be_linked);
 
   const LoadedModule& module_;
+  const Kernel* original_ = this;
   std::deque<Routine> routines_;
   std::unordered_map<ptx::FunctionId, const Routine*> routine_by_function_;
   std::vector<Parameter> parameters_;

@@ -86,6 +86,7 @@ struct Op {
   uint8_t catch_up_rank = 0;
   /// It may stand for an atomic on a byte or two, made on the whole word around them.
   bool may_be_widened = false;
+  bool is_arithmetic = false;  ///< It only computes registers from registers.
   std::array<Slot, kMaxSlots> slots;
 
   std::shared_ptr<const void> details;  ///< Whatever else the handler needs.

@@ -160,7 +160,7 @@ bool only_completes_word(Warp& warp, const Op& op, const Overrun& overrun) {
 bool is_first_overrun_of_line(const Warp& warp, const Op& op) {
   const ptx::Instruction& instruction = *op.instruction;
   const bool has_source = instruction.source.file != ptx::kNone;
-  auto& warned = warp.block().launch().kernel->attachment<WarnedLines>();
+  auto& warned = warp.block().launch().kernel->original().attachment<WarnedLines>();
   const std::lock_guard lock(warned.mutex);
   return warned.lines
       .insert(has_source ? instruction.source : ptx::SourceLine{.line = instruction.ptx_line})

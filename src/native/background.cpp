@@ -7,10 +7,10 @@
 #include <condition_variable>
 #include <csignal>
 #include <cstdlib>
-#include <deque>
 #include <mutex>
 #include <thread>
 #include <utility>
+#include <vector>
 
 namespace warpglass::native {
 namespace {
@@ -27,7 +27,19 @@ class Queue {
   void close() {
     std::unique_lock lock(mutex_);
     is_closed_ = true;
-    idle_.wait(lock, [this] { return !is_busy_; });
+    idle_.wait(lock, [this] { return !is_busy_ || may_be_abandoned_; });
+  }
+
+  void allow_exit() {
+    const std::lock_guard lock(mutex_);
+    may_be_abandoned_ = true;
+    idle_.notify_all();
+  }
+
+  void delay_exit() {
+    std::unique_lock lock(mutex_);
+    idle_.wait(lock, [this] { return !is_closed_; });
+    may_be_abandoned_ = false;
   }
 
  private:
@@ -35,10 +47,13 @@ class Queue {
 
   std::mutex mutex_;
   std::condition_variable idle_;
-  std::deque<std::function<void()>> jobs_;
+  std::vector<std::function<void()>> jobs_;
   bool is_busy_ = false;
+  bool may_be_abandoned_ = false;
   bool is_closed_ = false;
 };
+
+thread_local bool is_in_background = false;
 
 Queue& queue() {
   static Queue* current = [] {
@@ -53,10 +68,11 @@ void Queue::drain() {
   sigset_t signals;
   sigfillset(&signals);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  is_in_background = true;
   std::unique_lock lock(mutex_);
   while (!jobs_.empty() && !is_closed_) {
-    std::function<void()> job = std::move(jobs_.front());
-    jobs_.pop_front();
+    std::function<void()> job = std::move(jobs_.back());
+    jobs_.pop_back();
     lock.unlock();
     job();
     job = nullptr;
@@ -66,7 +82,7 @@ void Queue::drain() {
   idle_.notify_all();
 }
 
-/// `exit` destroys its thread's objects before any static one, LLVM's included. That thread is
+/// `exit` destroys its thread's objects before any static one. That thread is
 /// nearly always the first, which loads this code; `atexit` serves for the others.
 struct CloseOnExit {
   CloseOnExit() {
@@ -84,5 +100,17 @@ struct CloseOnExit {
 }  // namespace
 
 void run_in_background(std::function<void()> job) { queue().add(std::move(job)); }
+
+void without_delaying_exit(const std::function<void()>& work) {
+  if (!is_in_background) return work();
+  queue().allow_exit();
+  try {
+    work();
+  } catch (...) {
+    queue().delay_exit();
+    throw;
+  }
+  queue().delay_exit();
+}
 
 }  // namespace warpglass::native

@@ -13,6 +13,7 @@
 #include <sys/auxv.h>
 #endif
 
+#include "native/background.h"
 #include "support/cache.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -129,7 +130,8 @@ BlockFunction obtain_code(const Plan& plan, const std::string& key) {
   if (function != nullptr) return function;
   std::optional<std::string> object = read_entry(key);
   if (!object) {
-    object = compiler().compile(plan);
+    Compiler& loaded = compiler();
+    without_delaying_exit([&] { object = loaded.compile(plan); });
     if (const auto cache = open_cache()) cache->write(key, *object);
   }
   return function = compiler().load(*object);

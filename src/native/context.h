@@ -32,6 +32,8 @@ struct Context {
   /// Runs the instructions from `begin` to `end` on the warp's frame. False if one failed.
   bool (*interpret)(Context* context, uint32_t warp, uint32_t begin, uint32_t end,
                     exec::LaneMask lanes);
+  /// As the warps leave a barrier: gives those that reduce their result, among the saved registers.
+  void (*reduce)(Context* context);
 
   const std::byte* parameters;
   const uint64_t* launch_constants;
@@ -63,7 +65,7 @@ struct Context {
   uint32_t basic_block;
   exec::LaneMask* arrivals;  ///< For that basic block, and for each at which lanes may be waiting.
 
-  alignas(64) std::array<exec::PerLane<uint64_t>, 3> scratch;
+  alignas(64) std::array<exec::PerLane<uint64_t>, 4> scratch;
 };
 
 /// Runs one block of the grid.

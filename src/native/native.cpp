@@ -10,6 +10,7 @@
 #include "native/background.h"
 #include "native/code_store.h"
 #include "native/runner.h"
+#include "ptx/inline_calls.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -178,24 +179,68 @@ bool may_be_compiled(const exec::Launch& launch) {
          !launch.controls->counts_instructions();
 }
 
-}  // namespace
-
-void prepare(const exec::Launch& launch) {
-  launch.kernel->require_supported();
-  if (launch.controls->engine == exec::Engine::Native && may_be_compiled(launch)) {
-    launch.kernel->attachment<Variants>().of(launch.block).compile_now(launch);
+/// Native code cannot call, and the interpreter too is faster without calls.
+class Inlined {
+ public:
+  const exec::Kernel& of(const exec::Kernel& original) {
+    std::call_once(once_, [&] {
+      if (auto body = ptx::inline_calls(original.program(), original.entry()))
+        kernel_.emplace(original, std::move(*body));
+    });
+    return kernel_ ? *kernel_ : original;
   }
+
+ private:
+  std::once_flag once_;
+  std::optional<exec::Kernel> kernel_;
+};
+
+const exec::Kernel& kernel_to_run(const exec::Launch& launch) {
+  const exec::Kernel& kernel = *launch.kernel;
+  kernel.require_supported();
+  if (kernel.routines().size() == 1 || kernel.uses_device_runtime() ||
+      launch.controls->counts_instructions())
+    return kernel;
+  return kernel.attachment<Inlined>().of(kernel);
 }
 
-void run_grid(const exec::Launch& launch, exec::RunOptions options) {
-  if (options.make_observer || !may_be_compiled(launch)) return exec::run_grid(launch, options);
-  prepare(launch);
+template <class Use>
+void with_inlined_calls(const exec::Launch& launch, const Use& use) {
+  const exec::Kernel& kernel = kernel_to_run(launch);
+  if (&kernel == launch.kernel) return use(launch);
+  exec::Launch inlined = launch;
+  inlined.kernel = &kernel;
+  use(inlined);
+}
+
+Variant& variant_for(const exec::Launch& launch) {
   Variant& variant = launch.kernel->attachment<Variants>().of(launch.block);
+  if (launch.controls->engine == exec::Engine::Native) variant.compile_now(launch);
+  return variant;
+}
+
+void run_unobserved(const exec::Launch& launch, exec::RunOptions& options) {
+  if (!may_be_compiled(launch)) return exec::run_grid(launch, options);
+  Variant& variant = variant_for(launch);
   if (variant.function() == nullptr) variant.consider(launch, {});
   options.make_accelerator = [&] { return std::make_unique<Tier>(launch, options, variant); };
   const Clock::time_point start = Clock::now();
   exec::run_grid(launch, options);
   if (variant.function() == nullptr) variant.count_launch(Clock::now() - start);
+}
+
+}  // namespace
+
+void prepare(const exec::Launch& launch) {
+  launch.kernel->require_supported();
+  if (launch.controls->engine == exec::Engine::Native && may_be_compiled(launch))
+    with_inlined_calls(launch, [](const exec::Launch& inlined) { variant_for(inlined); });
+}
+
+void run_grid(const exec::Launch& launch, exec::RunOptions options) {
+  if (options.make_observer) return exec::run_grid(launch, options);
+  with_inlined_calls(launch,
+                     [&](const exec::Launch& inlined) { run_unobserved(inlined, options); });
 }
 
 }  // namespace warpglass::native

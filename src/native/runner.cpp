@@ -1,8 +1,11 @@
 #include "native/runner.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
+#include "exec/barrier.h"
 #include "exec/float_environment.h"
 #include "exec/movement/special_registers.h"
 
@@ -37,6 +40,29 @@ uint64_t saved_lane(const Register& reg, Rows rows, const std::byte* saved, unsi
   return (shape.anchor(rows) - column) * shape.wrap_step > room ? value + shape.wrap : value;
 }
 
+exec::LaneMask saved_predicate(const Register& reg, Rows rows, const std::byte* saved) {
+  if (reg.shape.is_per_lane()) return read<exec::LaneMask>(saved);
+  exec::LaneMask lanes = 0;
+  for (unsigned lane = 0; lane < exec::kWarpSize; lane += rows.width) {
+    if (saved_lane(reg, rows, saved, lane) != 0)
+      lanes |= exec::kAllLanes >> (exec::kWarpSize - rows.width) << lane;
+  }
+  return lanes;
+}
+
+/// Gives every lane of a predicate or a 32-bit register the same value.
+void save_uniform(const Register& reg, Rows rows, std::byte* saved, uint32_t value) {
+  if (reg.shape.is_per_lane() && reg.width == exec::Width::Predicate) {
+    const exec::LaneMask lanes = value != 0 ? exec::kAllLanes : 0;
+    std::memcpy(saved, &lanes, sizeof lanes);
+    return;
+  }
+  const size_t count = reg.shape.is_per_lane() ? exec::kWarpSize : reg.shape.base_count(rows);
+  const size_t pitch = reg.shape.is_per_lane() ? sizeof value : kSavedPartBytes;
+  for (size_t part = 0; part < count; ++part)
+    std::memcpy(saved + part * pitch, &value, sizeof value);
+}
+
 }  // namespace
 
 Runner::Runner(const Plan& plan, BlockFunction function, const exec::Launch& launch)
@@ -55,6 +81,7 @@ Runner::Runner(const Plan& plan, BlockFunction function, const exec::Launch& lau
   // The blocks of a cooperative launch are sure to wait for ones that have not started.
   patience_rounds = launch.cooperative ? 1U << 7 : 1U << 14;
   interpret = interpret_range;
+  reduce = reduce_at_barrier;
   parameters = launch.parameters.data();
   launch_constants = constant_values_.data();
   stop = &launch.controls->stop;
@@ -126,6 +153,41 @@ bool Runner::interpret_range(Context* context, uint32_t warp, uint32_t begin, ui
   }
 }
 
+const exec::Op* Runner::reduction_of(unsigned index) const {
+  if (states[index] == kFinished) return nullptr;
+  const uint32_t position = plan_.graph.blocks[plan_.barriers[states[index] - 1]].begin;
+  const exec::Op& op = block_->launch().kernel->routines().front().ops[position];
+  return op.details_as<exec::BarrierDetails>().reduces() ? &op : nullptr;
+}
+
+void Runner::reduce_at_barrier(Context* context) {
+  using Kind = exec::BarrierDetails::Kind;
+  const auto& runner = *static_cast<Runner*>(context);
+  const Plan& plan = runner.plan_;
+  uint32_t ayes = 0;
+  uint32_t voters = 0;
+  for (unsigned index = 0; index < plan.warp_count(); ++index) {
+    const exec::Op* const op = runner.reduction_of(index);
+    if (op == nullptr) continue;
+    const ptx::Operand& vote = op->instruction->operands.back();
+    const Register& reg = plan.registers[vote.index];
+    const exec::LaneMask set = saved_predicate(reg, plan.rows, runner.saved_register(index, reg));
+    ayes += std::popcount((vote.negated ? ~set : set) & runner.live[index]);
+    voters += std::popcount(runner.live[index]);
+  }
+  for (unsigned index = 0; index < plan.warp_count(); ++index) {
+    const exec::Op* const op = runner.reduction_of(index);
+    if (op == nullptr) continue;
+    const Register& reg = plan.registers[op->instruction->operands[0].index];
+    const Kind kind = op->details_as<exec::BarrierDetails>().kind;
+    const bool holds = kind == Kind::All ? ayes == voters : ayes != 0;
+    if (reg.crosses_blocks) {
+      save_uniform(reg, plan.rows, runner.saved_register(index, reg),
+                   kind == Kind::Count ? ayes : uint32_t{holds});
+    }
+  }
+}
+
 /// Puts the registers that these lanes need at a basic block into the interpreter's frame.
 exec::Block::Resumption Runner::restore(unsigned index, ptx::BlockId block, exec::LaneMask lanes) {
   constexpr uint32_t kCanonicalNan = 0x7fff'ffff;
@@ -135,8 +197,7 @@ exec::Block::Resumption Runner::restore(unsigned index, ptx::BlockId block, exec
     if (reg.stays_in_frame()) continue;
     const exec::Slot slot = exec::Slot::in_frame(reg.slot);
     for (const unsigned lane : exec::each_lane(lanes)) {
-      const uint64_t value = saved_lane(
-          reg, plan_.rows, saved + size_t{index} * plan_.saved_bytes + reg.saved_offset, lane);
+      const uint64_t value = saved_lane(reg, plan_.rows, saved_register(index, reg), lane);
       if (reg.width == exec::Width::Predicate) {
         target.set_predicate(slot, value != 0 ? exec::kAllLanes : 0, exec::lane_bit(lane));
       } else if (reg.width == exec::Width::Bits64) {

@@ -24,6 +24,12 @@ class Runner : private Context {
  private:
   static bool interpret_range(Context* context, uint32_t warp, uint32_t begin, uint32_t end,
                               exec::LaneMask lanes);
+  static void reduce_at_barrier(Context* context);
+  /// Null unless the warp waits at a barrier that reduces.
+  const exec::Op* reduction_of(unsigned warp) const;
+  std::byte* saved_register(unsigned warp, const Register& reg) const {
+    return saved + size_t{warp} * plan_.saved_bytes + reg.saved_offset;
+  }
   void attach(exec::Block& block);
   void hand_over();
   exec::Block::Resumption restore(unsigned warp, ptx::BlockId block, exec::LaneMask lanes);

@@ -6,8 +6,10 @@
 #include <fstream>
 #include <thread>
 
+#include "native/background.h"
 #include "native/code_store.h"
 #include "native/native.h"
+#include "ptx/inline_calls.h"
 #include "support/files.h"
 #include "tests/exec/harness.h"
 #include "tests/native/random_program.h"
@@ -50,13 +52,83 @@ TEST_F(Engines, AgreeOnRandomPrograms) {
     const auto words =
         tabulate(RandomProgram::kWords,
                  [random = std::make_shared<std::mt19937>(seed)](uint32_t) { return (*random)(); });
-    KernelRun kernel(program.text());
+    KernelRun kernel(program.text(), RandomProgram::kFunctions);
     kernel.block_height = height;
     const auto expected = kernel.run(6, threads, words);
     use(kernel, Engine::Native);
     ASSERT_TRUE(kernel.run(6, threads, words) == expected) << "seed " << seed << "\n"
                                                            << program.text();
   }
+}
+
+TEST_F(Engines, AgreeOnAtomics) {
+  constexpr auto kEdges =
+      std::to_array<uint32_t>({0, 1, 5, 0x8000'0000, 0x8000'0003, 0x0080'0000, 0x7f80'0000,
+                               0xff80'0000, 0x7ff0'0000, 0xfff0'0000, 0x7ff4'0001, 0x3f80'0000});
+  const auto words = tabulate(4096, [&, random = std::make_shared<std::mt19937>(1)](uint32_t) {
+    return kEdges[(*random)() % kEdges.size()];
+  });
+  for (const std::string form :
+       {"add.f32", "add.f64", "min.s32", "max.u32", "min.u64", "max.s64", "and.b32", "or.b64",
+        "xor.b32", "inc.u32", "dec.u32", "exch.b64", "cas.b32", "cas.b64"}) {
+    // Each thread has four doublewords, and two threads share a target.
+    KernelRun kernel(fmt::format(
+        R"(.shared .b64 copy[256]; .reg .b{1} %a, %b, %c;
+        mad.wide.u32 %rd1, %r0, 32, %data; and.b32 %r1, %r0, -2; mad.wide.u32 %rd2, %r1, 32, %data;
+        mov.u32 %r2, copy; mad.lo.u32 %r2, %r1, 8, %r2;
+        ld.global.b{1} %a, [%rd2]; st.shared.b{1} [%r2], %a;
+        ld.global.b{1} %a, [%rd1+8]; ld.global.b{1} %b, [%rd1+16];
+        atom.global.{0} %c, [%rd2], %a{2}; st.global.b{1} [%rd1+8], %c;
+        atom.shared.{0} %c, [%r2], %a{2}; st.global.b{1} [%rd1+16], %c;
+        ld.shared.b{1} %c, [%r2]; st.global.b{1} [%rd1+24], %c;)",
+        form, form.substr(form.size() - 2), form.starts_with("cas") ? ", %b" : ""));
+    const auto expected = kernel.run(1, 256, words);
+    const Plan plan(*kernel.launch.kernel, {256});
+    EXPECT_EQ(std::ranges::count(plan.steps, Method::Atomic, &Step::method), 2) << form;
+    use(kernel, Engine::Native);
+    // A site's first access is the interpreter's, but the later warps' are not.
+    EXPECT_TRUE(kernel.run(1, 256, words) == expected) << form;
+  }
+}
+
+TEST(Inlining, LeavesOnlyCallsThatNeedAStack) {
+  const auto calls_left = [](const std::string& callee) {
+    const KernelRun run(
+        ".param .align 8 .b8 in[16]; .param .align 8 .b8 out[8];"
+        "st.param.v2.b32 [in], {%r0, 1}; st.param.b64 [in+8], 2;"
+        "call (out), " +
+            callee + ", (in); ld.param.b32 %r1, [out]; st.global.u32 [%mine], %r1;",
+        RandomProgram::kFunctions);
+    const exec::Kernel& kernel = *run.launch.kernel;
+    return std::ranges::count(
+        ptx::inline_calls(kernel.program(), kernel.entry()).value_or(kernel.entry()).body,
+        ptx::Opcode::Call, &ptx::Instruction::opcode);
+  };
+  EXPECT_EQ(calls_left("leaf"), 0);
+  EXPECT_EQ(calls_left("outer"), 0);
+  EXPECT_EQ(calls_left("with_stack"), 1);
+}
+
+TEST(Barriers, ThatReduceAreCompiled) {
+  const KernelRun kernel("setp.lt.u32 %p1, %r0, 5; bar.red.popc.u32 %r1, 0, %p1;");
+  EXPECT_TRUE(Plan(*kernel.launch.kernel, {64}).reduces_at_barriers);
+}
+
+TEST(Background, AnExitDoesNotWaitForALongJob) {
+  const auto exit_during_job = [] {
+    static std::atomic<bool> has_begun;
+    alarm(60);
+    run_in_background([] {
+      without_delaying_exit([] {
+        has_begun = true;
+        has_begun.notify_all();
+        pause();
+      });
+    });
+    has_begun.wait(false);
+    std::exit(7);
+  };
+  EXPECT_EXIT(exit_during_job(), ::testing::ExitedWithCode(7), "");
 }
 
 TEST(Rows, FollowAKernelsOwnSplitOfItsThreads) {

@@ -15,6 +15,30 @@ class RandomProgram {
   static constexpr uint32_t kTable = 1024;
   static constexpr uint32_t kWords = 8192;
 
+  /// What it calls.
+  static constexpr const char* kFunctions = R"(
+    .func (.param .align 8 .b8 out[8]) leaf(.param .align 8 .b8 in[16]) {
+      .reg .pred %p; .reg .b32 %a, %b, %c; .reg .b64 %wide;
+      ld.param.v2.b32 {%a, %b}, [in]; ld.param.s16 %c, [in+8];
+      again: mad.lo.u32 %a, %a, 33, %c; shr.u32 %b, %b, 7; and.b32 %c, %a, 3;
+      mov.b64 %wide, {%a, %b}; st.param.b64 [out], %wide;
+      setp.eq.u32 %p, %c, 1; @%p ret;
+      setp.ne.u32 %p, %b, 0; @%p bra again;
+    }
+    .func (.param .align 8 .b8 out[8]) outer(.param .align 8 .b8 in[16]) {
+      .reg .pred %p; .reg .b32 %a, %b; .reg .b64 %wide;
+      .param .align 8 .b8 on[16]; .param .align 8 .b8 back[8];
+      ld.param.v2.b32 {%a, %b}, [in]; ld.param.b64 %wide, [in+8];
+      st.param.v2.b32 [on], {%b, %a}; st.param.b64 [on+8], %wide;
+      setp.lt.u32 %p, %a, 40; @!%p call (back), leaf, (on); @!%p ld.param.b32 %a, [back];
+      st.param.b32 [out], %a;
+    }
+    .func (.param .align 8 .b8 out[8]) with_stack(.param .align 8 .b8 in[16]) {
+      .reg .b32 %a; .local .b32 kept;
+      ld.param.b32 %a, [in+4]; st.local.b32 [kept], %a; ld.local.b32 %a, [kept];
+      st.param.b32 [out], %a;
+    })";
+
   explicit RandomProgram(uint32_t seed) : random_(seed) {
     emit(".shared .u32 tile[256]; .local .u32 own[4];");
     emit("st.local.v4.u32 [own], {{1, 2, 3, 4}};");
@@ -143,6 +167,13 @@ class RandomProgram {
   }
 
   void exchange() {
+    if (below(3) == 0) {
+      condition("%p5");
+      if (below(2) == 0)
+        return emit("bar.red.popc.u32 {}, 0, {};", reg("r"), pick({"%p5", "!%p5"}));
+      emit("bar.red.{}.pred %p5, 0, %p5;", pick({"and", "or"}));
+      return emit("selp.u32 {}, {}, 9, %p5;", reg("r"), reg("r"));
+    }
     if (below(2) == 0)
       return emit("shfl.sync.{}.b32 {}, {}, {}, {}, -1;", pick({"bfly", "up", "down", "idx"}),
                   reg("r"), reg("r"), word(), pick({"31", "0", "0x181f", "0x1000"}));
@@ -151,6 +182,14 @@ class RandomProgram {
         "0;",
         reg("r"));
     emit("ld.shared.u32 {}, [%r21+{}]; bar.sync 0;", reg("r"), 4 * below(40));
+  }
+
+  void call() {
+    const std::string result = reg("r");
+    emit("{{ .param .align 8 .b8 in[16]; .param .align 8 .b8 out[8];");
+    emit("st.param.v2.b32 [in], {{{}, {}}}; st.param.f64 [in+8], {};", reg("r"), word(), reg("fd"));
+    emit("call.uni (out), {}, (in);", pick({"leaf", "outer", "with_stack"}));
+    emit("ld.param.{} {}, [out]; }}", pick({"u32", "s8", "u16"}), result);
   }
 
   void branch(unsigned depth) {
@@ -190,6 +229,7 @@ class RandomProgram {
       if (choice == 11 && below(3) == 0)
         emit("{}", pick({"activemask.b32 %r1;", "alloca.u64 %rd21, 16;",
                          "activemask.b32 %r21; redux.sync.add.u32 %r2, %r3, %r21;"}));
+      if (choice == 11 && below(2) == 0) call();
       if (choice == 12 || choice == 13) branch(depth);
       if (choice >= 14) loop(depth);
     }

@@ -162,6 +162,10 @@ class Generator {
     builder_.SetInsertPoint(round_over);
     builder_.CreateStore(builder_.getInt32(0), warp_);
     if (!plan_.catch_ups.empty()) choose_warps_due(turn);
+    if (plan_.reduces_at_barriers) {
+      builder_.CreateCall(llvm::FunctionType::get(builder_.getVoidTy(), builder_.getPtrTy(), false),
+                          shop_.pointer_member(offsetof(Context, reduce)), shop_.member(0));
+    }
     llvm::Value* const goes_on = shop_.read(someone_waits_);
     builder_.CreateStore(builder_.getFalse(), someone_waits_);
     builder_.CreateCondBr(goes_on, turn, finished);

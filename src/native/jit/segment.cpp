@@ -12,7 +12,7 @@ constexpr uint32_t kLongestSegment = 400;
 constexpr unsigned kMostGathers = 8;
 
 bool is_access(Method method) {
-  return method == Method::Load || method == Method::Store || method == Method::AtomicAdd;
+  return method == Method::Load || method == Method::Store || method == Method::Atomic;
 }
 
 }  // namespace
@@ -87,7 +87,7 @@ bool Segment::add_next() {
       case Method::Symbol: write(instruction().operands[0], Value::uniform(immediate())); break;
       case Method::Load: load(); break;
       case Method::Store: store(); break;
-      case Method::AtomicAdd: add_atomically(); break;
+      case Method::Atomic: update_atomically(); break;
       case Method::Shuffle: shuffle(); break;
       case Method::Vote: vote(); break;
       default: break;

@@ -100,9 +100,9 @@ class Segment {
                   llvm::Value* executing);
 
   // segment_atomics.cpp
-  void add_atomically();
-  /// Returns what was there, unless the sum is deferred.
-  llvm::Value* add_at(llvm::Value* target, llvm::Value* addend);
+  void update_atomically();
+  /// Returns what was there, unless the sum is deferred. Only `cas` has a replacement.
+  llvm::Value* update_at(llvm::Value* target, llvm::Value* operand, llvm::Value* replacement);
   void defer_sum(llvm::Value* total, llvm::Value* addend);
 
   Workshop& shop_;

@@ -13,7 +13,8 @@ bool is_blind_sum(const Plan& plan, uint32_t position) {
   bool result_is_read = false;
   instruction.for_each_written(
       [&](ptx::RegisterId id) { result_is_read |= plan.registers[id].is_read; });
-  return step.method == Method::AtomicAdd && step.space == ptx::Space::Global && !result_is_read &&
+  return step.method == Method::Atomic && step.space == ptx::Space::Global && !result_is_read &&
+         instruction.effects().update == ptx::Update::Add && !ptx::is_float(instruction.type()) &&
          ptx::bits_of(instruction.type()) == 32 && !instruction.effects().releases() &&
          instruction.effects().scope != ptx::Scope::System;
 }
@@ -24,8 +25,7 @@ bool may_observe(const Plan& plan, uint32_t position) {
   switch (step.method) {
     case Method::Load:
     case Method::Store:
-    case Method::AtomicAdd:
-      return exec::window_of(step.space) == 0 && !is_blind_sum(plan, position);
+    case Method::Atomic: return exec::window_of(step.space) == 0 && !is_blind_sum(plan, position);
     case Method::Interpret:
     case Method::HandOver: return true;
     default: return false;

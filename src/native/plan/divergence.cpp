@@ -34,6 +34,7 @@ class ResultShapes {
         return step_.immediate.launch_constant
                    ? Shape::uniform()
                    : scaled(Shape::uniform(), step_.immediate.value, 64);
+      case Method::Barrier:
       case Method::Vote: return Shape::uniform();
       case Method::Load: {
         // Equal local addresses are still different places, and a generic address may be a local

@@ -119,9 +119,13 @@ class MethodChooser {
 
   bool is_plain_barrier(const exec::Op& op) const {
     const ptx::Instruction& instruction = *op.instruction;
-    return op.details_as<exec::BarrierDetails>().kind == exec::BarrierDetails::Kind::Sync &&
-           !instruction.is_guarded() && instruction.operands.size() == 1 &&
-           plan_.constant_of(instruction.operands[0]) == 0;
+    const auto& details = op.details_as<exec::BarrierDetails>();
+    const auto& operands = instruction.operands;
+    if (instruction.is_guarded() || details.kind == exec::BarrierDetails::Kind::Arrive)
+      return false;
+    if (!details.reduces()) return operands.size() == 1 && plan_.constant_of(operands[0]) == 0;
+    return operands.size() == 3 && operands[0].is(Kind::Register) &&
+           plan_.constant_of(operands[1]) == 0 && operands[2].is(Kind::Register);
   }
 
   Method method_of_collective(const exec::Op& op) const {
@@ -162,13 +166,13 @@ class MethodChooser {
 
   Method method_of_atomic(const exec::Op& op) {
     const auto& atomic = op.details_as<exec::movement::Atomic>();
-    const bool is_plain_sum = atomic.kind == exec::movement::Atomic::Kind::AddInteger &&
-                              atomic.operands.size() == 1 && atomic.element_bytes >= 4;
+    const bool is_on_words = atomic.operands.size() == 1 && !ptx::is_half(op.instruction->type()) &&
+                             is_among(atomic.element_bytes, 4U, 8U);
     const Space space = atomic.address.space;
-    if (!is_plain_sum || (space != Space::Shared && exec::window_of(space) != 0))
+    if (!is_on_words || (space != Space::Shared && exec::window_of(space) != 0))
       return Method::Interpret;
     note_address(atomic.address, op.instruction->operands[atomic.results.size()]);
-    return Method::AtomicAdd;
+    return Method::Atomic;
   }
 
   Method method_of_move(const exec::Op& op, const ptx::Operand& source) {

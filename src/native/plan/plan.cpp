@@ -160,6 +160,8 @@ Plan::Plan(const exec::Kernel& kernel, exec::Dim3 block)
     if (!stages[id].is_reached || (first.method != Method::Barrier && first.catch_up_rank == 0))
       continue;
     (first.method == Method::Barrier ? barriers : catch_ups).push_back(id);
+    reduces_at_barriers |=
+        first.method == Method::Barrier && code.body[graph.blocks[id].begin].has_destination();
     find_changed_registers(*this, id);
   }
   lay_out_saved_registers(*this);

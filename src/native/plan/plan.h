@@ -21,14 +21,14 @@ enum class Method : uint8_t {
   Symbol,   ///< A `mov` or `cvta` of an address.
   Load,
   Store,
-  AtomicAdd,
+  Atomic,
   Shuffle,
   Vote,
   Nothing,
   Interpret,  ///< By the interpreter's handler.
   Branch,
   Exit,
-  Barrier,   ///< Of the whole block.
+  Barrier,   ///< Of the whole block. It may reduce a predicate.
   HandOver,  ///< The interpreter runs the rest of the block.
 };
 
@@ -44,7 +44,7 @@ struct Step {
   bool is_collective = false;
   bool closes_waiting_loop = false;
   uint8_t catch_up_rank = 0;
-  /// An AtomicAdd that nothing in the launch can observe, so that a thread may save up its sums.
+  /// An atomic sum that nothing in the launch can observe, so that a thread may save up its sums.
   bool may_be_deferred = false;
   ptx::Space space = ptx::Space::Generic;  ///< Of an access.
   uint32_t site = 0;
@@ -122,6 +122,7 @@ struct Plan {
   std::vector<ptx::BlockId> catch_ups;
   uint32_t shared_start;
   bool defers_sums = false;
+  bool reduces_at_barriers = false;
   uint32_t saved_bytes = 0;  ///< For each warp.
   /// Where a warp that has given way keeps the masks of its lanes: those at the catch-up, then
   /// those at each of the stage's `waiting`.
