@@ -4,6 +4,7 @@
 #include "exec/arithmetic/matrix/tensor_core.h"
 #include "exec/arithmetic/matrix/tile.h"
 #include "exec/lanes.h"
+#include "exec/vector_path.h"
 
 // The factors of a product, unpacked so that eight rows of the result make a vector.
 
@@ -60,14 +61,28 @@ struct Numbers {
   Ints exponents;
 };
 
+#ifdef __x86_64__
+/// One of the two f16 in each word.
+[[WARPGLASS_AVX2]] inline void widen_by_f16c(const Ints& words, unsigned element, Floats& values) {
+  const auto pairs = reinterpret_cast<Shorts>(words);
+  const Shorts sorted =
+      __builtin_shufflevector(pairs, pairs, 0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15);
+  values = __builtin_ia32_vcvtph2ps256(
+      element == 0 ? __builtin_shufflevector(sorted, sorted, 0, 1, 2, 3, 4, 5, 6, 7)
+                   : __builtin_shufflevector(sorted, sorted, 8, 9, 10, 11, 12, 13, 14, 15));
+}
+#endif
+
 /// Reads the elements of one type out of words.
 class Unpacker {
  public:
-  Unpacker(ptx::Type type, bool as_halves)
-      : bits_(format_of(type).bits() == 16 ? 16 : ptx::bits_of(type)),
+  Unpacker(ptx::Type type, const TileProduct& product)
+      : uses_f16c_(product.may_use_f16c && type == ptx::Type::F16),
+        bits_(format_of(type).bits() == 16 ? 16 : ptx::bits_of(type)),
         is_signed_(is_among(type, ptx::Type::S8, ptx::Type::S4)),
         format_(format_of(type)),
-        least_exponent_(1 - static_cast<int32_t>((as_halves ? kHalf : format_).bias())) {}
+        least_exponent_(
+            1 - static_cast<int32_t>((product.is_made_of_halves ? kHalf : format_).bias())) {}
 
   explicit constexpr Unpacker(FloatFormat format)
       : bits_(format.bits()),
@@ -92,7 +107,11 @@ class Unpacker {
                             ? magnitude
                             : widened(magnitude) | (is_non_finite & 0x7f80'0000);
     const Ints exponents = greater_of((single >> 23) - 127, Ints{} + least_exponent_);
-    return {as_floats(single | (top & INT32_MIN)),
+    Floats values = as_floats(single | (top & INT32_MIN));
+#ifdef __x86_64__
+    if (uses_f16c_) widen_by_f16c(words, element, values);
+#endif
+    return {values,
             exponents + ((magnitude == 0) & kZeroExponent) + (is_non_finite & kNonFiniteExponent)};
   }
 
@@ -117,6 +136,7 @@ class Unpacker {
                    as_floats(implicit_one));
   }
 
+  bool uses_f16c_ = false;
   unsigned bits_;
   bool is_signed_;
   FloatFormat format_;

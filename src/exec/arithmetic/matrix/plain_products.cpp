@@ -88,7 +88,7 @@ struct Matrices {
   }
 };
 
-void multiply_doubles(Warp& warp, const Op& op, LaneMask lanes) {
+[[gnu::noinline]] void multiply_doubles_with_nans(Warp& warp, const Op& op, LaneMask lanes) {
   constexpr unsigned kRows = 8;
   const auto& product = op.details_as<Product>();
   Matrices<uint64_t> matrices(warp, product);
@@ -109,6 +109,39 @@ void multiply_doubles(Warp& warp, const Op& op, LaneMask lanes) {
     }
   }
   product.d.write(warp, matrices.c, lanes);
+}
+
+/// A register of A has four values of k for each of eight rows, and one of B the same for eight
+/// columns. Two registers of C have the even and the odd columns of those rows.
+void multiply_doubles(Warp& warp, const Op& op, LaneMask lanes) {
+  constexpr size_t kRows = 8;
+  constexpr size_t kDepth = 4;
+  const auto& product = op.details_as<Product>();
+  const size_t halves = product.shape.m / kRows;
+  std::array<PerLane<double>, 4> sums;
+  uint64_t nans = 0;
+  for (size_t index = 0; index < 2 * halves; ++index) {
+    PerLane<double> sum;
+    std::memcpy(&sum, warp.lanes<double>(product.c.registers[index]), sizeof sum);
+    for (size_t tile = 0; tile < product.b.registers.size(); ++tile) {
+      const double* const a = warp.lanes<double>(product.a.registers[tile * halves + index / 2]);
+      const double* const b = warp.lanes<double>(product.b.registers[tile]) + index % 2 * kDepth;
+#pragma GCC unroll 4
+      for (size_t k = 0; k < kDepth; ++k) {
+        const std::array columns{b[k], b[8 + k], b[16 + k], b[24 + k]};
+#pragma GCC unroll 32
+        for (size_t lane = 0; lane < kWarpSize; ++lane)
+          sum[lane] = std::fma(a[lane / 4 * kDepth + k], columns[lane % 4], sum[lane]);
+      }
+    }
+    for (const double value : sum) nans |= uint64_t{std::isnan(value)};
+    sums[index] = sum;
+  }
+  if (nans != 0) return multiply_doubles_with_nans(warp, op, lanes);
+  for (size_t index = 0; index < 2 * halves; ++index) {
+    movement::write_lanes(warp.lanes<uint64_t>(product.d.registers[index]), lanes,
+                          [&](unsigned lane) { return to_bits(sums[index][lane]); });
+  }
 }
 
 float read_sum(Type type, uint32_t bits) {

@@ -216,8 +216,8 @@ void write_sums(Type type, const Sums& sums, uint32_t* const* tiles) {
 /// product.
 template <bool kIsFloat, class Add>
 void for_each_tile(const TileProduct& product, const TileOperands& operands, const Add& add) {
-  const Unpacker from_a(product.a_type, product.is_made_of_halves);
-  const Unpacker from_b(product.b_type, product.is_made_of_halves);
+  const Unpacker from_a(product.a_type, product);
+  const Unpacker from_b(product.b_type, product);
   std::array<Rows, 4> rows;
   Rows* a = rows.data();
   a->unpack<kIsFloat>(from_a, operands, product.depth_tiles / (product.is_sparse ? 2 : 1),
@@ -271,12 +271,13 @@ void multiply_floats(const TileProduct& product, const TileOperands& operands) {
 }
 
 bool is_common(const TileProduct& product) {
-  return is_among(product.a_type, Type::F16, Type::BF16) && product.c_type == Type::F32 &&
-         product.d_type == Type::F32 && product.depth_tiles == 2 && !product.is_sparse;
+  return is_among(product.a_type, Type::F16, Type::BF16, Type::TF32) &&
+         product.c_type == Type::F32 && product.d_type == Type::F32 && product.depth_tiles == 2 &&
+         !product.is_sparse;
 }
 
 /// The same, with what the compiler can know of the common forms.
-template <Type kFactor>
+template <Type kFactor, bool kUsesF16c = false>
 void multiply_common(const TileProduct& product, const TileOperands& operands) {
   multiply_floats({.a_type = kFactor,
                    .b_type = kFactor,
@@ -284,7 +285,8 @@ void multiply_common(const TileProduct& product, const TileOperands& operands) {
                    .d_type = Type::F32,
                    .depth_tiles = 2,
                    .column_tiles = product.column_tiles,
-                   .negates = product.negates},
+                   .negates = product.negates,
+                   .may_use_f16c = kUsesF16c},
                   operands);
 }
 
@@ -348,10 +350,14 @@ MultiplyTiles for_this_host() {
 
 MultiplyTiles tile_multiplier(const TileProduct& product) {
   const Type factor = product.a_type;
-  if (is_common(product)) {
-    return factor == Type::F16 ? for_this_host<multiply_common<Type::F16>>()
-                               : for_this_host<multiply_common<Type::BF16>>();
-  }
+  if (is_common(product) && factor == Type::BF16)
+    return for_this_host<multiply_common<Type::BF16>>();
+#ifdef __x86_64__
+  if (is_common(product) && factor == Type::F16 && vector_path() != VectorPath::Portable)
+    return OnVectorPath<multiply_common<Type::F16, true>>::avx2;
+#endif
+  if (is_common(product) && factor == Type::TF32 && product.split_run == 0)
+    return for_this_host<multiply_common<Type::TF32>>();
   if (factor == Type::B1) return for_this_host<multiply_bits>();
   return is_float(factor) ? for_this_host<multiply_floats>() : for_this_host<multiply_integers>();
 }

@@ -30,6 +30,7 @@ struct TileProduct {
   unsigned split_run = 0;
   /// It is made of f16 products that start from zero, and C is added afterwards.
   bool is_made_of_halves = false;
+  bool may_use_f16c = false;  ///< The host's instruction that widens f16.
 };
 
 struct TileOperands {
