@@ -27,8 +27,8 @@ std::pair<std::string, unsigned> key_of(const Mend& mend) {
 timing::Review Adviser::review(Retiming retiming,
                                std::function<TimedLaunch(const Measurement&)> measured) {
   if (retiming == Retiming::None || (has_seen_a_launch_ && retiming == Retiming::Short)) return {};
-  const auto look = [this, retiming, measured = std::move(measured)](const Measurement& measurement,
-                                               const timing::Rehearsal& rehearse) {
+  const auto look = [this, retiming, measured = std::move(measured)](
+                        const Measurement& measurement, const timing::Rehearsal& rehearse) {
     if (retiming == Retiming::All || measurement.counts.instructions <= kShortLaunchInstructions)
       time_mends(measured(measurement), rehearse, retiming);
   };

@@ -89,7 +89,7 @@ class MendFinder {
       sum.cycles += cycles;
       const Place place = timed_.place_of(index);
       by_place[place] += cycles;
- if (by_place[place] <= sum.most_cycles) continue;
+      if (by_place[place] <= sum.most_cycles) continue;
       sum.most_cycles = by_place[place];
       sum.costliest = place;
     }

@@ -9,6 +9,10 @@ namespace warpglass::check {
 /// with its shadow. `BlockObserver` makes one of each checker, from the LaunchContext, for each
 /// block that is resident, and calls it directly, so an event that nobody wants costs nothing.
 struct BlockChecker {
+  /// Whether it needs the instructions that only compute registers. The answer may change with any
+  /// other instruction of the warp.
+  bool follows_arithmetic(const exec::Warp& /*warp*/) const { return false; }
+
   void on_block_start(exec::Block& /*block*/) {}
   void on_block_end(exec::Block& /*block*/) {}
   void before_instruction(exec::Warp& /*warp*/, const exec::Op& /*op*/, exec::LaneMask /*active*/,

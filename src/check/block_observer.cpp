@@ -107,6 +107,7 @@ class BlockObserver final : public exec::Observer {
   void after_instruction(Warp& warp, const Op& op, LaneMask lanes) override {
     if (op.instruction->kind() == ptx::Class::Load) bounds_.after_load(warp, op, lanes);
     (get<Checkers>().after_instruction(warp, op, lanes), ...);
+    choose_what_to_see(warp);
   }
 
   LaneMask on_access(Warp& warp, const Op& op, const exec::Access& access) override {
@@ -192,15 +193,21 @@ class BlockObserver final : public exec::Observer {
   }
   void on_call(Warp& warp, const Op& call, LaneMask lanes) override {
     (get<Checkers>().on_call(warp, call, lanes), ...);
+    choose_what_to_see(warp);
   }
   void on_return(Warp& warp, const Op& call, LaneMask lanes) override {
     (get<Checkers>().on_return(warp, call, lanes), ...);
+    choose_what_to_see(warp);
   }
 
  private:
   template <class Checker>
   Checker& get() {
     return std::get<Checker>(checkers_);
+  }
+
+  void choose_what_to_see(Warp& warp) {
+    warp.hide_arithmetic(!(get<Checkers>().follows_arithmetic(warp) || ...));
   }
 
   void pass_on(Warp& warp, const Op& op, const ValidAccess& access) {

@@ -1,6 +1,9 @@
 #include "check/valid_access.h"
 
+#include <algorithm>
 #include <bit>
+
+#include "exec/vector_path.h"
 
 namespace warpglass::check {
 namespace {
@@ -12,6 +15,21 @@ bool is_regular(uint64_t address, uint64_t stride, uint32_t bytes) {
                          (address & (stride - 1)) + bytes <= stride);
 }
 
+/// A bit for each lane from the third on that is as far from the one before as that is from its
+/// own.
+void find_steady_lanes(const uint64_t* addresses, exec::LaneMask& lanes) {
+  uint64_t steady = 0;
+  const auto look_at = [&](uint64_t first) {
+    for (uint64_t lane = first; lane < first + kWarpSize / 2; ++lane) {
+      steady |= uint64_t{addresses[lane] + addresses[lane - 2] == 2 * addresses[lane - 1]} << lane;
+    }
+  };
+  // The halves overlap, so that each loop is a whole number of vectors long.
+  look_at(2);
+  look_at(kWarpSize / 2);
+  lanes = static_cast<exec::LaneMask>(steady);
+}
+
 }  // namespace
 
 Runs::Runs(const exec::Access& access) {
@@ -21,28 +39,24 @@ Runs::Runs(const exec::Access& access) {
                        static_cast<uint32_t>(stride * (count - 1) + access.bytes),
                        exec::kAllLanes >> (kWarpSize - count) << first};
   };
-  if (access.lanes == exec::kAllLanes) {
-    const uint64_t stride = addresses[1] - addresses[0];
-    uint64_t strays = 0;
-    // From the middle both ways, so that the loop is a whole number of vectors long.
-    for (unsigned lane = 0; lane < kWarpSize / 2; ++lane) {
-      strays |= (addresses[lane + 1] - addresses[lane] - stride) |
-                (addresses[lane + kWarpSize / 2] - addresses[lane + kWarpSize / 2 - 1] - stride);
-    }
-    if (strays == 0 && is_regular(addresses[0], stride, access.bytes)) {
-      add(0, kWarpSize, stride);
-      return;
-    }
+  if (access.stride && access.lanes == exec::kAllLanes &&
+      is_regular(addresses[0], *access.stride, access.bytes)) {
+    add(0, kWarpSize, *access.stride);
+    return;
   }
+  static const auto find = exec::OnVectorPath<find_steady_lanes>::choose();
+  exec::LaneMask steady = 0;
+  find(addresses, steady);
   for (exec::LaneMask rest = access.lanes; rest != 0; rest &= ~runs_[count_ - 1].lanes) {
     const unsigned first = exec::first_lane(rest);
-    const unsigned end = first + std::countr_one(rest >> first);
-    const uint64_t stride = first + 1 < end ? addresses[first + 1] - addresses[first] : 0;
-    unsigned next = first + 1;
-    if (is_regular(addresses[first], stride, access.bytes)) {
-      while (next < end && addresses[next] - addresses[next - 1] == stride) ++next;
+    const unsigned most = std::countr_one(rest >> first);
+    const uint64_t stride = most > 1 ? addresses[first + 1] - addresses[first] : 0;
+    if (most > 1 && is_regular(addresses[first], stride, access.bytes)) {
+      add(first, std::min<unsigned>(most, 2 + std::countr_one(uint64_t{steady} >> (first + 2))),
+          stride);
+    } else {
+      add(first, 1, 0);
     }
-    add(first, next - first, next - first > 1 ? stride : 0);
   }
 }
 

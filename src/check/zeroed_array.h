@@ -34,6 +34,10 @@ class ZeroedArray {
   }
 
  private:
+  // Huge pages make scattered use faster, but would make a vast and sparsely used array expensive.
+  static constexpr size_t kLeastOnHugePages = size_t{4} << 20;
+  static constexpr size_t kMostOnHugePages = size_t{256} << 20;
+
   bool is_mapped() const { return bytes_ >= size_t{1} << 16; }
 
   void allocate() {
@@ -42,6 +46,8 @@ class ZeroedArray {
                               : std::calloc(bytes_ + 1, 1);
     if (start == nullptr || start == MAP_FAILED)
       fail("there is not enough memory to check this program");
+    if (bytes_ >= kLeastOnHugePages && bytes_ <= kMostOnHugePages)
+      madvise(start, bytes_, MADV_HUGEPAGE);
     data_ = static_cast<T*>(start);
   }
 

@@ -157,27 +157,6 @@ std::byte* scratch_for(AccessKind kind) {
   return buffer.data();
 }
 
-uint64_t displacement_of(const Warp& warp, const AddressOperand& operand) {
-  return operand.offset + (operand.in_frame ? warp.frame().stack_base : 0) +
-         (operand.in_block ? warp.block().shared_base() : 0);
-}
-
-PerLane<uint64_t> addresses_of(const Warp& warp, const AddressOperand& operand) {
-  const uint64_t offset = displacement_of(warp, operand);
-  PerLane<uint64_t> addresses;
-  if (operand.width == Width::Bits32) {
-    const uint32_t* const bases = warp.lanes<uint32_t>(operand.base);
-    for (unsigned lane = 0; lane < kWarpSize; ++lane)
-      addresses[lane] = static_cast<uint32_t>(bases[lane] + offset);
-    return addresses;
-  }
-  // The hardware ignores the upper half of an address in a small space.
-  const uint64_t kept = window_of(operand.space) != 0 ? UINT32_MAX : UINT64_MAX;
-  const uint64_t* const bases = warp.lanes<uint64_t>(operand.base);
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) addresses[lane] = (bases[lane] + offset) & kept;
-  return addresses;
-}
-
 std::byte* resolve_shared(Warp& warp, const Op& op, Block& owner, AccessKind kind, unsigned lane,
                           Range range) {
   if (range.address >= owner.shared_start() && range.address <= owner.shared_end() &&

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "exec/address_map.h"
+#include "exec/block.h"
 #include "exec/observer.h"
 #include "exec/warp.h"
 
@@ -20,8 +22,27 @@ struct AddressOperand {
 };
 
 /// What is added to the operand's base.
-uint64_t displacement_of(const Warp& warp, const AddressOperand& operand);
-PerLane<uint64_t> addresses_of(const Warp& warp, const AddressOperand& operand);
+inline uint64_t displacement_of(const Warp& warp, const AddressOperand& operand) {
+  return operand.offset + (operand.in_frame ? warp.frame().stack_base : 0) +
+         (operand.in_block ? warp.block().shared_base() : 0);
+}
+
+/// It is inline so that it is compiled for its caller's vector path.
+inline PerLane<uint64_t> addresses_of(const Warp& warp, const AddressOperand& operand) {
+  const uint64_t offset = displacement_of(warp, operand);
+  PerLane<uint64_t> addresses;
+  if (operand.width == Width::Bits32) {
+    const uint32_t* const bases = warp.lanes<uint32_t>(operand.base);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      addresses[lane] = static_cast<uint32_t>(bases[lane] + offset);
+    return addresses;
+  }
+  // The hardware ignores the upper half of an address in a small space.
+  const uint64_t kept = window_of(operand.space) != 0 ? UINT32_MAX : UINT64_MAX;
+  const uint64_t* const bases = warp.lanes<uint64_t>(operand.base);
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) addresses[lane] = (bases[lane] + offset) & kept;
+  return addresses;
+}
 
 inline constexpr uint32_t kMaxAccessBytes = 128;
 

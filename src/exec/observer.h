@@ -25,6 +25,8 @@ struct Access {
   const PerLane<uint64_t>& addresses;
   /// Set if it is the shared memory of another block of the cluster. Addresses are offsets in it.
   Block* owner = nullptr;
+  /// Set if it is known that all 32 addresses are this far apart, which is 0 or `bytes`.
+  std::optional<uint32_t> stride;
 };
 
 struct Range {

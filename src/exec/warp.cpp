@@ -37,6 +37,7 @@ void Warp::start() {
   turn_left_ = kTurnCost;
   committed_products_ = 0;
   resumes_pause_ = false;
+  hides_arithmetic_ = false;
   at_barrier_ = false;
   has_given_way_ = false;
   catch_up_rank_ = 0;
@@ -112,6 +113,7 @@ bool Warp::run(Path path, const Op* meeting_point) {
   enter(*path.frame);
   const LaneMask lanes = active_ = path.lanes;
   const std::byte* const registers = registers_;
+  const bool counts_instructions = block_->counts_instructions_;
   const Op* op = path.op;
   while (op < meeting_point) {
     if (op->catch_up_rank > catch_up_rank_ && block_->lets_warps_catch_up_) [[unlikely]] {
@@ -123,6 +125,11 @@ bool Warp::run(Path path, const Op* meeting_point) {
     const LaneMask executing =
         lanes & (*reinterpret_cast<const LaneMask*>(registers + op->guard) ^ op->guard_flip);
     if constexpr (kObserved) {
+      if (op->is_arithmetic && hides_arithmetic_ && !counts_instructions) {
+        if (executing != 0) op->handler(*this, *op, executing);
+        ++op;
+        continue;
+      }
       if (observer_ != nullptr) {
         if (!std::exchange(resumes_pause_, false) && observer_->pause_before(*this, *op)) {
           resumes_pause_ = true;
@@ -132,7 +139,7 @@ bool Warp::run(Path path, const Op* meeting_point) {
         }
         observer_->before_instruction(*this, *op, lanes, executing);
       }
-      if (block_->counts_instructions_) count_instruction(*op, lanes);
+      if (counts_instructions) count_instruction(*op, lanes);
     }
     if (executing == 0) {
       ++op;

@@ -95,6 +95,9 @@ class Warp {
   /// The lanes are waiting for someone, so let others run at the end of this round of their loop.
   void end_turn() { turn_left_ = 0; }
 
+  /// While this is set, the observer is not told of ops that are `is_arithmetic`.
+  void hide_arithmetic(bool hides) { hides_arithmetic_ = hides; }
+
   /// Whether it would have to wait at this Flow::Gate.
   bool is_held_at(const Op& gate) const;
   /// `wgmma.commit_group`
@@ -158,6 +161,7 @@ class Warp {
   int64_t committed_products_ = 0;  ///< In groups.
   unsigned index_;
   bool resumes_pause_ = false;
+  bool hides_arithmetic_ = false;
   bool at_barrier_ = false;
   bool has_given_way_ = false;  ///< It has not run since.
   uint8_t catch_up_rank_ = 0;   ///< The highest at which it has given way since its last barrier.

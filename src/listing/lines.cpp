@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "lower/steps.h"
 
 namespace warpglass::listing {

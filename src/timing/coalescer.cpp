@@ -139,6 +139,7 @@ void append_range(uint64_t address, uint64_t bytes, unsigned line_bytes,
 
 bool is_contiguous(const Lanes& lanes) {
   if (lanes.mask != exec::kAllLanes) return false;
+  if (lanes.stride) return *lanes.stride == lanes.bytes;
   uint64_t difference = 0;
   for (unsigned lane = 1; lane < kWarpSize; ++lane) {
     difference |= lanes.addresses[lane] - lanes.addresses[lane - 1] - lanes.bytes;
@@ -150,8 +151,9 @@ Coalescer::Coalescer(const gpu::Description& gpu)
     : gpu_(gpu),
       line_bytes_(
           std::min({gpu.l1.line, gpu.cluster_cache.line, gpu.l2.line, gpu.l3.line}).count()),
-      l1_banks_(std::clamp<unsigned>(static_cast<unsigned>(gpu.l1.bytes_per_clock / gpu.shared.ports / kWordBytes), 1,
-                                     kMostBanks)) {}
+      l1_banks_(std::clamp<unsigned>(
+          static_cast<unsigned>(gpu.l1.bytes_per_clock / gpu.shared.ports / kWordBytes), 1,
+          kMostBanks)) {}
 
 BankPasses Coalescer::shared_passes(const Lanes& lanes, bool serialises) const {
   const unsigned words = divide_rounding_up(lanes.bytes, kWordBytes);
@@ -208,7 +210,7 @@ void Coalescer::merge_lanes(const Lanes& lanes, unsigned line_bytes,
   const size_t first = lines.size();
   uint64_t seen = 0;  // A filter, so that most new lines need no search.
   const uint32_t element = words_of(0, std::min(lanes.bytes, line_bytes));
-  for (LaneMask rest = lanes.mask; rest != 0;) {
+  for (LaneMask rest = lanes.stride == 0U ? lanes.mask & -lanes.mask : lanes.mask; rest != 0;) {
     // Neighbouring lanes tend to share a line, so take a whole run of them at a time.
     const uint64_t line = lanes.addresses[exec::first_lane(rest)] & ~uint64_t{line_bytes - 1};
     uint32_t words = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,7 @@ struct Lanes {
   const exec::PerLane<uint64_t>& addresses;
   exec::LaneMask mask;
   unsigned bytes;
+  std::optional<uint32_t> stride;  ///< As in `exec::Access`.
 };
 
 struct BankPasses {

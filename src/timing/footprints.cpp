@@ -36,7 +36,7 @@ void split_sectors(std::vector<LineAccess>& lines, size_t first) {
 void FootprintRecorder::record(const machine::Site& site, const exec::Access& access, unsigned warp,
                                Stream& stream, uint32_t index) {
   const unsigned bytes = site.merged_bytes != 0 ? site.merged_bytes : access.bytes;
-  const Lanes lanes{access.addresses, access.lanes & stream.lanes, bytes};
+  const Lanes lanes{access.addresses, access.lanes & stream.lanes, bytes, access.stride};
   Footprint& footprint = stream.footprints[index];
   const bool is_ideal = relief_ != nullptr && !relief_->ideal_sites.empty() &&
                         relief_->ideal_sites[&site - sites_.data()];

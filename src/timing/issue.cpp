@@ -62,7 +62,7 @@ void Unit::prepare(Wave& wave) {
   set_ready(wave, ready, operation.port);
 }
 
-void Unit::step(Scheduler& scheduler, Cycle now) {
+[[gnu::flatten]] void Unit::step(Scheduler& scheduler, Cycle now) {
   const auto earliest = [&](unsigned position) {
     return std::max(scheduler.ready[position], scheduler.port_free[scheduler.ports[position]]);
   };
@@ -177,7 +177,8 @@ std::span<const LineAccess> Unit::locate_spill(const Wave& wave, Footprint& foot
 }
 
 /// False if the path has no room, and the scheduler's like accesses must wait.
-bool Unit::access_memory(Scheduler& scheduler, Wave& wave, OperationCounts& counts, Cycle now) {
+[[gnu::noinline]] bool Unit::access_memory(Scheduler& scheduler, Wave& wave,
+                                           OperationCounts& counts, Cycle now) {
   const Operation& operation = *wave.operation;
   MemoryPath& path = *scheduler.path;
   const uint8_t scoreboard = operation.scoreboard;
@@ -248,23 +249,29 @@ bool Unit::access_memory(Scheduler& scheduler, Wave& wave, OperationCounts& coun
   return true;
 }
 
+[[gnu::noinline]] void Unit::note_span(const Wave& wave, Stall stall, uint32_t charged, Cycle from,
+                                       Cycle until) {
+  if (wave.role != Role::Other)
+    counts_->role_cycles[static_cast<size_t>(wave.role)][static_cast<size_t>(stall)] +=
+        until - from;
+  if (from >= timeline_end_) return;
+  timeline_->push_back(run_of(wave, stall, from));
+  timeline_->back().ptx_line = program_.origins[charged].ptx_line;
+  timeline_->back().length = Cycles(std::min(until, timeline_end_) - from);
+}
+
 /// Gives every cycle since the wave last issued one reason. A wait is charged to the operation
 /// that it was for, and the rest to the one that it now issues.
 void Unit::account(const Wave& wave, Cycle port_free, Cycle now) {
   const Operation& operation = *wave.operation;
   Cycle from = wave.last_issue + 1;
   uint32_t charged = wave.blamed;
+  const bool is_plain = wave.role == Role::Other && from >= timeline_end_;
   const auto spend = [&](Stall stall, Cycle until) {
     if (until <= from) return;
     counts_->operations[charged].cycles[static_cast<size_t>(stall)] += until - from;
-    if (wave.role != Role::Other)
-      counts_->role_cycles[static_cast<size_t>(wave.role)][static_cast<size_t>(stall)] +=
-          until - from;
-    if (from < timeline_end_) {
-      timeline_->push_back(run_of(wave, stall, from));
-      timeline_->back().ptx_line = program_.origins[charged].ptx_line;
-      timeline_->back().length = Cycles(std::min(until, timeline_end_) - from);
-    }
+    if (!is_plain) [[unlikely]]
+      note_span(wave, stall, charged, from, until);
     from = until;
   };
   if (from < now) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 #include "exec/kernel.h"
 
 namespace warpglass::timing {
@@ -41,11 +40,18 @@ bool Journal::keep(exec::Block& block, exec::DeviceAddress address, uint64_t byt
     const std::lock_guard lock(shard.mutex);
     if (shard.pages.size() * shards_.size() > most_pages_) return is_whole_ = false;
     Page& page = shard.pages[start];
-    for (; place != end && place != start + kPageBytes; ++place) {
-      const auto offset = static_cast<size_t>(place - start);
-      if (!page.is_kept[offset]) page.bytes[offset] = *place;
-      page.is_kept[offset] = true;
+    const auto first = static_cast<size_t>(place - start);
+    const size_t count = std::min<size_t>(end - place, kPageBytes - first);
+    const auto stored = std::bitset<kPageBytes>().set() >> (kPageBytes - count) << first;
+    if ((page.is_kept & stored).none()) {
+      std::copy_n(place, count, &page.bytes[first]);
+    } else if ((page.is_kept & stored) != stored) {
+      for (size_t offset = first; offset < first + count; ++offset) {
+        if (!page.is_kept[offset]) page.bytes[offset] = start[offset];
+      }
     }
+    page.is_kept |= stored;
+    place += count;
   }
   return true;
 }
@@ -65,6 +71,10 @@ bool Journal::keep(exec::Block& block, const exec::Access& access) {
 void Journal::exchange() {
   for (Shard& shard : shards_) {
     for (auto& [start, page] : shard.pages) {
+      if (page.is_kept.all()) {
+        std::swap_ranges(page.bytes.begin(), page.bytes.end(), start);
+        continue;
+      }
       for (size_t offset = 0; offset < kPageBytes; ++offset) {
         if (page.is_kept[offset]) std::swap(page.bytes[offset], start[offset]);
       }

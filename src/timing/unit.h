@@ -118,6 +118,8 @@ class Unit {
   void read_operand(Scheduler& scheduler, const LineAccess& line, Cycle now);
   void compute(Scheduler& scheduler, Wave& wave, Cycle now);
   void account(const Wave& wave, Cycle port_free, Cycle now);
+  /// Adds cycles to the counts of the wave's role, and to the timeline.
+  void note_span(const Wave& wave, Stall stall, uint32_t charged, Cycle from, Cycle until);
   TimelineRun run_of(const Wave& wave, Stall stall, Cycle from) const;
   uint32_t index_of(const machine::Operation& operation) const {
     return &operation - program_.operations.data();

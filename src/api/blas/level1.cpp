@@ -134,7 +134,8 @@ void dot(BlasHandle* handle, Size count, Address x, Type x_type, Size x_step, Ad
 }
 
 double length(const Values& values) {
-  return static_cast<double>(std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0L)));
+  return static_cast<double>(
+      std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0L)));
 }
 
 double total(const Values& values) { return std::accumulate(values.begin(), values.end(), 0.0); }

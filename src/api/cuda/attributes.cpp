@@ -188,7 +188,8 @@ int device_attribute(CUdevice_attribute attribute, unsigned index) {
     case ATTRIBUTE(CLOCK_RATE): return static_cast<int>(gpu.clock.count() * kKilohertzPerMegahertz);
     case ATTRIBUTE(MEMORY_CLOCK_RATE):
       // Programs work the bandwidth out as two transfers a clock on each pin.
-      return static_cast<int>(gpu.dram.bandwidth.count() * 1e6 * CHAR_BIT / std::max(gpu.dram.pins, 1U) / 2);
+      return static_cast<int>(gpu.dram.bandwidth.count() * 1e6 * CHAR_BIT /
+                              std::max(gpu.dram.pins, 1U) / 2);
     case ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH): return gpu.dram.pins;
     case ATTRIBUTE(L2_CACHE_SIZE):
       return as_int(gpu.l2.size);

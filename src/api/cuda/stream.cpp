@@ -230,7 +230,7 @@ void Stream::forbid_capture() const {
 std::vector<device::TaskRef> last_tasks_of(const Context& context) {
   std::vector<device::TaskRef> tasks;
   tasks.reserve(context.streams.size());
-for (const auto& stream : context.streams) tasks.push_back(stream->queue.last);
+  for (const auto& stream : context.streams) tasks.push_back(stream->queue.last);
   return tasks;
 }
 

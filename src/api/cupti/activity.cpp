@@ -6,8 +6,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <cmath>
 #include <chrono>
+#include <cmath>
 #include <set>
 
 #include "api/cuda/memory/buffer.h"

@@ -153,7 +153,8 @@ void get_capability(const void* device, unsigned* major, unsigned* minor) {
 void get_clock(const void* device, ClockType type, unsigned* megahertz) {
   expect(type >= Graphics && type <= Video, InvalidArgument);
   expect(type != Video, NotSupported);
-  at(megahertz) = static_cast<unsigned>((type == Memory ? gpu_of(device).dram.clock : gpu_of(device).clock).count());
+  at(megahertz) = static_cast<unsigned>(
+      (type == Memory ? gpu_of(device).dram.clock : gpu_of(device).clock).count());
 }
 
 void get_power_limit(const void* device, unsigned* milliwatts) {

@@ -198,8 +198,7 @@ std::optional<Object> BoundsChecker::object_at(const Attempt& attempt, uint64_t 
     const exec::Frame& frame = attempt.warp.frame();
     // The end of one array is the start of the next, so the side of the access decides.
     const uint64_t inside = pointer - exec::kLocalWindow;
-    auto array =
-        origins_.local_array_at(frame, attempt.address < inside ? inside - 1 : inside);
+    auto array = origins_.local_array_at(frame, attempt.address < inside ? inside - 1 : inside);
     if (!array || Range{frame.stack_base + array->start, array->bytes}.holds(
                       attempt.address, attempt.op.may_be_widened ? 1 : attempt.bytes))
       return std::nullopt;

@@ -10,6 +10,7 @@ class AccumulatorChecker : public BlockChecker {
   explicit AccumulatorChecker(LaunchContext& context)
       : context_(context), is_needed_(context.code.uses_async_proxy) {}
 
+  bool follows_arithmetic(const exec::Warp& /*warp*/) const { return is_needed_; }
   void on_block_start(exec::Block& block) {
     if (is_needed_) warps_.assign(block.warp_count(), {});
   }

@@ -151,16 +151,18 @@ void RaceChecker::compare(Probe& probe, Line& line) {
   if (!semantics.writes() && !semantics.observes && (record.bytes & ~line.closed) == 0) return;
   if (probe.leaves_no_record) return;
 
-  if (line.size > line.dormant) {
+  const uint32_t warp_tag = record.warp_tag();
+  if (line.size > line.dormant && line.last_warp == warp_tag) {
     Record& last = line.records[line.size - 1];
     if (last.site == record.site && last.time == record.time && last.has_lanes_of(record)) {
       last.bytes |= record.bytes;
-      return line.sum_up(line.size - 1, semantics);
+      return line.sum_up(line.size - 1, record.bytes, semantics);
     }
   }
-  if (line.size == line.capacity) make_room(probe, line);
+  if (line.size == line.capacity()) make_room(probe, line);
+  line.last_warp = warp_tag;
   line.records[line.size] = record;
-  line.sum_up(line.size++, semantics);
+  line.sum_up(line.size++, record.bytes, semantics);
 }
 
 void RaceChecker::access_run(Probe& probe, const Run& run) {
@@ -177,7 +179,7 @@ void RaceChecker::access_run(Probe& probe, const Run& run) {
       compare_with_transfers(probe, run);
   }
   const uint64_t end = run.address + run.span;
-  const uint32_t bytes = run.stride != 0 ? probe.access->bytes : 0;
+  const uint32_t bytes = run.stride != 0 ? probe.lane_bytes : 0;
   if (probe.semantics.writes() && probe.semantics.is_weak() && !probe.history().flags.empty()) {
     const uint32_t step = run.stride != bytes ? run.stride : run.span;
     for (uint64_t address = run.address; address < end; address += step)

@@ -33,7 +33,7 @@ void Line::tidy(const Sites& sites) {
     if (index < was_dormant) {
       ++dormant;
     } else {
-      sum_up(size, sites[records[size].site].semantics);
+      sum_up(size, records[size].bytes, sites[records[size].site].semantics);
     }
     ++size;
   }
@@ -58,14 +58,14 @@ Record* History::take(uint32_t capacity) {
 
 void History::resize(Line& line, uint32_t capacity) {
   Record* const records = take(capacity);
-  if (line.capacity != 0) {
+  if (line.capacity() != 0) {
     std::ranges::copy(line.all(), records);
-    const size_t size_class = std::countr_zero(line.capacity);
+    const size_t size_class = std::countr_zero(line.capacity());
     if (size_class >= spare_.size()) spare_.resize(size_class + 1);
     spare_[size_class].push_back(line.records);
   }
   line.records = records;
-  line.capacity = capacity;
+  line.capacity_bits = std::bit_width(capacity);
 }
 
 void History::erase_flags(uint64_t address, uint64_t bytes) {

@@ -39,6 +39,8 @@ struct Record {
   uint32_t channel : 3;
 
   Actor actor() const { return {block, static_cast<Channel>(channel), warp}; }
+  /// Tells its warp from the others that run at about the same time.
+  uint32_t warp_tag() const { return (block * exec::kWarpSize + warp) % (1U << 26); }
   bool is_asynchronous() const { return static_cast<Channel>(channel) != Channel::Threads; }
   bool has_lanes_of(const Record& other) const {
     return block == other.block && lanes_or_origin == other.lanes_or_origin && warp == other.warp &&
@@ -69,7 +71,9 @@ struct Line {
   ByteMask closed;
   Record* records;  ///< The oldest first.
   uint32_t size;
-  uint32_t capacity;
+  uint32_t capacity_bits : 6;  ///< `bit_width` of the room for records, which is a power of two.
+  /// Most often that of the last record, which then need not be fetched to rule a merger out.
+  uint32_t last_warp : 26;
   /// So many of the first precede all that happens in this epoch.
   uint32_t dormant;
   uint32_t writes_end;  ///< After the last write.
@@ -77,9 +81,10 @@ struct Line {
   /// A launch in global memory, and the time between two barriers in shared memory.
   uint32_t epoch;
 
+  uint32_t capacity() const { return static_cast<uint32_t>(uint64_t{1} << capacity_bits >> 1); }
   std::span<Record> all() const { return {records, size}; }
-  void sum_up(uint32_t index, const Semantics& semantics) {
-    (semantics.writes() ? written : read) |= records[index].bytes;
+  void sum_up(uint32_t index, ByteMask bytes, const Semantics& semantics) {
+    (semantics.writes() ? written : read) |= bytes;
     if (semantics.writes()) writes_end = index + 1;
     if (semantics.strength != Strength::Strong || semantics.is_narrow()) weak_end = index + 1;
   }
@@ -109,6 +114,8 @@ class History {
     if (found.epoch < first_epoch_) found = {.epoch = epoch};
     return found;
   }
+  /// Where a line is kept, whether or not it has been forgotten.
+  const Line* place_of(uint64_t index) { return &lines_.data()[index]; }
   /// Null if it has no records.
   Line* find(uint64_t index) {
     Line* found = lines_.is_untouched() ? nullptr : &lines_.data()[index];

@@ -121,7 +121,7 @@ void RaceChecker::start_shared_epoch(Line& line) const {
 
 void RaceChecker::make_room(const Probe& probe, Line& line) {
   if (line.size < (probe.is_shared() ? kFewSharedRecords : kFewRecords))
-    return probe.history().resize(line, std::max(2 * line.capacity, probe.is_shared() ? 4U : 1U));
+    return probe.history().resize(line, std::max(2 * line.capacity(), probe.is_shared() ? 4U : 1U));
 
   const Sites& sites = context_.sites;
   const std::span<Record> active = line.all().subspan(line.dormant);
@@ -136,7 +136,7 @@ void RaceChecker::make_room(const Probe& probe, Line& line) {
   Cover by_observers;
   Cover since_barrier;
   Cover by_probe;
-  if (probe.semantics.is_weak() || are_scopes_alike)
+  if (!probe.is_late && (probe.semantics.is_weak() || are_scopes_alike))
     by_probe.add(probe.record.bytes, probe.semantics);
   for (auto record = active.end(); record != active.begin();) {
     --record;
@@ -168,10 +168,10 @@ void RaceChecker::make_room(const Probe& probe, Line& line) {
   if (active.size() >= kManyRecords) drop_repeats(active, sites);
   line.tidy(sites);
   // Pruning pays for itself only if the list then has room for as many again.
-  uint32_t capacity = line.capacity;
+  uint32_t capacity = line.capacity();
   if (2 * line.size > capacity) capacity *= 2;
   while (capacity > kManyRecords && capacity > 8 * line.size) capacity /= 2;
-  if (capacity != line.capacity) probe.history().resize(line, capacity);
+  if (capacity != line.capacity()) probe.history().resize(line, capacity);
 }
 
 }  // namespace warpglass::check

@@ -14,13 +14,14 @@ using ptx::Class;
 
 namespace {
 
+constexpr size_t kMostQuietReads = 1 << 15;
+
 /// A gather's lines are far apart, and the host's caches miss them all. This overlaps the misses.
 void prefetch_lines(AllocationHistory& history, const Runs& runs) {
   for (const Run& run : runs) {
-    const Line* line = history.find(history.index_of(run.address));
-    if (line == nullptr) continue;
-    __builtin_prefetch(line);
-    __builtin_prefetch(line->records + std::max(line->size, 1U) - 1);
+    const Line* line = history.place_of(history.index_of(run.address));
+    __builtin_prefetch(&line->written);
+    __builtin_prefetch(&line->epoch);
   }
 }
 
@@ -45,7 +46,8 @@ void RaceChecker::on_block_start(exec::Block& block) {
   const auto serial = static_cast<BlockSerial>(launch_.work().first_block + block.index());
   order_.start(serial, launch_.after().released());
   launch_.open(serial);
-  shared_.forget_before(++shared_epoch_);
+  ++shared_epoch_;
+  forget_shared_accesses();
   shared_.flags.clear();
   for (WarpState& warp : warps_) {
     warp.copies.clear();
@@ -61,6 +63,47 @@ void RaceChecker::on_block_start(exec::Block& block) {
   cluster_arrived_.reset();
   cluster_completed_.reset();
   before_arrivals_ = before_last_phase_ = before_exit_ = before_tensor_maps_ = {};
+}
+
+void RaceChecker::forget_shared_accesses() {
+  shared_.forget_before(shared_epoch_);
+  quiet_reads_.clear();
+  is_quiet_ = !context_.has_clusters() && !context_.code.has_asynchronous_accesses;
+}
+
+bool RaceChecker::keeps_quiet(const Probe& probe) {
+  const Semantics& semantics = probe.semantics;
+  if (semantics.writes() || !semantics.is_weak() || probe.access->speculation != nullptr ||
+      probe.op.instruction->kind() != Class::Load || quiet_reads_.size() > kMostQuietReads) {
+    record_quiet_reads(probe);
+    return false;
+  }
+  for (const Run& run : probe.access->runs) {
+    quiet_reads_.push_back({run, probe.record.site, probe.record.time,
+                            static_cast<uint16_t>(probe.record.warp),
+                            static_cast<uint16_t>(probe.lane_bytes)});
+  }
+  return true;
+}
+
+/// They clash with nothing, so nobody asks for their instructions.
+void RaceChecker::record_quiet_reads(const Probe& probe) {
+  is_quiet_ = false;
+  for (const QuietRead& read : quiet_reads_) {
+    Probe late{.warp = block_->warp(read.warp),
+               .op = probe.op,
+               .semantics = context_.sites[read.site].semantics,
+               .shadow = nullptr,
+               .owner = *this,
+               .access = nullptr,
+               .record = {.block = order_.serial(),
+                          .time = read.time,
+                          .site = read.site,
+                          .warp = read.warp},
+               .is_late = true,
+               .lane_bytes = read.lane_bytes};
+    access_run(late, read.run);
+  }
 }
 
 void RaceChecker::on_block_end(exec::Block& block) {
@@ -199,6 +242,7 @@ void RaceChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAcc
       owner_of(access.owner),
       &access,
       {.block = order_.serial(), .time = order_.now(), .site = access.site, .warp = warp.index()}};
+  if (is_quiet_ && probe.is_shared() && keeps_quiet(probe)) return;
   if (probe.owner.has_exited_) return report_use_after_exit(probe, exec::first_lane(access.lanes));
   if (&probe.owner != this) require_start_of_owner(probe, exec::first_lane(access.lanes));
   if (semantics.is_asynchronous && effects.signal == ptx::Signal::CompleteBytes) {
@@ -321,7 +365,7 @@ void RaceChecker::on_barrier_release(exec::Block& block, unsigned barrier, uint3
   if (context_.code.has_asynchronous_accesses) {
     known_at_barrier_ = order_.knowledge_of(0, 0);
   } else {
-    shared_.forget_before(shared_epoch_);
+    forget_shared_accesses();
   }
 }
 

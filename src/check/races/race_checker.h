@@ -57,6 +57,8 @@ class RaceChecker : public BlockChecker {
     /// It does to an mbarrier what releases nothing, so that nobody could come to follow it.
     bool leaves_no_record = false;
     bool is_tensor_map = false;
+    bool is_late = false;  ///< Its threads may have learnt more since they made it.
+    uint32_t lane_bytes = access != nullptr ? access->bytes : 0;
 
     bool is_shared() const { return shadow == nullptr; }
     History& history() const { return is_shared() ? owner.shared_ : shadow->history; }
@@ -89,6 +91,16 @@ class RaceChecker : public BlockChecker {
     exec::Range range;
   };
 
+  /// A read of shared memory that is not in the history, because nothing has been written since
+  /// the last barrier. Most never get there: a barrier comes before the next write.
+  struct QuietRead {
+    Run run;
+    SiteId site;
+    Time time;
+    uint16_t warp;
+    uint16_t lane_bytes;
+  };
+
   struct Commit {
     exec::LaneMask lanes;
     Time time;
@@ -109,6 +121,9 @@ class RaceChecker : public BlockChecker {
   Reach distance_to(BlockSerial block) const;
   void note_masks(const exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
   void follow(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
+  bool keeps_quiet(const Probe& probe);
+  void record_quiet_reads(const Probe& probe);
+  void forget_shared_accesses();
   void access_strongly(Probe& probe, const Run& run);
   void acquire_flag(const Probe& probe, exec::LaneMask lanes, const Flag& flag);
   bool is_signal(const Probe& probe) const;
@@ -170,6 +185,8 @@ class RaceChecker : public BlockChecker {
   std::vector<WarpState> warps_;
   History shared_;
   uint32_t shared_epoch_ = 0;
+  bool is_quiet_ = false;  ///< Shared memory's history is empty, but for the quiet reads.
+  std::vector<QuietRead> quiet_reads_;
   /// What every thread knew at the start of that epoch, if the kernel has asynchronous accesses.
   Knowledge known_at_barrier_;
   /// Set for a barrier that only some warps wait at.

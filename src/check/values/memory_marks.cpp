@@ -300,7 +300,7 @@ void ValueChecker::on_range_access(exec::Warp& warp, const exec::Op& op,
 /// Finds out where undefined bits have gone, by making the store again with other bits.
 void ValueChecker::mark_stored(exec::Warp& warp, const exec::Op& op, LaneMask lanes) {
   std::vector<std::span<std::byte>> written;
-written.reserve(pending_.targets.size());
+  written.reserve(pending_.targets.size());
   for (const Target& target : pending_.targets)
     written.emplace_back(target.host(), target.range.bytes);
   const std::vector<uint8_t> changes =

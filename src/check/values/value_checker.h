@@ -19,6 +19,7 @@ class ValueChecker : public BlockChecker {
   explicit ValueChecker(LaunchContext& context);
 
   // Registers: value_checker.cpp
+  bool follows_arithmetic(const exec::Warp& warp) const { return warps_[warp.index()].has_taints; }
   void on_block_start(exec::Block& block);
   void before_instruction(exec::Warp& warp, const exec::Op& op, exec::LaneMask active,
                           exec::LaneMask executing) {

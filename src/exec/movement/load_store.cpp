@@ -106,19 +106,19 @@ void locate(Warp& warp, const Op& op, LaneMask lanes, AccessKind kind, Pattern& 
   const bool may_carry_rank = space == Space::Shared && warp.block().launch().cluster.count() > 1;
   if (warp.observer() != nullptr && (space == Space::Generic || may_carry_rank))
     return resolve_lanes(warp, op, lanes, kind, pattern);
-  LaneMask allowed = lanes;
-  PerLane<uint64_t> addresses;
-  if (warp.observer() != nullptr) {
-    addresses = addresses_of(warp, transfer.address);
-    allowed &=
-        warp.observer()->on_access(warp, op, {space, kind, transfer.bytes(), lanes, addresses});
-  }
-  if (allowed == lanes && (transfer.address.width == Width::Bits32
-                               ? find_pattern<uint32_t>(warp, op, lanes, kind, pattern)
-                               : find_pattern<uint64_t>(warp, op, lanes, kind, pattern))) {
+  const bool is_found = transfer.address.width == Width::Bits32
+                            ? find_pattern<uint32_t>(warp, op, lanes, kind, pattern)
+                            : find_pattern<uint64_t>(warp, op, lanes, kind, pattern);
+  if (warp.observer() == nullptr) {
+    if (!is_found) resolve_lanes(warp, op, lanes, kind, pattern);
     return;
   }
-  if (warp.observer() == nullptr) return resolve_lanes(warp, op, lanes, kind, pattern);
+  const PerLane<uint64_t> addresses = addresses_of(warp, transfer.address);
+  Access access{space, kind, transfer.bytes(), lanes, addresses};
+  if (is_found && pattern.shape != Pattern::Shape::Scattered)
+    access.stride = pattern.shape == Pattern::Shape::Uniform ? 0 : access.bytes;
+  const LaneMask allowed = lanes & warp.observer()->on_access(warp, op, access);
+  if (is_found && allowed == lanes) return;
   pattern.shape = Pattern::Shape::Scattered;
   pattern.hosts.fill(scratch_for(kind));
   resolve_unobserved(warp, op, {space, kind, transfer.bytes(), allowed, addresses},

@@ -36,7 +36,9 @@ std::optional<Matrix> inverse_of(const Matrix& matrix) {
   const double determinant = rows[0][0] * x.x + rows[0][1] * x.y + rows[0][2] * x.z;
   Matrix inverse;
   for (unsigned column = 0; column < 3; ++column) {
-    const auto at = [&](unsigned row) { return static_cast<float>(rows[row][column] / determinant); };
+    const auto at = [&](unsigned row) {
+      return static_cast<float>(rows[row][column] / determinant);
+    };
     inverse.columns[column] = {at(0), at(1), at(2)};
     if (!is_within_reach(inverse.columns[column])) return std::nullopt;
   }

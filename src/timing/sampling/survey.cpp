@@ -176,7 +176,7 @@ class Surveyor final : private exec::Observer {
       effort_.digest =
           scramble(effort_.digest + op.position) + (uint64_t{active} << 32 | executing);
     spans_[warp.index()] += cost.span;
- if (spans_[warp.index()] > longest_span_) fail("a warp does not end");
+    if (spans_[warp.index()] > longest_span_) fail("a warp does not end");
   }
 
   LaneMask on_access(exec::Warp& /*warp*/, const exec::Op& op,

@@ -1,6 +1,8 @@
 // Links OpenCL programs' bitcode. Given the built-in functions too, it goes on to optimise, and
 // writes the PTX and a description of the kernels as JSON.
 
+#include "api/opencl/linker/linker.h"
+
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Demangle/Demangle.h>
@@ -13,8 +15,6 @@
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
-
-#include "api/opencl/linker/linker.h"
 
 namespace warpglass::api::opencl {
 namespace {
