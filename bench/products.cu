@@ -1,7 +1,4 @@
-// The rate of matrix products on tensor cores, as a share of OpenBLAS's sgemm on the same core:
-//
-//   OPENBLAS_NUM_THREADS=1 warpglass run --threads 1 --nvcc-flags=-lcublas bench/products.cu
-//
+// The rate of matrix products on tensor cores, as a share of OpenBLAS's sgemm on the same core.
 // The stand-in for cuBLAS is OpenBLAS. Each figure is the best of several, by the process's CPU
 // clock.
 

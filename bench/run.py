@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from statistics import geometric_mean
@@ -13,6 +14,8 @@ import peers
 from peers import Contender, Seconds
 
 WORKLOADS = peers.ROOT / "workloads/reference"
+SUITES = """reference algebra cryptography graphs learning media searching simulation
+    sorting""".split()  # noqa: SIM905
 THRUST = peers.ROOT / "tests/e2e/programs/algorithms.cu"
 LOAD_MODULE = peers.ROOT / "bench/load_module.py"
 ROUNDS = 2
@@ -58,13 +61,72 @@ def running() -> None:
 
 
 def scaling() -> None:
-    """One thread against two"""
-    contenders = [
-        peers.warpglass(f"{count} thread{'s' * (count > 1)}", "run", "--threads", str(count))
-        for count in (1, 2)
-    ]
-    times = race(contenders, "matmul_naive", "matmul_tiled", "mandelbrot", "nbody")
-    show_ratio("speed-up", times["1 thread"], times["2 threads"])
+    """One thread against two, and what Amdahl's law projects from that"""
+    kernels = ("matmul_naive", "matmul_tiled", "mandelbrot", "nbody")
+    modes = {
+        "run": (["run"], []),
+        "profile": (["profile", "--sample", "off"], ["--small", "--reps", "3"]),
+        "check": (["check"], ["--small", "--reps", "3"]),
+    }
+    for name, (options, arguments) in modes.items():
+        one, two = race(
+            [peers.warpglass(f"{name}, {n} threads", *options, "--threads", n) for n in "12"],
+            *arguments,
+            *kernels,
+        ).values()
+        show_ratio("speed-up", one, two)
+        gain = geometric_mean(one[kernel] / two[kernel] for kernel in one)
+        serial = min(max(2 / gain - 1, 0), 1)
+        projected = (f"{1 / (serial + (1 - serial) / cores):.1f}" for cores in (8, 64))
+        row("serial share; 8 and 64 cores", [f"{serial:.0%}", *projected])
+
+
+def process_seconds(*arguments: str) -> float:
+    """From start to end, with nothing in the cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        contender = Contender("", [peers.WARPGLASS], {"WARPGLASS_CACHE": cache})
+        start = time.perf_counter()
+        contender.run(*arguments)
+        return time.perf_counter() - start
+
+
+def against_interpreter(suites: list[str], label: str, *options: str) -> None:
+    row("ms", ["interpreter", label, "ratio"])
+    ratios = []
+    for suite in suites:
+        for source in sorted((WORKLOADS.parent / suite).glob("*.cu")):
+            program = peers.build(source, "-arch=sm_90")
+            rounds = [
+                (
+                    process_seconds("run", "--engine", "interpreter", program),
+                    process_seconds(*options, program),
+                )
+                for _ in range(ROUNDS)
+            ]
+            base, own = map(min, zip(*rounds, strict=True))
+            ratios.append(own / base)
+            row(source.stem, [f"{base * 1e3:.0f}", f"{own * 1e3:.0f}", f"{ratios[-1]:.2f}"])
+    row("geomean", ["", "", f"{geometric_mean(ratios):.2f}"])
+    row("greatest", ["", "", f"{max(ratios):.2f}"])
+
+
+def first_run() -> None:
+    """Whole processes with an empty cache: the default engine against the interpreter"""
+    against_interpreter(SUITES, "default", "run")
+
+
+def checked_workloads() -> None:
+    """Whole processes: `check` against the interpreter"""
+    against_interpreter(["reference"], "check", "check")
+
+
+def products() -> None:
+    """Products on tensor cores against OpenBLAS, on one core"""
+    program = peers.build(
+        peers.ROOT / "bench/products.cu", "-gencode=arch=compute_90a,code=compute_90a", "-lcublas"
+    )
+    command = [peers.WARPGLASS, "run", "--threads", "1", program]
+    print(Contender("", command, {"OPENBLAS_NUM_THREADS": "1"}).run(), end="")
 
 
 def kernel_seconds(program: str, engine: str) -> float:
@@ -151,7 +213,18 @@ def checking() -> None:
 
 PARTS: dict[str, Callable[[], None]] = {
     part.__name__: part
-    for part in (running, scaling, engines, overheads, loading, profiling, checking)
+    for part in (
+        running,
+        first_run,
+        products,
+        scaling,
+        engines,
+        overheads,
+        loading,
+        profiling,
+        checking,
+        checked_workloads,
+    )
 }
 
 
