@@ -47,5 +47,7 @@ separate_arguments(llvm_archives)
 find_library(ZLIB z REQUIRED)
 target_include_directories(warpglass_jit SYSTEM PRIVATE ${llvm_headers})
 target_link_libraries(warpglass_jit PRIVATE warpglass_native ${llvm_archives} ${ZLIB} ${ZSTD})
+# Unoptimised copies of LLVM's inline functions would win at link time and slow all of it.
+target_compile_options(warpglass_jit PRIVATE -O1)
 target_link_options(warpglass_jit PRIVATE -Wl,--wrap=__cxa_atexit)
 warpglass_guest(warpglass_jit)

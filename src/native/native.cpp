@@ -9,6 +9,7 @@
 
 #include "native/background.h"
 #include "native/code_store.h"
+#include "native/plan/payback.h"
 #include "native/runner.h"
 #include "ptx/inline_calls.h"
 #include "support/error.h"
@@ -18,44 +19,19 @@ namespace warpglass::native {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
 using namespace std::chrono_literals;
 
-// Rough costs, which only have to be right within a factor of two or so.
 constexpr Seconds kLeastNoticed = 1ms;
 constexpr Seconds kCostToLoadCompiler = 20ms;
 constexpr Seconds kCostToLoadCode = 1ms;
-constexpr Seconds kCostToStartCompiling = 8ms;
-constexpr Seconds kCostPerInstruction = 250us;
-constexpr Seconds kCostPerLiveRegister = 50us;  ///< At the start of each basic block.
-
-/// The share of a kernel's time that compiling could save, judged by its instructions alone.
-double share_to_gain(const Plan& plan) {
-  double saved = 0;
-  double kept = 0;
-  for (size_t position = 0; position < plan.steps.size(); ++position) {
-    const ptx::Effects& effects = plan.code.body[position].effects();
-    if (plan.steps[position].method != Method::Interpret) {
-      saved += 1;
-    } else {
-      kept += effects.matrix ? 100 : effects.proxy == ptx::Proxy::Texture ? 30 : 3;
-    }
-  }
-  return (saved + 1) / (saved + kept + 1);
-}
+/// A launch's first blocks meet cold caches and new pages, so they foretell only this much more.
+constexpr double kFurthestForesight = 30;
 
 /// The interpreter takes a block over at its first gate, before most of the work, which is then in
 /// products that native code would not speed up.
 bool waits_at_gates(const exec::Kernel& kernel) {
   return std::ranges::any_of(kernel.routines().front().ops,
                              [](const exec::Op& op) { return op.flow == exec::Flow::Gate; });
-}
-
-Seconds cost_to_compile(const Plan& plan) {
-  size_t live_registers = 0;
-  for (const auto& live : plan.liveness.live_in) live_registers += live.size();
-  return kCostToStartCompiling + kCostPerInstruction * plan.steps.size() +
-         kCostPerLiveRegister * live_registers;
 }
 
 /// A kernel with one shape of block.
@@ -102,7 +78,7 @@ class Variant : public std::enable_shared_from_this<Variant> {
     if (plan_) return;
     plan_.emplace(*launch.kernel, launch.block);
     key_ = code_key(*plan_);
-    cost_ = is_cached(key_) ? kCostToLoadCode : cost_to_compile(*plan_) / share_to_gain(*plan_);
+    cost_ = is_cached(key_) ? kCostToLoadCode : time_that_repays_compiling(*plan_);
   }
 
   /// Without the code the kernel is only slower.
@@ -157,7 +133,8 @@ class Tier : public exec::Accelerator {
     if (now - last_report_ < kLeastNoticed || block == first_block_) return;
     const double blocks_left_per_block_done =
         static_cast<double>(end_block_ - block) / static_cast<double>(block - first_block_);
-    variant_.consider(launch_, (now - start_) * (1 + blocks_left_per_block_done));
+    variant_.consider(
+        launch_, (now - start_) * std::min(1 + blocks_left_per_block_done, kFurthestForesight));
     last_report_ = now;
   }
 
