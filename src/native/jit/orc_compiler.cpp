@@ -106,6 +106,8 @@ class OrcCompiler : public Compiler {
         llvm::Function::Create(type, llvm::Function::ExternalLinkage, kEntryName, module);
     function->setDoesNotThrow();
     function->addFnAttr("prefer-vector-width", "512");
+    // Each turn starts with a switch, and processors predict branches better than jumps.
+    function->addFnAttr("no-jump-tables", "true");
     // Left alone, LLVM spills vectors to slots that straddle cache lines.
     function->addFnAttr("stackrealign");
     function->addFnAttr(llvm::Attribute::getWithStackAlignment(context, llvm::Align(64)));
