@@ -13,7 +13,7 @@ import rattler
 
 async def install(folder: Path, specs: list[str]) -> None:
     stamp = folder / "specs.txt"
-    if stamp.exists() and stamp.read_text().split() == specs:
+    if stamp.exists() and stamp.read_text().splitlines() == specs:
         return
     print(f"Installing {', '.join(specs)} into {folder}", flush=True)
     machine = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())

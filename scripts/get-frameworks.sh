@@ -9,7 +9,7 @@ install() {
     transformers==4.46.3 expecttest ninja
 }
 
-install torch25 'python=3.11' 'pytorch=2.5.1=cuda126_generic*'
-install torch210 'python=3.13' 'pytorch=2.10.0=cuda129*'
+install torch25 'python=3.11' 'pytorch ==2.5.1 cuda126_generic*'
+install torch210 'python=3.13' 'pytorch ==2.10.0 cuda129*'
 [[ -d $folder/jax ]] || build/venv/bin/pip install --quiet --disable-pip-version-check \
   --target "$folder/jax" jax{,lib,-cuda13-plugin,-cuda13-pjrt}==0.10.2

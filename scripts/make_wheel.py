@@ -13,7 +13,6 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "build/wheel"
 TOOLS = WORK / "tools"

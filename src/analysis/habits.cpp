@@ -1,5 +1,6 @@
 #include "analysis/habits.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -52,6 +53,25 @@ std::vector<Accumulator> find_accumulators(const exec::Kernel& kernel) {
   all.reserve(by_line.size());
   for (auto& [line, accumulator] : by_line) all.push_back(std::move(accumulator));
   return all;
+}
+
+bool strides_over_grid(const exec::Kernel& kernel) {
+  using Kind = ptx::Operand::Kind;
+  const exec::Routine& entry = kernel.routines().front();
+  std::vector<bool> is_from_grid(entry.code.registers.size());
+  for (uint32_t position = 0; position < entry.code.body.size(); ++position) {
+    const ptx::Instruction& instruction = entry.code.body[position];
+    bool reads_grid = std::ranges::any_of(instruction.operands, [](const ptx::Operand& operand) {
+      return operand.is(Kind::Special) &&
+             static_cast<ptx::Special>(operand.index) == ptx::Special::Nctaid;
+    });
+    instruction.for_each_read([&](ptx::RegisterId id) { reads_grid |= is_from_grid[id]; });
+    if (!reads_grid || instruction.kind() != ptx::Class::Compute) continue;
+    const bool is_in_loop = entry.graph.blocks[entry.graph.block_of[position]].loop != ptx::kNone;
+    if (is_in_loop && instruction.opcode() == ptx::Opcode::Add) return true;
+    instruction.for_each_written([&](ptx::RegisterId id) { is_from_grid[id] = true; });
+  }
+  return false;
 }
 
 bool changes_precision(const ptx::Instruction& instruction) {

@@ -18,6 +18,9 @@ using Accumulator = std::vector<const ptx::Instruction*>;
 /// One for each source line that stores such words.
 std::vector<Accumulator> find_accumulators(const exec::Kernel& kernel);
 
+/// Whether one of its loops steps by the size of the grid, so that any grid does the same work.
+bool strides_over_grid(const exec::Kernel& kernel);
+
 /// Whether it converts between single and double precision.
 bool changes_precision(const ptx::Instruction& instruction);
 

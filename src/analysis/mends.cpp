@@ -57,7 +57,7 @@ class MendFinder {
     mend_precision();
     mend_divergence();
     mend_launch();
-    mend_idle_units();
+    if (!mend_small_grid()) mend_idle_units();
     mend_occupancy();
     std::ranges::stable_sort(mends_, std::greater(),
                              [](const Mend& mend) { return mend.advice.speedup; });
@@ -291,6 +291,30 @@ class MendFinder {
     const double speedup = std::max(1 / std::max(1 - fixed, 0.1), gain({Limiter::Launch}, 1, 0));
     add("launch", {}, speedup,
         "Do more work in each launch and each block, or join this kernel with the next.");
+  }
+
+  /// With more blocks, each thread of a grid-stride loop has fewer turns to wait through.
+  bool mend_small_grid() {
+    const exec::Launch& launch = timed_.launch;
+    const auto blocks = static_cast<double>(launch.grid.count());
+    const bool has_time_to_spare = profile_.limiter == Limiter::Latency || blocks < gpu_.units;
+    if (!has_time_to_spare || launch.cooperative || !strides_over_grid(*launch.kernel))
+      return false;
+    const auto& visits = timed_.measurement.counts.blocks;
+    const double turns =
+        static_cast<double>(std::ranges::max(visits, {}, &timing::BlockCounts::passes).passes) /
+        (blocks * profile_.occupancy.waves_per_block);
+    const double room = gpu_.units * profile_.occupancy.blocks_per_unit / blocks;
+    const double growth = std::min(turns, room);
+    if (growth < 2) return false;
+    using enum Limiter;
+    const double busy = std::ranges::max(profile_.utilisation) * std::min(blocks / gpu_.units, 1.0);
+    add("idle_units", {},
+        with_overhead(std::max({1 / growth, busy, use_of(Dram), use_of(L2), use_of(Atomics)})),
+        fmt::format("The kernel strides over a grid of {}, where the GPU holds {:.0f} blocks at "
+                    "once: launch more blocks.",
+                    launch.grid.count(), room * blocks));
+    return true;
   }
 
   /// The same threads in more blocks no longer queue behind each other, but wait as long as ever.

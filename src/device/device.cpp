@@ -150,6 +150,11 @@ Nanoseconds Device::run_on(Engine& engine, const Task& task,
   return occasion.start - task.begin + duration;
 }
 
+void Device::on_fault(std::function<void()> listener) {
+  const std::lock_guard lock(listeners_mutex_);
+  fault_listeners_.push_back(std::move(listener));
+}
+
 TaskRef Device::submit_to(Engine& engine, Stream& stream, Work::Waits waits,
                           std::function<Nanoseconds(const Occasion&)> run, Work::Overlap overlap) {
   auto unless_faulted = [this, &engine, run = std::move(run)](const Task& task) {
@@ -163,6 +168,10 @@ TaskRef Device::submit_to(Engine& engine, Stream& stream, Work::Waits waits,
     } catch (const std::exception& error) {
       system_.session().report_problem(Outcome::Unsupported, error.what());
       fault_ = exec::FaultKind::IllegalInstruction;
+    }
+    if (fault()) {
+      const std::lock_guard lock(listeners_mutex_);
+      for (const auto& listener : std::exchange(fault_listeners_, {})) listener();
     }
     system_.session().end_work();
     return duration;

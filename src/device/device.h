@@ -99,6 +99,9 @@ class Device {
   /// What ended a kernel, if anything has. No further work runs. It needs no mutex.
   std::optional<exec::FaultKind> fault() const { return fault_; }
 
+  /// Has `listener` called after the next fault, from any thread and perhaps without the mutex.
+  void on_fault(std::function<void()> listener);
+
   bool has_printed() const { return has_printed_; }
   /// Empties the kernels' heap and their buffer for `printf`, and ends peer access both ways.
   void reset();
@@ -160,6 +163,8 @@ class Device {
   Engine download_{common_->download_line};
   Engine link_{common_->download_line};  ///< To the other devices.
   std::atomic<std::optional<exec::FaultKind>> fault_;
+  std::mutex listeners_mutex_;
+  std::vector<std::function<void()>> fault_listeners_;
   std::atomic<bool> has_printed_ = false;
 };
 

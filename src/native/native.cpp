@@ -159,12 +159,13 @@ bool may_be_compiled(const exec::Launch& launch) {
 /// Native code cannot call, and the interpreter too is faster without calls.
 class Inlined {
  public:
-  const exec::Kernel& of(const exec::Kernel& original) {
+  /// Null if nothing could be inlined.
+  const exec::Kernel* of(const exec::Kernel& original) {
     std::call_once(once_, [&] {
       if (auto body = ptx::inline_calls(original.program(), original.entry()))
         kernel_.emplace(original, std::move(*body));
     });
-    return kernel_ ? *kernel_ : original;
+    return kernel_ ? &*kernel_ : nullptr;
   }
 
  private:
@@ -178,7 +179,8 @@ const exec::Kernel& kernel_to_run(const exec::Launch& launch) {
   if (kernel.routines().size() == 1 || kernel.uses_device_runtime() ||
       launch.controls->counts_instructions())
     return kernel;
-  return kernel.attachment<Inlined>().of(kernel);
+  const exec::Kernel* const inlined = kernel.attachment<Inlined>().of(kernel);
+  return inlined != nullptr ? *inlined : kernel;
 }
 
 template <class Use>

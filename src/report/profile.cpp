@@ -91,7 +91,9 @@ std::string memory_text(const Launch& launch) {
   };
   const double l1_sectors = counter("global_load_sectors") + counter("global_store_sectors") +
                             counter("local_load_sectors") + counter("local_store_sectors");
-  add("Shared", "shared", counter("shared_wavefronts") * kPassBytes, nullptr);
+  // Shuffles and special registers take the same path, but move no shared memory.
+  if (launch.shared != Bytes(0))
+    add("Shared", "shared", counter("shared_wavefronts") * kPassBytes, nullptr);
   add("L1", "l1", l1_sectors * kSectorBytes, "l1_hit_pct");
   add("L2", "l2", counter("l2_sectors") * kSectorBytes, "l2_hit_pct");
   add("DRAM", "dram", static_cast<double>(launch.dram_traffic.count()), nullptr);

@@ -20,6 +20,21 @@ TEST(Predictor, NamesABankConflictWithItsLineAndDegree) {
             1 + std::count(text.begin(), text.begin() + text.find("ld.vol"), '\n'));
 }
 
+TEST(Predictor, AdvisesMoreBlocksForAGridStrideLoop) {
+  const auto on_grid = [](unsigned blocks) {
+    const lab::Kernel kernel{R"(mov.u32 %r1, %ctaid.x; mov.u32 %r2, %nctaid.x;
+        MORE: mad.lo.u32 %r3, %r1, 256, %tid.x; mad.wide.u32 %rd1, %r3, 4, %data;
+        ld.global.u32 %r3, [%rd1]; add.u32 %r3, %r3, 1; st.global.u32 [%rd1], %r3;
+        add.u32 %r1, %r1, %r2; setp.lt.u32 %p1, %r1, 1024; @%p1 bra MORE;)",
+                             blocks, 256};
+    return lab::Rig(described("h100"), kMiB).run(kernel);
+  };
+  const LaunchProfile few = on_grid(8);
+  ASSERT_FALSE(few.advice.empty());
+  EXPECT_EQ(few.advice[0].kind, "idle_units");
+  EXPECT_NEAR(few.advice[0].speedup / (few.time / on_grid(1024).time), 1, 0.35);
+}
+
 /// Each thread loops as often as the buffer's first word says.
 const lab::Kernel kCounted{R"(ld.global.u32 %r1, [%data];
     MORE: sub.u32 %r1, %r1, 1; setp.gt.s32 %p1, %r1, 0; @%p1 bra MORE;

@@ -32,12 +32,17 @@ def test_results(command, topic, count, layout):
         ("mismatch", "together", "which called ncclAllReduce ("),
         ("mismatch", "apart", "which called ncclAllReduce ("),
         ("killed", "apart", "for rank 1, whose process has ended"),
+        ("faulted", "apart", "for rank 1, which has failed"),
         ("both_receive", "together", "every rank that could end the wait was waiting too"),
         ("both_receive", "apart", "every rank that could end the wait was waiting too"),
     ],
 )
 def test_a_wait_that_cannot_end_says_who_waited_for_what(topic, layout, words):
     assert words in warpglass("run", "--timeout", 120, *ranks(topic, layout), status=1).stderr
+
+
+def test_two_callers_with_one_rank_are_both_refused():
+    assert warpglass("run", "--timeout", 120, *ranks("same_rank", "together")).stdout == "5 5\n"
 
 
 def test_a_rank_that_never_comes_is_given_up():

@@ -41,6 +41,7 @@ struct Seat {
   enum class State { Empty, Joining, Present, Left, Failed };
 
   std::atomic<State> state;
+  std::atomic<bool> is_contested;  ///< A second caller has claimed it.
   int process;
   int ranks;
   unsigned device;

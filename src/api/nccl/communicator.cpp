@@ -41,6 +41,11 @@ std::vector<std::shared_ptr<Board>>& offered_boards() {
   refuse_with(status, why);
 }
 
+[[noreturn]] void abandon_contested(Communicator& communicator, int rank) {
+  abandon(communicator, InvalidUsage,
+          fmt::format("two callers claim rank {} of one communicator", rank));
+}
+
 void take_seat(Communicator& communicator, const SharedFile::Name& name) {
   std::shared_ptr<Board> board = Board::open(name);
   if (board == nullptr)
@@ -48,13 +53,18 @@ void take_seat(Communicator& communicator, const SharedFile::Name& name) {
             "the process that made a communicator's id has ended, or has finished with it");
   Seat& seat = board->seat(communicator.rank);
   Seat::State empty = Seat::State::Empty;
-  if (!seat.state.compare_exchange_strong(empty, Seat::State::Joining))
-    abandon(communicator, InvalidUsage,
-            fmt::format("two callers claim rank {} of one communicator", communicator.rank));
+  if (!seat.state.compare_exchange_strong(empty, Seat::State::Joining)) {
+    seat.is_contested = true;
+    abandon_contested(communicator, communicator.rank);
+  }
   seat.process = ::getpid();
   seat.ranks = communicator.ranks;
   seat.device = communicator.device;
   seat.state = Seat::State::Present;
+  const OnDevice own(communicator.device);
+  the_device().on_fault([held = std::weak_ptr(board), rank = communicator.rank] {
+    if (const auto live = held.lock()) live->seat(rank).state = Seat::State::Failed;
+  });
   communicator.board = std::move(board);
 }
 
@@ -63,6 +73,7 @@ bool have_all_joined(Communicator& communicator, Vigil& vigil) {
   std::map<unsigned, int> rank_on_device;
   for (int rank = 0; rank < communicator.ranks; ++rank) {
     const Seat& seat = communicator.board->seat(rank);
+    if (seat.is_contested) abandon_contested(communicator, rank);
     if (seat.state < Seat::State::Present) {
       awaited.push_back(rank);
     } else if (seat.ranks != communicator.ranks) {

@@ -46,7 +46,9 @@ std::vector<uint8_t> leaf_bytes(const rt::Study& study, const rt::Quad& quad, rt
   for (size_t start = 0; start < records.size(); start += rt::kBlockBytes) {
     rt::QuadLeaf leaf;
     std::memcpy(&leaf, &records[start], sizeof leaf);
-    if (std::memcmp(leaf.vertices.data(), corners.data(), sizeof corners) != 0) continue;
+    const auto bytes = std::as_bytes(std::span(corners));
+    if (!std::ranges::equal(bytes, std::as_bytes(std::span(leaf.vertices)).first(bytes.size())))
+      continue;
     const size_t blocks = leaf.subtype == rt::QuadLeaf::kStoc3Subtype ? 2 : 1;
     return {&records[start], &records[start] + blocks * rt::kBlockBytes};
   }

@@ -24,8 +24,8 @@ int index_or(const Value& value, int otherwise) {
 }
 
 float element_or(const Value& array, size_t index, double otherwise) {
-  return index < array.ArrayLen() ? static_cast<float>(number_or(array.Get(index), otherwise))
-                                  : otherwise;
+  return static_cast<float>(index < array.ArrayLen() ? number_or(array.Get(index), otherwise)
+                                                     : otherwise);
 }
 
 AlphaMode mode_named(const std::string& name) {

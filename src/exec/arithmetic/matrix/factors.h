@@ -1,5 +1,9 @@
 #pragma once
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include "exec/arithmetic/float_formats.h"
 #include "exec/arithmetic/matrix/tensor_core.h"
 #include "exec/arithmetic/matrix/tile.h"
@@ -67,9 +71,9 @@ struct Numbers {
   const auto pairs = reinterpret_cast<Shorts>(words);
   const Shorts sorted =
       __builtin_shufflevector(pairs, pairs, 0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15);
-  values = __builtin_ia32_vcvtph2ps256(
+  values = _mm256_cvtph_ps(reinterpret_cast<__m128i>(
       element == 0 ? __builtin_shufflevector(sorted, sorted, 0, 1, 2, 3, 4, 5, 6, 7)
-                   : __builtin_shufflevector(sorted, sorted, 8, 9, 10, 11, 12, 13, 14, 15));
+                   : __builtin_shufflevector(sorted, sorted, 8, 9, 10, 11, 12, 13, 14, 15)));
 }
 #endif
 

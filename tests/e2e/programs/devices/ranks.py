@@ -8,6 +8,8 @@ import ctypes
 import os
 import signal
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from ctypes import byref, c_int, c_size_t, c_void_p
 
@@ -243,6 +245,26 @@ def killed(ranks):
     if ranks[0].number == 1:
         os.kill(os.getpid(), signal.SIGKILL)
     sum_in_place(ranks, lambda _: 8)
+
+
+def faulted(ranks):
+    """Rank 1 outlives its fault, until rank 0 has ended."""
+    if ranks[0].number == 1:
+        driver = ctypes.CDLL("libcuda.so.1")
+        text = b".version 8.0 .target sm_75 .address_size 64 .entry stop() { trap; }"
+        stop = made(driver.cuModuleGetFunction, made(driver.cuModuleLoadData, text), b"stop")
+        driver.cuLaunchKernel(stop, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+        parent = os.getppid()
+        while os.getppid() == parent:
+            time.sleep(0.05)
+        os._exit(0)
+    sum_in_place(ranks, lambda _: 8)
+
+
+def same_rank(_):
+    identity = made(nccl.ncclGetUniqueId, kind=UniqueId)
+    with ThreadPoolExecutor(2) as pool:
+        print(*pool.map(lambda _: nccl.ncclCommInitRank(byref(c_void_p()), 2, identity, 0), "ab"))
 
 
 def both_receive(ranks):
