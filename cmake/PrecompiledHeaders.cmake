@@ -1,5 +1,5 @@
-# Most of a file's compile time goes on the same library headers, so those are compiled once. Files
-# still include what they use: the linter reads them without these.
+# Most of a file's compile time goes on the same library headers, so those are compiled once, here
+# and by scripts/lint.py. Files should still include what they use.
 
 set(standard_headers <algorithm> <array> <atomic> <bit> <chrono> <cmath> <deque> <filesystem>
     <functional> <map> <memory> <mutex> <optional> <set> <span> <string> <thread> <unordered_map>

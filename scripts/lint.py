@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -20,8 +21,9 @@ ROOT = Path(__file__).resolve().parent.parent
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "warpglass-lint"
 # Measurements were recorded from these files as they are.
 UNFORMATTED = ("workloads/reference/", "bench/speed/", "tests/cases/", "tests/e2e/released/")
-# Flags of GCC's that clang does not know, and GCC's precompiled headers.
-GCC_ONLY = re.compile(r' -(fvect-cost-model=\w+|fpeel-loops|include ("[^"]+"|\S+cmake_pch.hxx))')
+# Only these flags bear on what a file means. All files then fit one precompiled header.
+MEANINGFUL_FLAG = re.compile(r"-(D|I|isystem|idirafter).*")
+COMMON_FLAGS = ["-std=c++20", "-DFMT_SHARED", "-w"]
 
 
 def tracked(*patterns: str) -> list[str]:
@@ -70,12 +72,30 @@ def fingerprint(source: Path, command: str) -> str:
     return digest.hexdigest()
 
 
-def is_tidy(source: str, command: str, database: Path) -> bool:
-    stamp = PASSED / fingerprint(Path(source), command)
+def flags_of(command: str) -> list[str]:
+    words = shlex.split(re.sub(r" -(isystem|idirafter) ", r" -\1", command))
+    return [*COMMON_FLAGS, *filter(MEANINGFUL_FLAG.fullmatch, words)]
+
+
+def precompile_standard_headers() -> Path:
+    """Parsing them would be a third of the work."""
+    listed = (ROOT / "cmake/PrecompiledHeaders.cmake").read_text().split("standard_headers")[1]
+    header = ROOT / "build/lint/standard.h"
+    header.parent.mkdir(exist_ok=True)
+    names = re.findall(r"<.+?>", listed.partition(")")[0])
+    header.write_text("".join(f"#include {name}\n" for name in names))
+    precompiled = header.with_suffix(".pch")
+    command = ["clang++-22", *COMMON_FLAGS, "-fpch-instantiate-templates", "-xc++-header"]
+    subprocess.run([*command, header, "-o", precompiled], check=True)
+    return precompiled
+
+
+def is_tidy(source: str, flags: list[str], precompiled: Path) -> bool:
+    stamp = PASSED / fingerprint(Path(source), " ".join(flags))
     if stamp.exists():
         return True
     # Earlier versions also search the system's headers, which takes several times as long.
-    tidy = ["clang-tidy-22", "--quiet", "-p", str(database), source]
+    tidy = ["clang-tidy-22", "--quiet", source, "--", *flags, "-include-pch", str(precompiled)]
     result = subprocess.run(tidy, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
@@ -87,17 +107,13 @@ def is_tidy(source: str, command: str, database: Path) -> bool:
 def all_tidy() -> bool:
     sources = {str(ROOT / file) for file in tracked("*.cpp")}
     compiled = json.loads((ROOT / "build/compile_commands.json").read_text())
-    entries = {entry["file"]: entry for entry in compiled if entry["file"] in sources}
-    for entry in entries.values():
-        entry["command"] = GCC_ONLY.sub("", entry["command"]) + " -Wno-error"
-    database = ROOT / "build/lint"
-    database.mkdir(exist_ok=True)
-    (database / "compile_commands.json").write_text(json.dumps(list(entries.values())))
+    flags = {
+        each["file"]: flags_of(each["command"]) for each in compiled if each["file"] in sources
+    }
+    precompiled = precompile_standard_headers()
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(
-            list(pool.map(lambda file: is_tidy(file, entries[file]["command"], database), entries))
-        )
+        return all(list(pool.map(lambda file: is_tidy(file, flags[file], precompiled), flags)))
 
 
 def main(options: list[str]) -> bool:

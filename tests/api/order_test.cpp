@@ -9,6 +9,7 @@
 #include <chrono>
 #include <deque>
 #include <random>
+#include <span>
 #include <thread>
 
 #include "device/session/settings.h"

@@ -32,7 +32,8 @@ Twin random_twin(std::mt19937& random) {
     twin.clock = VectorClock::of_warp(actor, time);
     std::fill_n(lanes, 32, time);
   } else {
-    const auto mask = static_cast<exec::LaneMask>((random() & random()) | (kind == 7 ? 0xff00 : 0));
+    const auto sieve = random();
+    const auto mask = static_cast<exec::LaneMask>((random() & sieve) | (kind == 7 ? 0xff00 : 0));
     twin.clock = VectorClock::of_lanes(actor, mask, time);
     for (const unsigned lane : exec::each_lane(mask)) lanes[lane] = time;
   }

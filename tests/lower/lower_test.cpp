@@ -4,6 +4,8 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "exec/loaded_module.h"
 #include "gpu/recipes.h"
 #include "machine/print.h"

@@ -113,10 +113,11 @@ inline double alpha_at(const Scene& scene, const Material& material, uint32_t tr
   };
   const Picture& texture = scene.textures[material.texture];
   const auto wrapped = [](double texel, double size, Wrap wrap) -> uint32_t {
-    if (wrap == Wrap::Clamp) return std::clamp(texel, 0.0, size - 1);
+    if (wrap == Wrap::Clamp) return static_cast<uint32_t>(std::clamp(texel, 0.0, size - 1));
     const double repeat = std::floor(texel / size);
     const double inside = texel - repeat * size;
-    return wrap == Wrap::Mirror && std::fmod(repeat, 2) != 0 ? size - 1 - inside : inside;
+    return static_cast<uint32_t>(
+        wrap == Wrap::Mirror && std::fmod(repeat, 2) != 0 ? size - 1 - inside : inside);
   };
   const auto texel = [&](double column, double row) {
     const uint32_t x = wrapped(std::floor(column), texture.width, material.wrap[0]);
