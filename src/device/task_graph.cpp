@@ -1,5 +1,6 @@
 #include "device/task_graph.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -383,7 +384,7 @@ Nanoseconds TaskGraph::host_time() const {
 void TaskGraph::advance_host_to(Nanoseconds time) {
   if (threads_keep_own_time_ && time > thread_time) {
     thread_time = time;
-    if (::gettid() == ::getpid()) main_thread_time_ = time;
+    if (::syscall(SYS_gettid) == ::getpid()) main_thread_time_ = time;
   }
   if (time <= host_time_) return;
   clock_.advance(time - host_time_);
