@@ -17,7 +17,7 @@ install "$folder/nvdisasm" 'nvidia-cuda-nvdisasm==13.5.76'
 if [[ ${2:-} != nvdisasm ]]; then
   echo "Installing NVIDIA's CUDA 13 wheels (about 1 GB) into $folder"
   install "$folder" \
-    'cuda-toolkit[nvcc,cudart,cccl,nvrtc,nvjitlink,cublas,curand,culibos,profiler,nvtx]==13.0.2'
+    'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,nvrtc,nvjitlink,cublas,curand,culibos,profiler,nvtx]==13.0.2'
   # The wheels leave out the names by which a linker finds libraries.
   for library in "$folder"/nvidia/cu13/lib/lib*.so.*; do
     name=${library##*/}

@@ -22,7 +22,7 @@ try python3 opencl_sum.py
 warpglass trace --size 8
 
 if python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))'; then
-  pip install --quiet numba-cuda cuda-bindings==13.*
+  pip install --quiet numba-cuda 'cuda-bindings==13.*' 'numpy<2.5'  # numba-cuda uses np.row_stack.
   try python3 numba_histogram.py
 fi
 
