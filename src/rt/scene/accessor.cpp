@@ -90,7 +90,9 @@ Accessor::Accessor(const tinygltf::Model& model, int index, unsigned least_compo
 }
 
 void Accessor::read_replacements(const tinygltf::Model& model, const tinygltf::Accessor& accessor) {
-  const auto& [count, is_sparse, indices, values] = accessor.sparse;
+  const auto& indices = accessor.sparse.indices;
+  const auto& values = accessor.sparse.values;
+  const int count = accessor.sparse.count;
   const size_t index_bytes = bytes_of_type(indices.componentType);
   const size_t element_bytes = components_ * component_bytes_;
   const uint8_t* list = locate(bytes_of_view(model, indices.bufferView), indices.byteOffset, count,
