@@ -25,7 +25,12 @@ if(WARPGLASS_PORTABLE)
   set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
 endif()
 
+set(HOT_LEVEL -O2)
+set(PLAIN_LEVEL -O1)
 if(WARPGLASS_SANITIZE)
+  # Instrumented code takes longer to optimise than the unit tests take to run it.
+  set(HOT_LEVEL -O1)
+  set(PLAIN_LEVEL -O0)
   add_compile_options(-fsanitize=${WARPGLASS_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${WARPGLASS_SANITIZE})
 endif()

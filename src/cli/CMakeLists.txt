@@ -4,7 +4,7 @@ list(FILTER sources EXCLUDE REGEX "/tracer/tracer.cpp$")
 add_executable(warpglass ${sources})
 target_compile_definitions(warpglass PRIVATE WARPGLASS_VERSION="${PROJECT_VERSION}")
 # Unoptimised copies of the JSON library's templates would win at link time and slow big reports.
-target_compile_options(warpglass PRIVATE -O1)
+target_compile_options(warpglass PRIVATE ${PLAIN_LEVEL})
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(warpglass PRIVATE warpglass_lab warpglass_probe warpglass_report CLI11::CLI11)
 add_dependencies(warpglass warpglass_libraries)

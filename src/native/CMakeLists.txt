@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp plan/*.cpp)
 add_library(warpglass_native STATIC ${sources})
 target_link_libraries(warpglass_native PUBLIC warpglass_exec ${CMAKE_DL_LIBS})
 target_compile_definitions(warpglass_native PRIVATE WARPGLASS_VERSION="${PROJECT_VERSION}")
-target_compile_options(warpglass_native PRIVATE -O1)
+target_compile_options(warpglass_native PRIVATE ${PLAIN_LEVEL})
 
 # The compiler is loaded on demand. Without LLVM every kernel is interpreted.
 find_program(LLVM_CONFIG NAMES llvm-config-19)
@@ -48,6 +48,6 @@ find_library(ZLIB z REQUIRED)
 target_include_directories(warpglass_jit SYSTEM PRIVATE ${llvm_headers})
 target_link_libraries(warpglass_jit PRIVATE warpglass_native ${llvm_archives} ${ZLIB} ${ZSTD})
 # Unoptimised copies of LLVM's inline functions would win at link time and slow all of it.
-target_compile_options(warpglass_jit PRIVATE -O1)
+target_compile_options(warpglass_jit PRIVATE ${PLAIN_LEVEL})
 target_link_options(warpglass_jit PRIVATE -Wl,--wrap=__cxa_atexit)
 warpglass_guest(warpglass_jit)

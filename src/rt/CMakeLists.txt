@@ -21,7 +21,7 @@ add_dependencies(warpglass_rt warpglass_embree)
 # Only what runs for each ray or each piece is worth the build time of -O2.
 if(NOT WARPGLASS_SANITIZE)
   file(GLOB hot unit/*.cpp masks/coverage.cpp)
-  set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(${hot} PROPERTIES COMPILE_OPTIONS ${HOT_LEVEL} SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 # The shaders are built in as PTX, in a string, so that tracing needs no compiler.
