@@ -24,7 +24,16 @@ function(warpglass_unit_tests name)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name}_test PRIVATE warpglass_${name} ${tests_DEPENDS} GTest::gtest_main)
   add_dependencies(unit_tests ${name}_test)
-  add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  warpglass_unit_test(${name} ${name}_test)
+endfunction()
+
+# A sanitizer stands between a program and `dlopen`, which then ignores the program's own RUNPATH.
+function(warpglass_unit_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  if(WARPGLASS_SANITIZE)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT
+                         LD_LIBRARY_PATH=${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  endif()
 endfunction()
 
 # warpglass_share(FOLDER files...) puts files where the program finds them at run time: the build

@@ -52,6 +52,11 @@ Block::Block(const Launch& launch, Observer* observer)
   }
 }
 
+void Block::pass_to(Observer& observer) {
+  observer_ = &observer;
+  for (Warp& warp : warps_) warp.observer_ = observer_;
+}
+
 void Block::start(uint64_t index, uint32_t unit, uint32_t slot) {
   if (index == index_ + 1 && position_.x + 1 < launch_.grid.x) {
     ++position_.x;

@@ -34,6 +34,9 @@ class Block {
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
 
+  /// Hands it, between two blocks, to another observer of the same kind.
+  void pass_to(Observer& observer);
+
   /// `index` counts along x first; `unit` is what `%smid` reads. `slot` is its place among the
   /// unit's blocks, from which `%warpid` counts on.
   void start(uint64_t index, uint32_t unit, uint32_t slot = 0);
@@ -51,6 +54,8 @@ class Block {
   /// Advances its warps in turn. True once it has finished; false if some yielded or paused, or
   /// if all wait for other blocks of the cluster.
   bool run();
+  /// A bit for each warp that `run` would advance next.
+  uint32_t warps_to_run() const;
   /// Whether a warp yielded, in the last `run`, because it may be waiting for another thread.
   bool is_polling() const { return is_polling_; }
   /// Whether a phase of one of its mbarriers ended in the last `run`, so that it is getting on.
@@ -118,7 +123,6 @@ class Block {
     uint32_t thread_count = 0;
   };
 
-  uint32_t warps_to_run() const;
   void release_if_complete(unsigned barrier);
   /// They look again whether they may pass, when they are next advanced.
   void wake_gated_warps();

@@ -24,6 +24,9 @@ class LoadedModule;
 struct Routine {
   Routine(ptx::FunctionId id, ptx::Function prepared);
 
+  /// Whether the lanes that reach it are always those of the instruction before.
+  bool keeps_lanes_until(const Op& op) const;
+
   ptx::FunctionId function;
   ptx::Function code;  ///< After `ptx::prepare`.
   ptx::FlowGraph graph;

@@ -67,6 +67,10 @@ class Observer {
   /// Whether `Block::advance` is to return GaveWay where a warp lets the others catch up.
   virtual bool lets_warps_catch_up() const { return false; }
 
+  /// Null, or a flag for each op of the routine. Of those that are set, it is told only what they
+  /// do to memory, barriers and calls.
+  virtual const uint8_t* quiet_ops(uint32_t /*routine*/) const { return nullptr; }
+
   /// True makes `Block::advance` return Paused with `op` still to run. The next `advance` of that
   /// warp runs it without asking again.
   virtual bool pause_before(Warp& /*warp*/, const Op& /*op*/) { return false; }

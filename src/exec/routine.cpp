@@ -71,4 +71,9 @@ Routine::Routine(ptx::FunctionId id, ptx::Function prepared)
   register_bytes = discard_offset + slot_bytes(Width::Bits128);
 }
 
+bool Routine::keeps_lanes_until(const Op& op) const {
+  return op.position != graph.blocks[graph.block_of[op.position]].begin &&
+         ops[op.position - 1].flow == Flow::Next;
+}
+
 }  // namespace warpglass::exec

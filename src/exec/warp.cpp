@@ -115,6 +115,8 @@ bool Warp::run(Path path, const Op* meeting_point) {
   const std::byte* const registers = registers_;
   const bool counts_instructions = block_->counts_instructions_;
   const Op* op = path.op;
+  const uint8_t* const is_quiet =
+      kObserved && observer_ != nullptr ? observer_->quiet_ops(op->routine) : nullptr;
   while (op < meeting_point) {
     if (op->catch_up_rank > catch_up_rank_ && block_->lets_warps_catch_up_) [[unlikely]] {
       catch_up_rank_ = op->catch_up_rank;
@@ -124,7 +126,8 @@ bool Warp::run(Path path, const Op* meeting_point) {
     }
     const LaneMask executing =
         lanes & (*reinterpret_cast<const LaneMask*>(registers + op->guard) ^ op->guard_flip);
-    if constexpr (kObserved) {
+    const bool is_heard = kObserved && (is_quiet == nullptr || is_quiet[op->position] == 0);
+    if (is_heard) {
       if (op->is_arithmetic && hides_arithmetic_ && !counts_instructions) {
         if (executing != 0) op->handler(*this, *op, executing);
         ++op;
@@ -139,13 +142,13 @@ bool Warp::run(Path path, const Op* meeting_point) {
         }
         observer_->before_instruction(*this, *op, lanes, executing);
       }
-      if (counts_instructions) count_instruction(*op, lanes);
     }
+    if (kObserved && counts_instructions) count_instruction(*op, lanes);
     if (executing == 0) {
       ++op;
     } else if (op->flow == Flow::Next ||
                (op->flow == Flow::Collective && has_all_members(*op, executing))) [[likely]] {
-      const bool is_observed = kObserved && observer_ != nullptr;
+      const bool is_observed = is_heard && observer_ != nullptr;
       if (is_observed && op->flow == Flow::Collective)
         observer_->on_lanes_meet(*this, *op, executing);
       op->handler(*this, *op, executing);

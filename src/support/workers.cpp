@@ -4,6 +4,8 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <csignal>
 #include <deque>
@@ -14,9 +16,21 @@
 namespace warpglass {
 namespace {
 
+/// Waking a thread takes about this long, so it is worth as much to stay awake.
+constexpr std::chrono::microseconds kLongestSpin{60};
+
+template <class Condition>
+void spin_until(std::unique_lock<std::mutex>& lock, const Condition& holds) {
+  lock.unlock();
+  const auto deadline = std::chrono::steady_clock::now() + kLongestSpin;
+  while (!holds() && std::chrono::steady_clock::now() < deadline) {
+  }
+  lock.lock();
+}
+
 struct Job {
   const std::function<void(unsigned)>& work;
-  unsigned unfinished = 0;
+  std::atomic<unsigned> unfinished = 0;
   std::exception_ptr failure;
 };
 
@@ -27,13 +41,27 @@ class Pool {
     std::unique_lock lock(mutex_);
     for (unsigned index = 1; index < count; ++index) queue_.emplace_back(&job, index);
     for (; idle_ < queue_.size(); ++idle_) std::thread(&Pool::serve, this).detach();
+    ++jobs_begun_;
     queued_.notify_all();
     perform(job, 0, lock);
+    // It is quicker to do a part than to wait for a thread that has yet to wake.
+    for (auto part = find_part(job); part != queue_.end(); part = find_part(job)) {
+      const unsigned index = part->second;
+      queue_.erase(part);
+      perform(job, index, lock);
+    }
+    if (count <= cores_) spin_until(lock, [&] { return job.unfinished == 0; });
     finished_.wait(lock, [&] { return job.unfinished == 0; });
     if (job.failure) std::rethrow_exception(job.failure);
   }
 
  private:
+  using Queue = std::deque<std::pair<Job*, unsigned>>;
+
+  Queue::iterator find_part(const Job& job) {
+    return std::ranges::find(queue_, &job, &Queue::value_type::first);
+  }
+
   static void perform(Job& job, unsigned index, std::unique_lock<std::mutex>& lock) {
     std::exception_ptr failure;
     lock.unlock();
@@ -64,13 +92,17 @@ class Pool {
       perform(*job, index, lock);
       ++idle_;
       finished_.notify_all();
+      if (!queue_.empty() || idle_ >= cores_) continue;
+      spin_until(lock, [this, known = jobs_begun_.load()] { return jobs_begun_ != known; });
     }
   }
 
   std::mutex mutex_;
   std::condition_variable queued_;
   std::condition_variable finished_;
-  std::deque<std::pair<Job*, unsigned>> queue_;
+  Queue queue_;
+  std::atomic<unsigned> jobs_begun_ = 0;
+  const unsigned cores_ = available_cores();
   size_t idle_ = 0;
 };
 

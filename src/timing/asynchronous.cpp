@@ -14,7 +14,7 @@ void Unit::for_each_signal(const Wave& wave, const Visit& visit) const {
   const unsigned access = wave.access_offset + wave.operation->access;
   for (unsigned i = 0; i < wave.stream_count; ++i) {
     if ((wave.visiting >> i & 1) == 0 || access >= wave.footprints[i]) continue;
-    for (const Signal& signal : wave.streams[i]->signals_of(wave.first_footprint[i] + access))
+    for (const Signal& signal : wave.streams[i].signals_of(wave.first_footprint[i] + access))
       visit(signal);
   }
 }
@@ -39,26 +39,29 @@ Completion::Ref Unit::awaited_by(Wave& wave) const {
 
 /// False if the wave must sleep until it is known.
 bool Unit::knows_awaited(Wave& wave) {
-  if (wave.awaited) return wave.awaited->is_known();
-  wave.awaited = awaited_by(wave);
-  if (!wave.awaited) wave.awaited = nothing_;
-  if (wave.awaited->is_known()) return true;
-  wave.awaited->when_known([this, &wave](const Completion&) { prepare(wave); });
+  Completion::Ref& awaited = wave.work().awaited;
+  if (awaited) return awaited->is_known();
+  awaited = awaited_by(wave);
+  if (!awaited) awaited = nothing_;
+  if (awaited->is_known()) return true;
+  awaited->when_known([this, &wave](const Completion&) { prepare(wave); });
   return false;
 }
 
 /// False if it must first wait for its small copies, as they hold on to its registers.
 bool Unit::may_retire(Wave& wave) {
+  if (!wave.outstanding) return true;
+  Completion::Ref& awaited = wave.outstanding->awaited;
   Groups& copies = wave.groups_of(machine::Group::Copies);
   if (!copies.is_empty()) {
     copies.commit();
-    wave.awaited = copies.take_older(0);
-    if (wave.awaited && !wave.awaited->is_known()) {
-      wave.awaited->when_known(
+    awaited = copies.take_older(0);
+    if (awaited && !awaited->is_known()) {
+      awaited->when_known(
           [this, &wave](const Completion&) { set_ready(wave, quantum_start_, machine::kNoPort); });
     }
   }
-  return !wave.awaited || wave.awaited->is_known();
+  return !awaited || awaited->is_known();
 }
 
 void Unit::signal_phases(Wave& wave, Cycle moment) {
@@ -86,7 +89,7 @@ void Unit::start_bulk_copy(Wave& wave, OperationCounts& counts, Cycle now) {
   const unsigned access = wave.access_offset + operation.access;
   for (unsigned i = 0; i < wave.stream_count; ++i) {
     if ((wave.visiting >> i & 1) == 0 || access >= wave.footprints[i]) continue;
-    const Stream& stream = *wave.streams[i];
+    const Stream& stream = wave.streams[i];
     const uint32_t index = wave.first_footprint[i] + access;
     const Footprint& footprint = stream.footprints[index];
     const std::span<const Signal> signals = stream.signals_of(index);
@@ -119,8 +122,8 @@ void Unit::start_product(Scheduler& scheduler, Wave& wave, OperationCounts& coun
   const Cycle end = scheduler.tensor_core.free_at();
   counts.shared_passes += operation.shared_passes;
   wave.role = Role::Consumer;
-  scheduler.port_free[operation.port] =
-      end - static_cast<Cycle>(gpu_.warpgroup.queue - 1) * operation.occupancy;
+  scheduler.table.hold_port(
+      operation.port, end - static_cast<Cycle>(gpu_.warpgroup.queue - 1) * operation.occupancy);
 
   const Completion::Ref& group = wave.groups_of(machine::Group::Products).open();
   group->add_part();

@@ -1,10 +1,12 @@
 #pragma once
 
-#include <span>
+#include <array>
+#include <memory_resource>
 #include <vector>
 
 #include "gpu/description.h"
 #include "timing/cycle.h"
+#include "timing/packed.h"
 #include "timing/policies.h"
 
 namespace warpglass::timing {
@@ -36,7 +38,6 @@ constexpr Sectors whole_sectors(uint32_t words) {
 class Cache {
  public:
   struct Line {
-    uint32_t rank = 0;
     uint32_t fill = 0;           ///< Names its latest fill; the owner knows when that arrives.
     uint32_t written_words = 0;  ///< Towards whole sectors.
     Sectors valid = 0;
@@ -49,36 +50,70 @@ class Cache {
     uint32_t evicted_tag;
   };
 
-  Cache(const gpu::Cache& figures, Bytes capacity);
+  Cache(const gpu::Cache& figures, Bytes capacity,
+        std::pmr::memory_resource* memory = std::pmr::get_default_resource());
 
   bool exists() const { return sets_ != 0; }
   /// Forgets everything, in constant time.
-  void clear() { ++epoch_; }
+  void clear() {
+    ++epoch_;
+    uses_ = 0;
+  }
   /// Finds the line of this number, making room for it if need be.
   Lookup use(uint32_t tag);
   /// The line of this number if it is present, without counting as a use.
   Line* peek(uint32_t tag);
+  /// Has the host fetch what a later `use` will read.
+  void prefetch(uint32_t tag) const;
 
-  std::span<Line> set_of(const Line& line);
-  uint32_t tag_of(const Line& line) const { return tags_[&line - lines_.data()]; }
+  /// The oldest dirty line of this line's set, if it has more than `most`.
+  Line* surplus_dirty_line(const Line& line, unsigned most);
+  uint32_t tag_of(const Line& line) const { return at(tags_, &line - lines_.data()); }
 
  private:
-  /// The index of the first way of the tag's set.
+  /// A word for each of some ways, which fills one line of the host's cache.
+  struct alignas(64) Row {
+    std::array<Words, 4> parts;
+
+    /// A bit for each way that holds the value.
+    uint32_t find(int32_t value) const {
+      return bits_of(parts[0] == value, parts[1] == value, parts[2] == value, parts[3] == value);
+    }
+  };
+  using Rows = std::pmr::vector<Row>;
+  static constexpr unsigned kRowWays = 16;
+
+  static int32_t at(const Rows& rows, size_t way) {
+    return rows[way / kRowWays].parts[way / 4 % 4][way % 4];
+  }
+  static void set(Rows& rows, size_t way, int32_t value) {
+    rows[way / kRowWays].parts[way / 4 % 4][way % 4] = value;
+  }
+
+  /// The first row of the tag's set.
   size_t open_set(uint32_t tag) {
     const uint32_t set = spread(tag, sets_);
-    if (set_epochs_.empty() || set_epochs_[set] != epoch_) empty_set(set);
-    return size_t{set} * ways_;
+    if (tags_.empty()) allocate();  // Most units of a small launch never touch theirs.
+    if (epoch_ != first_epoch_ && set_epochs_[set] != epoch_) empty_set(set);
+    return size_t{set} * rows_each_;
   }
+  void allocate();
   void empty_set(uint32_t set);
+  void prefetch_set(size_t first_row) const;
+  /// The index of the first way of the set that holds the value, or kAbsent.
+  size_t find(const Rows& rows, size_t first_row, int32_t value) const;
 
   const ReplacementPolicy* policy_;
   uint32_t ways_;
+  uint32_t rows_each_;
   uint32_t sets_;
   uint32_t epoch_ = 1;
+  uint32_t first_epoch_ = 0;  ///< In which all sets were emptied at once.
   uint32_t uses_ = 0;
-  std::vector<uint32_t> set_epochs_;
-  std::vector<uint32_t> tags_;
-  std::vector<Line> lines_;
+  std::pmr::vector<uint32_t> set_epochs_;
+  Rows tags_;
+  Rows ranks_;
+  std::pmr::vector<Line> lines_;  ///< As many as the rows have ways.
 };
 
 }  // namespace warpglass::timing

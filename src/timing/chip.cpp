@@ -1,6 +1,7 @@
 #include "timing/chip.h"
 
 #include <atomic>
+#include <bit>
 #include <exception>
 #include <numeric>
 
@@ -18,14 +19,11 @@ constexpr int64_t kInstructionsBetweenReports = 1 << 18;
 constexpr Cycle kCyclesBetweenReports = 250'000;
 constexpr Cycle kShortestBlockQuantum = 64;
 
-TracedRequest traced(const Request& request) {
-  constexpr std::array<std::string_view, 4> kKinds = {"read", "write", "atomic", "atomic"};
-  return {Cycles(request.departure),
-          request.unit,
-          kKinds[static_cast<size_t>(request.kind)],
-          request.line.address - request.line.address % kWindowBytes,
-          request.line.sectors,
-          Cycles(request.answer - request.departure)};
+unsigned count_scoreboards(const machine::Program& program) {
+  machine::ScoreboardSet used = 0;
+  for (const machine::Operation& operation : program.operations)
+    used |= operation.waits | machine::set_of(operation.scoreboard);
+  return std::bit_width(used);
 }
 
 }  // namespace
@@ -40,13 +38,18 @@ Chip::Chip(const LaunchContext& context, const exec::Launch& launch, const gpu::
       cluster_size_(launch.cluster.count()),
       resident_blocks_(cluster_size_ == 1
                            ? gpu_.units * occupancy_.blocks_per_unit
-                           : gpu::clusters_that_fit(gpu_, needs, cluster_size_) * cluster_size_) {
+                           : gpu::clusters_that_fit(gpu_, needs, cluster_size_) * cluster_size_),
+      unit_count_(cluster_size_ > 1 ? gpu_.units : std::min<uint64_t>(gpu_.units, total_blocks_)),
+      crossbar_(memory, options, unit_count_),
+      units_(context.memory) {
   if (resident_blocks_ == 0)
     fail("{} has no room for a cluster of {} such blocks", gpu_.name, cluster_size_);
   const uint64_t blocks = launch.grid.count();
-  const uint32_t units = cluster_size_ > 1 ? gpu_.units : std::min<uint64_t>(gpu_.units, blocks);
+  const uint32_t units = unit_count_;
+  const unsigned scoreboards = count_scoreboards(context.program);
   for (uint32_t index = 0; index < units; ++index) {
-    units_.emplace_back(context, index, occupancy_, gpu::shared_allocation(gpu_, needs.shared));
+    units_.emplace_back(context, index, occupancy_, gpu::shared_allocation(gpu_, needs.shared),
+                        scoreboards);
     if (!options.coprocessor_of) continue;
     units_.back().attach(options.coprocessor_of(index, occupancy_.blocks_per_unit));
     has_more_blocks_ = false;
@@ -68,6 +71,7 @@ Chip::Chip(const LaunchContext& context, const exec::Launch& launch, const gpu::
   threads_ = is_serial ? 1 : std::clamp<size_t>(options.threads, 1, team_starts_.size() - 1);
   counts_.resize(threads_);
   for (UnitCounts& counts : counts_) {
+    counts.thread = &counts - counts_.data();
     counts.operations.resize(context.program.operations.size());
     counts.blocks.resize(context.program.blocks.size());
   }
@@ -78,8 +82,8 @@ Measurement Chip::run(BlockSource& source) {
   if (options_.timeline > Cycles(0)) {
     units_.front().record_timeline(options_.timeline.count(), result.timeline);
   }
-  Cycle quantum = std::min(memory_.least_latency(),
-                           std::max(gpu_.launch.block_latency.count(), kShortestBlockQuantum));
+  Cycle quantum = std::min({memory_.least_latency(), kLongestQuantum,
+                            std::max(gpu_.launch.block_latency.count(), kShortestBlockQuantum)});
   if (placer_) {
     const gpu::UnitNetwork& network = gpu_.unit_network;
     quantum = std::min({quantum, network.latency.count() / 2, network.barrier_latency.count()});
@@ -90,11 +94,11 @@ Measurement Chip::run(BlockSource& source) {
     const Cycle end = start + quantum;
     const uint64_t running = running_blocks_;
     placer_ ? dispatch_clusters(source, start, end) : dispatch(source, start, end);
-    advance_units(answered_until, end, running_blocks_ - running);
-    serve_requests(start, end);
+    const size_t requests = advance_units(answered_until, end, running_blocks_ - running);
+    crossbar_.serve(requests, start, end);
     collect_vacancies(source);
     answered_until = end;
-    start = requests_.empty() ? std::max(end, next_event()) : end;
+    start = requests == 0 ? std::max(end, next_event()) : end;
     if (options_.on_progress && (instructions_ >= next_report || end >= latest_report)) {
       latest_report = end + kCyclesBetweenReports;
       next_report = instructions_ + kInstructionsBetweenReports;
@@ -125,9 +129,7 @@ Cycle Chip::next_event() {
   if (has_more_blocks_ && placer_) next = placer_->next_room();
   for (Unit& unit : units_) {
     next = std::min(next, unit.next_event());
-    for (MemoryPath& path : unit.paths()) {
-      if (!path.requests().empty()) next = std::min(next, path.requests().front().departure);
-    }
+    for (const MemoryPath& path : unit.paths()) next = std::min(next, path.next_departure());
   }
   return next;
 }
@@ -171,20 +173,27 @@ void Chip::dispatch_clusters(BlockSource& source, Cycle start, Cycle end) {
   }
 }
 
-void Chip::advance_team(size_t team, Cycle answered_until, Cycle end, UnitCounts& counts) {
+size_t Chip::advance_team(size_t team, Cycle answered_until, Cycle end, UnitCounts& counts) {
   for (uint32_t unit = team_starts_[team]; unit < team_starts_[team + 1]; ++unit)
     units_[unit].begin_quantum(answered_until, end, counts);
-  for (uint32_t unit = team_starts_[team]; unit < team_starts_[team + 1]; ++unit)
+  size_t requests = 0;
+  for (uint32_t unit = team_starts_[team]; unit < team_starts_[team + 1]; ++unit) {
     units_[unit].run_quantum();
+    for (MemoryPath& path : units_[unit].paths()) requests += crossbar_.take(unit, path, end);
+  }
+  return requests;
 }
 
-void Chip::advance_units(Cycle answered_until, Cycle end, uint64_t blocks_dispatched) {
+size_t Chip::advance_units(Cycle answered_until, Cycle end, uint64_t blocks_dispatched) {
   const size_t teams = team_starts_.size() - 1;
   const bool is_light =
       recent_instructions_ < kParallelInstructions && blocks_dispatched < kParallelBlocks;
+  std::atomic<size_t> requests = 0;
   if (threads_ == 1 || is_light) {
+    size_t own = 0;
     for (size_t team = 0; team < teams; ++team)
-      advance_team(team, answered_until, end, counts_.front());
+      own += advance_team(team, answered_until, end, counts_.front());
+    requests = own;
   } else {
     // Each thread starts on its own share, so that a unit tends to stay in one core's cache.
     std::vector<std::atomic<bool>> is_taken(teams);
@@ -192,10 +201,13 @@ void Chip::advance_units(Cycle answered_until, Cycle end, uint64_t blocks_dispat
     run_on_workers(threads_, [&](unsigned thread) {
       const size_t share_end = (thread + 1) * teams / threads_;
       const size_t share_start = thread * teams / threads_;
+      size_t own = 0;
       const auto take = [&](size_t index) {
-        if (is_taken[index].exchange(true, std::memory_order_relaxed)) return;
+        if (is_taken[index].load(std::memory_order_relaxed) ||
+            is_taken[index].exchange(true, std::memory_order_relaxed))
+          return;
         try {
-          advance_team(index, answered_until, end, counts_[thread]);
+          own += advance_team(index, answered_until, end, counts_[thread]);
         } catch (...) {
           faults[index] = std::current_exception();
         }
@@ -204,6 +216,7 @@ void Chip::advance_units(Cycle answered_until, Cycle end, uint64_t blocks_dispat
       for (size_t back = 1; back <= teams; ++back) {
         take((share_start + teams - back) % teams);
       }
+      requests += own;
     });
     for (const std::exception_ptr& fault : faults) {
       if (fault) std::rethrow_exception(fault);
@@ -212,30 +225,7 @@ void Chip::advance_units(Cycle answered_until, Cycle end, uint64_t blocks_dispat
   int64_t total = 0;
   for (const UnitCounts& counts : counts_) total += counts.instructions;
   recent_instructions_ = total - std::exchange(instructions_, total);
-}
-
-/// Sorts the quantum's requests by (departure, unit) in linear time, and serves them.
-void Chip::serve_requests(Cycle start, Cycle end) {
-  const auto for_each_request = [&](auto&& visit) {
-    for (Unit& unit : units_) {
-      for (MemoryPath& path : unit.paths()) {
-        for (Request& request : path.requests()) {
-          if (request.departure >= end) break;
-          visit(request, std::max<Cycle>(request.departure - start, 0));
-        }
-      }
-    }
-  };
-  request_starts_.assign(end - start + 1, 0);
-  for_each_request([&](Request& /*request*/, Cycle offset) { ++request_starts_[offset + 1]; });
-  std::partial_sum(request_starts_.begin(), request_starts_.end(), request_starts_.begin());
-  requests_.resize(request_starts_.back());
-  for_each_request(
-      [&](Request& request, Cycle offset) { requests_[request_starts_[offset]++] = &request; });
-  for (Request* request : requests_) {
-    memory_.serve(*request);
-    if (options_.on_request) options_.on_request(traced(*request));
-  }
+  return requests;
 }
 
 /// A block's shared memory may be reached until its whole cluster has ended.

@@ -6,6 +6,7 @@
 
 #include "exec/launch.h"
 #include "timing/cluster_placer.h"
+#include "timing/crossbar.h"
 #include "timing/memory_system.h"
 #include "timing/options.h"
 #include "timing/unit.h"
@@ -42,9 +43,9 @@ class Chip {
  private:
   void dispatch(BlockSource& source, Cycle start, Cycle end);
   void dispatch_clusters(BlockSource& source, Cycle start, Cycle end);
-  void advance_team(size_t team, Cycle answered_until, Cycle end, UnitCounts& counts);
-  void advance_units(Cycle answered_until, Cycle end, uint64_t blocks_dispatched);
-  void serve_requests(Cycle start, Cycle end);
+  // These return how many requests have left.
+  size_t advance_team(size_t team, Cycle answered_until, Cycle end, UnitCounts& counts);
+  size_t advance_units(Cycle answered_until, Cycle end, uint64_t blocks_dispatched);
   void collect_vacancies(BlockSource& source);
   void vacate_cluster(const Unit::Vacancy& vacancy);
   Cycle next_event();
@@ -57,7 +58,9 @@ class Chip {
   const unsigned cluster_size_;
   const uint64_t resident_blocks_;
   unsigned threads_;
-  std::deque<Unit> units_;
+  const uint32_t unit_count_;
+  Crossbar crossbar_;
+  std::pmr::deque<Unit> units_;
   /// The first unit of each run that one thread must advance, and then the end of the last.
   std::vector<uint32_t> team_starts_{0};
   std::optional<ClusterPlacer> placer_;  ///< Only for clusters of several blocks.
@@ -71,9 +74,6 @@ class Chip {
   Cycle finished_at_ = 0;
   int64_t instructions_ = 0;
   int64_t recent_instructions_ = 0;  ///< In the last quantum.
-
-  std::vector<Request*> requests_;
-  std::vector<uint32_t> request_starts_;
 };
 
 }  // namespace warpglass::timing

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "exec/movement/lane_loops.h"
+
 namespace warpglass::timing {
 namespace {
 
@@ -62,8 +64,8 @@ BankPasses passes_over(const Lanes& lanes, unsigned banks, unsigned group_size, 
   const unsigned words = divide_rounding_up(lanes.bytes, kWordBytes);
   const unsigned wide_banks = std::max(banks / words, 1U);
   const unsigned passes_each = divide_rounding_up(words, banks);
-  const bool is_dense = !serialises && (fits_in(lanes, banks * kWordBytes) ||
-                                        (wide_banks >= group_size && is_contiguous(lanes)));
+  const bool is_dense = !serialises && ((wide_banks >= group_size && is_contiguous(lanes)) ||
+                                        fits_in(lanes, banks * kWordBytes));
   BankPasses result;
   for (unsigned first = 0; first < kWarpSize; first += group_size) {
     const LaneMask group = lanes.mask & lanes_from(first, group_size);
@@ -124,14 +126,53 @@ unsigned tag_passes_of(std::span<const LineAccess> lines, unsigned banks, unsign
   return most;
 }
 
-void append_range(uint64_t address, uint64_t bytes, unsigned line_bytes,
-                  std::vector<LineAccess>& lines) {
+void append_range(uint64_t address, uint64_t bytes, unsigned line_bytes, LineList& lines) {
   for (const uint64_t end = address + bytes; address < end;) {
     const uint64_t line = address & ~uint64_t{line_bytes - 1};
     const uint64_t next = std::min(line + line_bytes, end);
     const uint32_t words = words_of(address, next - address);
     lines.push_back({line, words, sectors_of(words)});
     address = next;
+  }
+}
+
+/// The lines that a few passes over all the lanes find, and the lanes that are left.
+struct FewLines {
+  static constexpr unsigned kMost = 4;
+
+  unsigned count = 0;
+  LaneMask rest = 0;
+  std::array<uint64_t, kMost> addresses;
+  std::array<uint32_t, kMost> words;
+};
+
+void find_few_lines(const Lanes& lanes, unsigned line_bytes, uint32_t element, FewLines& found) {
+  constexpr unsigned kLanesWorthAPass = 4;
+  const uint64_t origin = lanes.addresses[exec::first_lane(lanes.mask)] & ~uint64_t{UINT32_MAX};
+  alignas(64) exec::PerLane<uint32_t> lines;
+  alignas(64) exec::PerLane<uint32_t> words;
+  uint32_t strays = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    const auto is_active = exec::movement::lane_flag<uint32_t>(lanes.mask, lane);
+    const auto low = static_cast<uint32_t>(lanes.addresses[lane]);
+    strays |= static_cast<uint32_t>((lanes.addresses[lane] ^ origin) >> 32) & is_active;
+    lines[lane] = (low & ~(line_bytes - 1)) | ~is_active;
+    words[lane] = element << low % kWindowBytes / kWordBytes;
+  }
+  found.rest = lanes.mask;
+  while (strays == 0 && found.rest != 0 && found.count < FewLines::kMost) {
+    const uint32_t line = lines[exec::first_lane(found.rest)];
+    uint32_t own_words = 0;
+    LaneMask own_lanes = 0;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      const uint32_t is_own = lines[lane] == line ? UINT32_MAX : 0;
+      own_words |= words[lane] & is_own;
+      own_lanes |= exec::lanewise_detail::kLaneBits[lane] & is_own;
+    }
+    found.addresses[found.count] = origin | line;
+    found.words[found.count++] = own_words;
+    found.rest &= ~own_lanes;
+    if (found.count == 2 && count_lanes(lanes.mask & ~found.rest) < 2 * kLanesWorthAPass) return;
   }
 }
 
@@ -173,25 +214,25 @@ BankPasses Coalescer::shared_passes(std::vector<uint32_t>& words) const {
 }
 
 unsigned Coalescer::l1_passes(const Lanes& lanes, std::span<const LineAccess> lines) const {
+  const bool has_word_banks = lanes.bytes <= kWordBytes && l1_banks_ * kWordBytes == kWindowBytes;
+  if (has_word_banks && lines.size() == 1) return 1;
   const unsigned tag_passes = tag_passes_of(lines, gpu_.path.tags_per_clock, line_bytes_);
-  if (lanes.bytes <= kWordBytes && l1_banks_ * kWordBytes == kWindowBytes) {
-    return std::max(tag_passes, deepest_overlap(lines));
-  }
+  if (has_word_banks) return std::max(tag_passes, deepest_overlap(lines));
   const unsigned fitting = l1_banks_ * kWordBytes / std::max(lanes.bytes, kWordBytes);
   const unsigned group_size = std::bit_floor(std::clamp(fitting, 1U, kWarpSize));
   return std::max(tag_passes, passes_over(lanes, l1_banks_, group_size, false).passes);
 }
 
-void Coalescer::coalesce(const Lanes& lanes, std::vector<LineAccess>& lines) const {
+void Coalescer::coalesce(const Lanes& lanes, LineList& lines) const {
   if (gpu_.path.strict_coalescing) return coalesce_strictly(lanes, lines);
   merge_lanes(lanes, line_bytes_, lines);
 }
 
-void Coalescer::add_range(uint64_t address, uint64_t bytes, std::vector<LineAccess>& lines) const {
+void Coalescer::add_range(uint64_t address, uint64_t bytes, LineList& lines) const {
   append_range(address, bytes, line_bytes_, lines);
 }
 
-void Coalescer::merge_lines(std::vector<LineAccess>& lines, size_t first) {
+void Coalescer::merge_lines(LineList& lines, size_t first) {
   std::ranges::sort(std::span(lines).subspan(first), {}, &LineAccess::address);
   size_t kept = first;
   for (size_t index = first + 1; index < lines.size(); ++index) {
@@ -202,15 +243,25 @@ void Coalescer::merge_lines(std::vector<LineAccess>& lines, size_t first) {
   lines.resize(kept + 1);
 }
 
-void Coalescer::merge_lanes(const Lanes& lanes, unsigned line_bytes,
-                            std::vector<LineAccess>& lines) {
-  if (is_contiguous(lanes)) {
+void Coalescer::merge_lanes(const Lanes& lanes, unsigned line_bytes, LineList& lines) {
+  if (lanes.mask == exec::kAllLanes && lanes.stride == lanes.bytes)
     return append_range(lanes.addresses[0], uint64_t{lanes.bytes} * kWarpSize, line_bytes, lines);
+  const uint32_t element = words_of(0, std::min(lanes.bytes, line_bytes));
+  FewLines few;
+  if (lanes.stride == 0U || (lanes.mask & (lanes.mask - 1)) == 0) {
+    few.rest = lanes.mask & -lanes.mask;
+  } else if (lanes.bytes > kWordBytes && is_contiguous(lanes)) {
+    return append_range(lanes.addresses[0], uint64_t{lanes.bytes} * kWarpSize, line_bytes, lines);
+  } else {
+    static const auto find = exec::OnVectorPath<find_few_lines>::choose();
+    find(lanes, line_bytes, element, few);
   }
+  for (unsigned index = 0; index < few.count; ++index)
+    lines.push_back({few.addresses[index], few.words[index], sectors_of(few.words[index])});
+
   const size_t first = lines.size();
   uint64_t seen = 0;  // A filter, so that most new lines need no search.
-  const uint32_t element = words_of(0, std::min(lanes.bytes, line_bytes));
-  for (LaneMask rest = lanes.stride == 0U ? lanes.mask & -lanes.mask : lanes.mask; rest != 0;) {
+  for (LaneMask rest = few.rest; rest != 0;) {
     // Neighbouring lanes tend to share a line, so take a whole run of them at a time.
     const uint64_t line = lanes.addresses[exec::first_lane(rest)] & ~uint64_t{line_bytes - 1};
     uint32_t words = 0;
@@ -232,7 +283,7 @@ void Coalescer::merge_lanes(const Lanes& lanes, unsigned line_bytes,
 }
 
 /// A half-warp is one transaction if lane k touches element k of an aligned run, else one a lane.
-void Coalescer::coalesce_strictly(const Lanes& lanes, std::vector<LineAccess>& lines) const {
+void Coalescer::coalesce_strictly(const Lanes& lanes, LineList& lines) const {
   for (unsigned first = 0; first < kWarpSize; first += kHalfWarp) {
     const LaneMask half = lanes.mask & lanes_from(first, kHalfWarp);
     if (half == 0) continue;

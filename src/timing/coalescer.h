@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,6 +22,8 @@ struct LineAccess {
   uint8_t most_repeats = 0;  ///< Those of the sector that has most.
   bool is_on_host = false;
 };
+
+using LineList = std::pmr::vector<LineAccess>;
 
 /// The addresses of one wave's access.
 struct Lanes {
@@ -46,13 +50,13 @@ class Coalescer {
   unsigned l1_passes(const Lanes& lanes, std::span<const LineAccess> lines) const;
 
   /// Appends the lines that the lanes touch.
-  void coalesce(const Lanes& lanes, std::vector<LineAccess>& lines) const;
+  void coalesce(const Lanes& lanes, LineList& lines) const;
   /// Appends the lines of a run of bytes.
-  void add_range(uint64_t address, uint64_t bytes, std::vector<LineAccess>& lines) const;
+  void add_range(uint64_t address, uint64_t bytes, LineList& lines) const;
   /// Like `coalesce` in lines of a given size, and by no stricter rule than that lanes share lines.
-  static void merge_lanes(const Lanes& lanes, unsigned line_bytes, std::vector<LineAccess>& lines);
+  static void merge_lanes(const Lanes& lanes, unsigned line_bytes, LineList& lines);
   /// Joins the entries from `first` on that name the same line.
-  static void merge_lines(std::vector<LineAccess>& lines, size_t first);
+  static void merge_lines(LineList& lines, size_t first);
   /// Sets `repeats` in the lines of an atomic.
   void count_repeats(const Lanes& lanes, std::span<LineAccess> lines) const;
 
@@ -60,12 +64,16 @@ class Coalescer {
   unsigned line_bytes() const { return line_bytes_; }
 
  private:
-  void coalesce_strictly(const Lanes& lanes, std::vector<LineAccess>& lines) const;
+  void coalesce_strictly(const Lanes& lanes, LineList& lines) const;
 
   const gpu::Description& gpu_;
   unsigned line_bytes_;
   unsigned l1_banks_;
 };
+
+inline unsigned count_lanes(exec::LaneMask lanes) {
+  return lanes == exec::kAllLanes ? exec::kWarpSize : std::popcount(lanes);
+}
 
 /// Whether a full warp touches consecutive elements.
 bool is_contiguous(const Lanes& lanes);

@@ -8,6 +8,8 @@ namespace warpglass::timing {
 /// A moment, in shader clocks since the launch began. Durations that leave the layer are `Cycles`.
 using Cycle = int64_t;
 inline constexpr Cycle kNever = INT64_MAX / 4;
+/// Units advance on their own for no longer than this.
+inline constexpr Cycle kLongestQuantum = 1000;
 
 /// Hardware that serves one request after another, each for a time that need not be whole.
 class Resource {

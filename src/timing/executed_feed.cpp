@@ -16,9 +16,11 @@ using exec::LaneMask;
 
 /// A warp runs ahead by about this many machine operations.
 constexpr size_t kRunAhead = 128;
+/// One of a timeless launch runs on until it has this many visits, footprints and lines in hand.
+constexpr size_t kMostRecords = 192;
 /// A warp that catches up with another runs at most this far.
 constexpr size_t kLongestCatchUp = 4096;
-constexpr size_t kUsualLength = 8;  ///< Of a stream's lists.
+constexpr size_t kUsualLength = 4;  ///< Of a stream's lists.
 /// Visits that a narrow wave may lag behind the others of its warp before they wait for it.
 constexpr size_t kLongestBacklog = 256;
 
@@ -29,7 +31,7 @@ void compact(Stream& stream) {
     stream.footprints.clear();
     stream.lines.clear();
     stream.signals.clear();
-    stream.next = 0;
+    stream.next = stream.settled = 0;
     return;
   }
   if (stream.next < kLongestBacklog) return;
@@ -37,6 +39,7 @@ void compact(Stream& stream) {
   const auto drop = [](auto& list, size_t count) {
     list.erase(list.begin(), list.begin() + count);
   };
+  stream.settled = 0;
   drop(stream.visits, std::exchange(stream.next, 0));
   drop(stream.footprints, first.first_footprint);
   drop(stream.lines, first.first_line);
@@ -61,29 +64,56 @@ bool has_unusual_operand(const exec::Warp& warp, const exec::Op& op, LaneMask la
   return false;
 }
 
+size_t count_records(const Stream& stream) {
+  return stream.visits.size() + stream.footprints.size() + stream.lines.size();
+}
+
+bool is_timeless(const machine::Program& program, const exec::Launch& launch) {
+  const auto signals = [](const machine::Site& site) {
+    return site.may_suspend || site.traits.signals || site.traits.awaits;
+  };
+  return launch.cluster.count() == 1 && !launch.kernel->has_waiting_loop() &&
+         std::ranges::none_of(program.blocks, &machine::Block::just_in_time) &&
+         std::ranges::none_of(program.map.sites, signals);
+}
+
 }  // namespace
+
+Execution::Execution(const LaunchContext& context, const exec::Launch& launch, Cycle epoch,
+                     unsigned threads)
+    : launch(launch),
+      epoch(epoch),
+      watchlist(*launch.kernel, context.program, context.sampler != nullptr),
+      is_timeless(timing::is_timeless(context.program, launch)),
+      threads(std::max(threads, 1U)) {}
 
 Visit& ExecutedFeed::add_visit(Stream& stream, machine::BlockId block) {
   return stream.visits.emplace_back(Visit{block, static_cast<uint32_t>(stream.footprints.size()),
                                           static_cast<uint32_t>(stream.lines.size())});
 }
 
-ExecutedFeed::ExecutedFeed(const LaunchContext& context, const exec::Launch& launch, Cycle epoch,
-                           uint32_t number)
-    : gpu_(context.gpu),
+ExecutedFeed::ExecutedFeed(const LaunchContext& context, Execution& execution, uint32_t number,
+                           std::pmr::memory_resource* memory)
+    : Feed(memory),
+      gpu_(context.gpu),
       program_(context.program),
       journal_(context.journal),
       relief_(context.relief),
       sampler_(number % context.gpu.units == 0 ? context.sampler : nullptr),
-      epoch_(epoch),
+      execution_(execution),
       number_(number),
-      block_(launch, this),
-      recorder_(context, block_, number),
+      recorder_(context, number),
       streams_per_warp_(std::max(kWarpSize / context.gpu.unit.wave_width, 1U)),
-      progress_(block_.warp_count()) {
+      progress_(divide_rounding_up(execution.launch.block.count(), kWarpSize), memory),
+      meetings_(memory),
+      spare_meetings_(memory) {
+  if (!execution.is_timeless)
+    block_ = std::make_unique<exec::Block>(execution.launch, as_observer());
   const unsigned width = kWarpSize / streams_per_warp_;
-  streams.resize(divide_rounding_up(launch.block.count(), width));
-  for (size_t index = 0; index < streams.size(); ++index) {
+  const size_t count = divide_rounding_up(execution.launch.block.count(), width);
+  streams.reserve(count);
+  for (size_t index = 0; index < count; ++index) {
+    streams.emplace_back(memory);
     streams[index].visits.reserve(kUsualLength);
     streams[index].footprints.reserve(kUsualLength);
     streams[index].lines.reserve(kUsualLength);
@@ -99,13 +129,44 @@ void ExecutedFeed::start(uint64_t block, uint32_t unit) {
   spare_meetings_.clear();
   std::ranges::fill(progress_, Progress{});
   for (Stream& stream : streams) {
+    compact(stream);
     stream.released_at = 0;
     stream.last_active = stream.lanes;
   }
-  const exec::Launch& launch = block_.launch();
-  const uint64_t size = launch.cluster.count();
-  block_.start(size == 1 ? block : launch.block_at(block / size, block % size), unit,
-               number_ / gpu_.units);
+  const uint64_t size = execution_.launch.cluster.count();
+  index_ = size == 1 ? block : execution_.launch.block_at(block / size, block % size);
+  unit_ = unit;
+  stage_ = Stage::Due;
+  if (!execution_.is_timeless) start_execution();
+}
+
+void ExecutedFeed::start_execution() {
+  block_->start(index_, unit_, number_ / gpu_.units);
+  stage_ = Stage::Running;
+}
+
+/// Most blocks are short enough to be recorded whole, and then need no state of their own.
+void ExecutedFeed::run_ahead() {
+  std::unique_ptr<exec::Block>& lent = execution_.threads[counts_->thread].block;
+  std::swap(block_, lent);
+  if (!block_) block_ = std::make_unique<exec::Block>(execution_.launch, as_observer());
+  block_->pass_to(*this);
+  start_execution();
+  stage_ = Stage::Ahead;
+  while (!block_->finished()) {
+    for (const unsigned warp : exec::each_lane(block_->warps_to_run())) {
+      if (!is_among(run_warp(warp, nullptr), exec::WarpStatus::Paused, exec::WarpStatus::Yielded))
+        continue;
+      stage_ = Stage::Running;
+      return;
+    }
+  }
+  std::swap(block_, lent);
+  stage_ = Stage::Recorded;
+}
+
+bool ExecutedFeed::has_live_lanes(unsigned warp, const Stream& stream) const {
+  return stage_ == Stage::Running && (block_->warp(warp).live_lanes() & stream.lanes) != 0;
 }
 
 std::span<Stream> ExecutedFeed::streams_of(unsigned warp) {
@@ -118,11 +179,12 @@ Feed::Supply ExecutedFeed::supply(size_t index, Cycle now, UnitCounts& counts) {
   counts_ = &counts;
   now_ = now;
   const unsigned warp = index >> std::countr_zero(streams_per_warp_);
-  while (!stream.is_held) {
+  if (stage_ == Stage::Due) run_ahead();
+  while (!stream.is_held()) {
     if (progress_[warp].rank != 0 && stream.next + 1 == stream.visits.size()) advance(index);
     compact(stream);
     if (!stream.has_visit()) {
-      if ((block_.warp(warp).live_lanes() & stream.lanes) == 0) return Supply::Finished;
+      if (!has_live_lanes(warp, stream)) return Supply::Finished;
       for (const Stream& sibling : streams_of(warp)) {
         if (sibling.visits.size() - sibling.next > kLongestBacklog) return Supply::Later;
       }
@@ -157,14 +219,19 @@ exec::WarpStatus ExecutedFeed::run_warp(unsigned warp, Stream* wanted) {
   wanted_ = wanted;
   visited_ = std::exchange(progress, {}).block;
   recorded_ = 0;
-  const exec::WarpStatus status = block_.advance(warp);
+  recorder_.begin(*block_, execution_.threads[counts_->thread].banks);
+  const exec::WarpStatus status = block_->advance(warp);
   recorder_.finish();
   if (status == exec::WarpStatus::GaveWay) {
-    const uint8_t rank = block_.warp(warp).paths().front().op->catch_up_rank;
+    const uint8_t rank = block_->warp(warp).paths().front().op->catch_up_rank;
     progress = {.rank = rank, .block = visited_};
     return status;
   }
-  for (Stream& stream : streams_of(warp)) stream.is_open = false;
+  for (Stream& stream : streams_of(warp)) {
+    stream.is_open = false;
+    // Beyond that it is time to drop some.
+    stream.settled = std::min(stream.visits.size(), kLongestBacklog);
+  }
   return status;
 }
 
@@ -182,6 +249,10 @@ void ExecutedFeed::let_others_catch_up(unsigned leader) {
   }
 }
 
+const uint8_t* ExecutedFeed::quiet_ops(uint32_t routine) const {
+  return &execution_.watchlist.is_quiet[program_.map.first_site[routine]];
+}
+
 bool ExecutedFeed::pause_before(exec::Warp& warp, const exec::Op& op) {
   const machine::Site& site = site_of(op);
   if (!site.starts_block) return false;
@@ -193,8 +264,11 @@ bool ExecutedFeed::pause_before(exec::Warp& warp, const exec::Op& op) {
   const Stream& stream = wanted_ != nullptr ? *wanted_ : streams_of(warp.index()).front();
   const bool fills_group =
       site.block == visited_ && stream.is_open && stream.visits.back().copies < block.copies;
+  if (stage_ == Stage::Ahead ||
+      (execution_.is_timeless && wanted_ != nullptr && stream.has_visit()))
+    return !fills_group && (count_records(stream) >= kMostRecords || recorded_ >= kLongestCatchUp);
   const bool must_wait = block.just_in_time && (program_.reads_clock || program_.depends_on_order ||
-                                                block_.launch().kernel->has_waiting_loop());
+                                                execution_.launch.kernel->has_waiting_loop());
   bool pauses = !fills_group && (recorded_ >= kLongestCatchUp || must_wait);
   if (wanted_ != nullptr) {
     pauses = wanted_->has_visit() ? !fills_group && (recorded_ >= kRunAhead || block.just_in_time)
@@ -212,10 +286,10 @@ void ExecutedFeed::before_instruction(exec::Warp& warp, const exec::Op& op, Lane
     sampler_->see_lanes(op, executing);
   if (site.slow_path != machine::kNoBlock) [[unlikely]]
     visit_slow_path(warp, op, executing);
-  if (site.flops != 0) {
-    const int64_t lanes = executing == exec::kAllLanes ? kWarpSize : std::popcount(executing);
-    counts_->flops[static_cast<size_t>(site.flops_pipe)] += site.flops * lanes;
-  }
+  const Watchlist::Flops& flops = execution_.watchlist.flops[&site - program_.map.sites.data()];
+  if ((flops.own | flops.following) == 0) return;
+  counts_->flops[static_cast<size_t>(flops.pipe)] +=
+      int64_t{flops.own} * count_lanes(executing) + int64_t{flops.following} * count_lanes(active);
 }
 
 /// A block is issued as one line, so the slow path goes before the block that calls it.
@@ -265,7 +339,7 @@ void ExecutedFeed::begin_visit(unsigned warp, machine::BlockId id, LaneMask acti
     }
     stream.visits.back().lanes = active & stream.lanes;
     stream.last_active = active;
-    counts_->blocks[id].lanes += std::popcount(active & stream.lanes);
+    counts_->blocks[id].lanes += count_lanes(active & stream.lanes);
     ++counts_->blocks[id].passes;
     if (block.accesses != 0) stream.footprints.resize(stream.footprints.size() + block.accesses);
   }
@@ -287,7 +361,7 @@ LaneMask ExecutedFeed::on_access(exec::Warp& warp, const exec::Op& op, const exe
   const machine::Site& site = site_of(op);
   if (journal_ != nullptr && access.kind != exec::AccessKind::Load &&
       access.space == ptx::Space::Global)
-    require_kept(journal_->keep(block_, access));
+    require_kept(journal_->keep(*block_, access));
   // A copy's count of bytes on its mbarrier comes with the data.
   if (op.instruction->effects().is_bulk) return access.lanes;
   if (sampler_ != nullptr) [[unlikely]]
@@ -304,7 +378,7 @@ bool ExecutedFeed::on_range_access(exec::Warp& warp, const exec::Op& op,
   if (journal_ != nullptr && access.kind != exec::AccessKind::Load &&
       access.space == ptx::Space::Global) {
     for (const exec::Range& range : access.ranges)
-      require_kept(journal_->keep(block_, range.address, range.bytes));
+      require_kept(journal_->keep(*block_, range.address, range.bytes));
   }
   for (Stream& stream : streams_of(warp.index())) {
     if (const auto index = footprint_of(stream, site_of(op), exec::lane_bit(access.lane)))
@@ -313,6 +387,8 @@ bool ExecutedFeed::on_range_access(exec::Warp& warp, const exec::Op& op,
   return true;
 }
 
-std::optional<Cycles> ExecutedFeed::clock(exec::Warp& /*warp*/) { return Cycles(epoch_ + now_); }
+std::optional<Cycles> ExecutedFeed::clock(exec::Warp& /*warp*/) {
+  return Cycles(execution_.epoch + now_);
+}
 
 }  // namespace warpglass::timing

@@ -21,7 +21,7 @@ void ExecutedFeed::link(std::span<Feed* const> feeds) {
     auto& member = *static_cast<ExecutedFeed*>(feed);
     member.cluster_ = cluster;
     member.cluster_phases_seen_ = 0;
-    blocks.push_back(&member.block_);
+    blocks.push_back(member.block_.get());
   }
   cluster->blocks.link(blocks);
 }
@@ -59,10 +59,7 @@ void ExecutedFeed::arrive(uint32_t index, const Visit& visit) {
   Meeting& meeting = meetings_[visit.meeting];
   --meeting.absent;
   meeting.latest = std::max(meeting.latest, now_);
-  if (visit.waits) {
-    streams[index].is_held = true;
-    meeting.waiting.push_back(index);
-  }
+  if (visit.waits) streams[index].held_at = visit.meeting;
   release_if_complete(visit.meeting);
 }
 
@@ -70,12 +67,12 @@ void ExecutedFeed::release_if_complete(uint32_t id) {
   Meeting& meeting = meetings_[id];
   if (!meeting.is_closed || meeting.absent != 0) return;
   const Cycle moment = std::max(meeting.latest, now_) + gpu_.unit.barrier_latency.count();
-  for (const uint32_t index : meeting.waiting) {
-    streams[index].is_held = false;
-    streams[index].released_at = moment;
-    released.push_back(index);
+  for (Stream& stream : streams) {
+    if (stream.held_at != id) continue;
+    stream.held_at = Visit::kNoMeeting;
+    stream.released_at = moment;
+    released.push_back(&stream - streams.data());
   }
-  meeting.waiting.clear();
   meeting.is_closed = false;
   meeting.latest = 0;
   spare_meetings_.push_back(id);
@@ -147,7 +144,7 @@ void ExecutedFeed::wake_sleepers() {
 /// A warp whose wait would fail sleeps, unless it has other lanes that could run meanwhile.
 bool ExecutedFeed::suspends(unsigned index) {
   Progress& progress = progress_[index];
-  exec::Warp& warp = block_.warp(index);
+  exec::Warp& warp = block_->warp(index);
   const bool is_late = progress.deadline != 0 && now_ >= progress.deadline;
   if (is_late || std::ranges::count_if(warp.paths(), &exec::Path::can_run) > 1 ||
       !exec::movement::would_wait(warp, *progress.wait))

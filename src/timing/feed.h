@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <memory>
+#include <memory_resource>
 #include <vector>
 
 #include "machine/program.h"
@@ -51,20 +52,30 @@ struct Visit {
 };
 
 /// The visits of up to 32 lanes that have been executed but not yet timed.
+/// A wave keeps pointers into its lists, which may grow meanwhile. So their memory must not be used
+/// again before the launch ends.
 struct Stream {
+  explicit Stream(std::pmr::memory_resource* memory)
+      : visits(memory), footprints(memory), lines(memory) {}
+
+  uint32_t next = 0;
+  uint32_t settled = 0;  ///< Of the visits before this, only an arrival concerns the feed.
+  uint32_t held_at = Visit::kNoMeeting;
+  bool is_open = false;  ///< Its last visit is still being recorded.
+  Cycle released_at = 0;
+  std::pmr::vector<Visit> visits;
+  std::pmr::vector<Footprint> footprints;
+  LineList lines;
   exec::LaneMask lanes = 0;
   exec::LaneMask last_active = 0;
-  std::vector<Visit> visits;
-  std::vector<Footprint> footprints;
-  std::vector<LineAccess> lines;
+  Cycle wakes_at = 0;           ///< At the latest, if it is suspended.
   std::vector<Signal> signals;  ///< In the order of their footprints.
-  size_t next = 0;
-  bool is_open = false;  ///< Its last visit is still being recorded.
-  bool is_held = false;  ///< At a barrier.
-  Cycle released_at = 0;
-  Cycle wakes_at = 0;  ///< At the latest, if it is suspended.
 
+  bool is_held() const { return held_at != Visit::kNoMeeting; }
   bool has_visit() const { return next < visits.size(); }
+  bool has_settled_visit() const {
+    return next < settled && !is_held() && visits[next].meeting == Visit::kNoMeeting;
+  }
   std::span<const Signal> signals_of(uint32_t footprint) const {
     return std::ranges::equal_range(signals, footprint, {}, &Signal::footprint);
   }
@@ -82,6 +93,7 @@ class Feed {
     Finished,
   };
 
+  explicit Feed(std::pmr::memory_resource* memory) : streams(memory), released(memory) {}
   virtual ~Feed() = default;
 
   /// Blocks are counted cluster by cluster.
@@ -92,9 +104,9 @@ class Feed {
   /// visits must be over, and it would reach a barrier at `now`.
   virtual Supply supply(size_t stream, Cycle now, UnitCounts& counts) = 0;
 
-  std::vector<Stream> streams;
+  std::pmr::vector<Stream> streams;
   /// The streams that barriers have let go since the unit last cleared this.
-  std::vector<uint32_t> released;
+  std::pmr::vector<uint32_t> released;
   /// Set by the unit.
   std::function<void(uint32_t stream)> wake;
 };
@@ -111,7 +123,8 @@ struct LaunchContext {
   const Relief* relief =
       nullptr;  ///< Set for a rehearsal, which makes no store that it cannot undo.
   /// The number tells the chip's resident blocks apart, and is the unit's own modulo `gpu.units`.
-  std::function<std::unique_ptr<Feed>(uint32_t number)> make_feed;
+  std::function<std::unique_ptr<Feed>(uint32_t number, std::pmr::memory_resource*)> make_feed;
+  std::pmr::memory_resource* memory = std::pmr::get_default_resource();
   LineSampler* sampler = nullptr;  ///< For the first unit, if it is watched.
 };
 

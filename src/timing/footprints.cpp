@@ -20,7 +20,7 @@ uint16_t add_up_to_limit(uint16_t count, uint64_t more) {
 }
 
 /// Makes one request for the lower halves of a line's sectors, and one for the upper.
-void split_sectors(std::vector<LineAccess>& lines, size_t first) {
+void split_sectors(LineList& lines, size_t first) {
   constexpr uint32_t kLowerHalves = 0x0f0f0f0f;
   for (size_t index = first, end = lines.size(); index < end; ++index) {
     LineAccess upper = lines[index];
@@ -59,7 +59,7 @@ void FootprintRecorder::record(const machine::Site& site, const exec::Access& ac
     record_global(lanes, access.kind, site, stream, footprint);
   }
   footprint.line_count = stream.lines.size() - footprint.first_line;
-  footprint.bytes += bytes * std::popcount(lanes.mask);
+  footprint.bytes += bytes * count_lanes(lanes.mask);
   if (is_ideal && footprint.line_count != 0) make_ideal(access.kind, stream, footprint);
 }
 
@@ -67,7 +67,7 @@ void FootprintRecorder::make_ideal(exec::AccessKind kind, Stream& stream, Footpr
   const std::span<LineAccess> lines = std::span(stream.lines).subspan(footprint.first_line);
   if (kind == exec::AccessKind::Atomic) {
     for (LineAccess& line : lines) line.repeats = line.most_repeats = 0;
-    if (std::exchange(combined_block_, block_.index()) != block_.index()) return;
+    if (std::exchange(combined_block_, block_->index()) != block_->index()) return;
     footprint = {.shared_passes = 1};
     return stream.lines.resize(stream.lines.size() - lines.size());
   }
@@ -78,7 +78,7 @@ void FootprintRecorder::make_ideal(exec::AccessKind kind, Stream& stream, Footpr
   const size_t lane_words = std::max<size_t>(footprint.bytes / kWarpSize / kWordBytes, 1);
   const size_t first = std::countr_zero(lines.front().words) / lane_words * count % lines.size();
   std::ranges::rotate(lines, lines.begin() + static_cast<ptrdiff_t>(first));
-  std::vector<LineAccess> whole;
+  LineList whole;
   for (size_t index = 0; index < count; ++index) {
     const uint64_t start = lines[index].address - lines[index].address % kWindowBytes;
     coalescer_.add_range(
@@ -123,7 +123,7 @@ void FootprintRecorder::finish() {
 
 void FootprintRecorder::record_remote(const Lanes& lanes, exec::AccessKind kind,
                                       Footprint& footprint) const {
-  std::vector<LineAccess> lines;
+  LineList lines;
   Coalescer::merge_lanes(lanes, kWindowBytes, lines);
   double sectors = 0;
   for (const LineAccess& line : lines) sectors += count_of(line.sectors);
@@ -136,7 +136,7 @@ void FootprintRecorder::make_physical(std::span<LineAccess> lines) {
     const uint64_t address =
         line.address - line.address % kWindowBytes + std::countr_zero(line.words) * kWordBytes;
     if (allocation_ == nullptr || address - allocation_->address >= allocation_->padded_size) {
-      allocation_ = block_.find_allocation(address);
+      allocation_ = block_->find_allocation(address);
     }
     // An access outside every allocation is about to fault.
     if (allocation_ == nullptr) continue;
@@ -157,7 +157,7 @@ void FootprintRecorder::record_shared(const machine::Site& site, const Lanes& la
     return;
   }
   const bool serialises = kind == exec::AccessKind::Atomic && !site.traits.aggregated;
-  const BankPasses cost = coalescer_.shared_passes(lanes, serialises);
+  const BankPasses cost = banks_->passes(coalescer_, &site - sites_.data(), lanes, serialises);
   footprint.shared_passes += cost.passes;
   footprint.conflicts += cost.conflicts;
 }
@@ -214,9 +214,9 @@ void FootprintRecorder::record_global(const Lanes& lanes, exec::AccessKind kind,
 
 void FootprintRecorder::record_local(const Lanes& lanes, unsigned warp, Stream& stream,
                                      Footprint& footprint) const {
-  const uint64_t stack = round_up(block_.launch().kernel->local_bytes().count() + 1, kWordBytes);
+  const uint64_t stack = round_up(block_->launch().kernel->local_bytes().count() + 1, kWordBytes);
   const uint64_t base =
-      kStackSpace + (uint64_t{number_} * block_.warp_count() + warp) * stack * kWarpSize;
+      kStackSpace + (uint64_t{number_} * block_->warp_count() + warp) * stack * kWarpSize;
   exec::PerLane<uint64_t> addresses{};
   for (unsigned offset = 0; offset < lanes.bytes; offset += kWordBytes) {
     for (const unsigned lane : exec::each_lane(lanes.mask)) {

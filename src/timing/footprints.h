@@ -1,6 +1,7 @@
 #pragma once
 
 #include "exec/block.h"
+#include "timing/bank_memo.h"
 #include "timing/feed.h"
 
 namespace warpglass::timing {
@@ -9,14 +10,18 @@ namespace warpglass::timing {
 class FootprintRecorder {
  public:
   /// `number` tells the block from the others on the chip, and places its stacks.
-  FootprintRecorder(const LaunchContext& context, exec::Block& block, uint32_t number)
+  FootprintRecorder(const LaunchContext& context, uint32_t number)
       : gpu_(context.gpu),
         sites_(context.program.map.sites),
         relief_(context.relief),
         coalescer_(context.coalescer),
-        block_(block),
         number_(number) {}
 
+  /// A warp of this block is about to run, on the thread that has this memo.
+  void begin(exec::Block& block, BankMemo& banks) {
+    block_ = &block;
+    banks_ = &banks;
+  }
   /// Adds the stream's own lanes of the access to its footprint at `index`.
   void record(const machine::Site& site, const exec::Access& access, unsigned warp, Stream& stream,
               uint32_t index);
@@ -40,7 +45,8 @@ class FootprintRecorder {
   const std::vector<machine::Site>& sites_;
   const Relief* relief_;
   const Coalescer& coalescer_;
-  exec::Block& block_;
+  exec::Block* block_ = nullptr;
+  BankMemo* banks_ = nullptr;
   uint32_t number_;
   uint64_t combined_block_ = UINT64_MAX;  ///< The last one to make its ideal atomic.
   std::vector<uint32_t> gathered_words_;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "timing/prefetch.h"
 #include "timing/unit.h"
 
 namespace warpglass::timing {
@@ -19,8 +20,8 @@ constexpr uint64_t kSpillSpace = uint64_t{7} << 36;
 
 void Unit::set_ready(Wave& wave, Cycle moment, machine::Port port) {
   Scheduler& scheduler = schedulers_[wave.scheduler];
-  wave.ready = scheduler.ready[wave.position] = moment;
-  scheduler.ports[wave.position] = port;
+  wave.ready = moment;
+  scheduler.table.set(wave.position, moment, port);
   scheduler.next = std::min(scheduler.next, std::max(moment, scheduler.free_at));
 }
 
@@ -42,45 +43,46 @@ void Unit::prepare(Wave& wave) {
   if (operation.action == Action::AwaitGroups || operation.traits.awaits) [[unlikely]] {
     if (!knows_awaited(wave)) return set_ready(wave, kNever, operation.port);
     // A wave that slept until the executor ended the phase was waiting for the same thing.
-    if (wave.awaited->moment() > ready || wave.reason == Stall::Mbarrier)
-      wave.reason = wave.awaited->cause();
-    ready = std::max(ready, wave.awaited->moment());
+    const Completion& awaited = *wave.work().awaited;
+    if (awaited.moment() > ready || wave.reason == Stall::Mbarrier) wave.reason = awaited.cause();
+    ready = std::max(ready, awaited.moment());
   }
   if ((waits & wave.unanswered_scoreboards) != 0) return set_ready(wave, kNever, operation.port);
   for (; waits != 0; waits &= waits - 1) {
-    const unsigned scoreboard = std::countr_zero(waits);
-    if (wave.scoreboards[scoreboard].ready <= ready) continue;
-    ready = wave.scoreboards[scoreboard].ready;
-    wave.blamed = wave.setters[scoreboard];
-    const ScoreboardSet bit = machine::set_of(scoreboard);
-    wave.reason = bit == own                             ? Stall::Tokens
-                  : (wave.memory_scoreboards & bit) != 0 ? Stall::Memory
-                  : (wave.shared_scoreboards & bit) != 0 ? Stall::Shared
-                                                         : Stall::Dependence;
+    const Scoreboard& scoreboard = wave.scoreboards[std::countr_zero(waits)];
+    if (scoreboard.ready <= ready) continue;
+    ready = scoreboard.ready;
+    wave.blamed = scoreboard.setter;
+    wave.reason = (waits & -waits) == own ? Stall::Tokens : scoreboard.cause;
   }
   if (operation.switches_clause) ready += gpu_.unit.clause_switch.count();
   set_ready(wave, ready, operation.port);
 }
 
-[[gnu::flatten]] void Unit::step(Scheduler& scheduler, Cycle now) {
-  const auto earliest = [&](unsigned position) {
-    return std::max(scheduler.ready[position], scheduler.port_free[scheduler.ports[position]]);
-  };
-  unsigned chosen = scheduler.last;
-  if (!policy_.is_greedy || chosen >= scheduler.count || earliest(chosen) > now) {
-    uint32_t ready = 0;
-    Cycle next = kNever;
-    for (unsigned position = 0; position < scheduler.count; ++position) {
-      const Cycle moment = earliest(position);
-      ready |= uint32_t{moment <= now} << position;
-      next = std::min(next, moment);
+/// Goes on for as long as nothing but the schedulers has anything to do.
+[[gnu::flatten]] void Unit::issue_from(Cycle now) {
+  const Cycle until = coprocessor_ != nullptr ? now
+                      : arrivals_.empty()     ? quantum_end_
+                                              : std::min(quantum_end_, arrivals_.front().moment);
+  do {
+    now_ = now;
+    for (Scheduler& scheduler : schedulers_) {
+      if (scheduler.next <= now) step(scheduler, now);
     }
-    if (ready == 0) {
-      scheduler.next = next;
-      return;
-    }
-    chosen = policy_.choose(ready, scheduler.last);
+    now = kNever;
+    for (const Scheduler& scheduler : schedulers_) now = std::min(now, scheduler.next);
+  } while (now < std::min(until, copy_engine_.next_event()));
+}
+
+void Unit::step(Scheduler& scheduler, Cycle now) {
+  const uint32_t able = scheduler.table.able_at(now);
+  if (able == 0) {
+    scheduler.next = scheduler.table.earliest();
+    return;
   }
+  // A greedy policy is left no choice if the last wave can go on.
+  const uint32_t same = able & uint32_t{policy_.is_greedy} << scheduler.last;
+  const unsigned chosen = policy_.choose(same | (able & -uint32_t{same == 0}), scheduler.last);
   Wave& wave = waves_[scheduler.waves[chosen]];
   scheduler.next = now;
   if (wave.operation == nullptr) return fetch(wave, now);
@@ -91,11 +93,32 @@ void Unit::prepare(Wave& wave) {
 void Unit::issue(Scheduler& scheduler, Wave& wave, Cycle now) {
   const Operation& operation = *wave.operation;
   OperationCounts& counts = counts_->operations[index_of(operation)];
-  const Cycle port_free = scheduler.port_free[operation.port];
+  const Cycle port_free = scheduler.table.port_free(operation.port);
   wave.entry = 0;
+  if (operation.action == Action::Compute) {
+    compute(scheduler, wave, now);
+  } else if (!perform(scheduler, wave, counts, now)) {
+    return;
+  }
+  account(wave, counts, port_free, now);
+  wave.last_issue = now;
+  wave.previous = index_of(operation);
+  if (operation.scoreboard != machine::kNoScoreboard)
+    wave.scoreboards[operation.scoreboard].setter = wave.previous;
+  ++counts_->instructions;
+  scheduler.next = scheduler.free_at = std::max(scheduler.free_at, now + operation.issue);
+  if (++wave.operation != wave.end) {
+    prepare(wave);
+  } else {
+    fetch(wave, now);
+  }
+}
+
+/// Any operation but arithmetic. False if it cannot issue after all.
+bool Unit::perform(Scheduler& scheduler, Wave& wave, OperationCounts& counts, Cycle now) {
+  const Operation& operation = *wave.operation;
   switch (operation.action) {
-    case Action::Compute: compute(scheduler, wave, now); break;
-    case Action::AwaitGroups: wave.awaited = nullptr; break;
+    case Action::AwaitGroups: wave.work().awaited = nullptr; break;
     case Action::Product: start_product(scheduler, wave, counts, now); break;
     case Action::BulkCopy: start_bulk_copy(wave, counts, now); break;
     case Action::Branch: wave.ended_on_branch = true; break;
@@ -110,37 +133,23 @@ void Unit::issue(Scheduler& scheduler, Wave& wave, Cycle now) {
       wave.entry_reason = operation.action == Action::Fence ? Stall::Memory : Stall::Branch;
       break;
     case Action::Commit: wave.groups_of(operation.group).commit(); break;
-    default:
-      if (!access_memory(scheduler, wave, counts, now)) return;
+    default: return access_memory(scheduler, wave, counts, now);
   }
-  account(wave, port_free, now);
-  wave.last_issue = now;
-  wave.previous = index_of(operation);
-  if (operation.scoreboard != machine::kNoScoreboard)
-    wave.setters[operation.scoreboard] = wave.previous;
-  ++counts_->instructions;
-  ++residents_[wave.residence].instructions;
-  scheduler.next = scheduler.free_at = std::max(scheduler.free_at, now + operation.issue);
-  if (++wave.operation != wave.end) {
-    prepare(wave);
-  } else {
-    fetch(wave, now);
-  }
+  return true;
 }
 
 void Unit::compute(Scheduler& scheduler, Wave& wave, Cycle now) {
   const Operation& operation = *wave.operation;
   if (operation.port == machine::kNoPort) return;
-  scheduler.port_free[operation.port] = now + operation.occupancy;
+  scheduler.table.hold_port(operation.port, now + operation.occupancy);
   if (gpu_.pipes[operation.port].pooled) {
     for (Scheduler& other : schedulers_)
-      other.port_free[operation.port] = now + operation.occupancy;
+      other.table.hold_port(operation.port, now + operation.occupancy);
   }
   if (operation.scoreboard == machine::kNoScoreboard) return;
-  wave.scoreboards[operation.scoreboard].delay_until(now + operation.latency);
-  const ScoreboardSet stale = machine::set_of(operation.scoreboard) & ~wave.unanswered_scoreboards;
-  wave.memory_scoreboards &= ~stale;
-  wave.shared_scoreboards &= ~stale;
+  Scoreboard& scoreboard = wave.scoreboards[operation.scoreboard];
+  scoreboard.delay_until(now + operation.latency);
+  if (scoreboard.answers_due == 0) scoreboard.cause = Stall::Dependence;
 }
 
 /// A constant that the scheduler does not have at hand stops all its waves.
@@ -186,13 +195,18 @@ std::span<const LineAccess> Unit::locate_spill(const Wave& wave, Footprint& foot
   bool has_begun = false;
   for (unsigned i = 0; i < wave.stream_count; ++i) {
     if ((wave.visiting >> i & 1) == 0) continue;
-    const Stream& stream = *wave.streams[i];
     const unsigned access = wave.access_offset + operation.access;
     Footprint footprint;
     std::span<const LineAccess> lines;
     if (access < wave.footprints[i]) {
-      footprint = stream.footprints[wave.first_footprint[i] + access];
-      lines = {stream.lines.data() + footprint.first_line, footprint.line_count};
+      footprint = wave.touched[i].footprints[access];
+      lines = {wave.touched[i].lines + footprint.first_line, footprint.line_count};
+      wave.next_footprint = &wave.touched[i].footprints[access] + 1;
+      prefetch_from(wave.next_footprint, 3 * kHostLineBytes);
+      if (!lines.empty()) {
+        wave.next_line = std::to_address(lines.end());
+        prefetch_from(wave.next_line, 3 * kHostLineBytes);
+      }
     } else if (operation.traits.spills) {
       lines = locate_spill(wave, footprint);
     }
@@ -200,7 +214,7 @@ std::span<const LineAccess> Unit::locate_spill(const Wave& wave, Footprint& foot
       if (operation.port == machine::kNoPort) {
         set_ready(wave, quantum_end_, operation.port);
       } else {
-        scheduler.port_free[operation.port] = quantum_end_;
+        scheduler.table.hold_port(operation.port, quantum_end_);
       }
       return false;
     }
@@ -228,15 +242,14 @@ std::span<const LineAccess> Unit::locate_spill(const Wave& wave, Footprint& foot
     wave.scoreboards[scoreboard].delay_until(timing.done);
     wave.scoreboards[scoreboard].answers_due += timing.unanswered;
     if (timing.unanswered != 0) wave.unanswered_scoreboards |= bit;
-    wave.memory_scoreboards =
-        timing.went_far ? wave.memory_scoreboards | bit : wave.memory_scoreboards & ~bit;
     const bool is_shared =
         footprint.shared_passes != 0 || operation.traits.shuffles || footprint.remote_sectors != 0;
-    wave.shared_scoreboards =
-        is_shared ? wave.shared_scoreboards | bit : wave.shared_scoreboards & ~bit;
+    wave.scoreboards[scoreboard].cause = timing.went_far ? Stall::Memory
+                                         : is_shared     ? Stall::Shared
+                                                         : Stall::Dependence;
   }
   if (operation.traits.awaits) {
-    wave.awaited = nullptr;
+    wave.work().awaited = nullptr;
   } else if (operation.traits.signals) {
     signal_phases(wave, accepted + gpu_.shared.latency.count());
   }
@@ -244,13 +257,14 @@ std::span<const LineAccess> Unit::locate_spill(const Wave& wave, Footprint& foot
   Queue& queue = scheduler.queues[operation.port - machine::kGlobalPort];
   queue.leaving[queue.oldest] = accepted;
   if (++queue.oldest == queue.leaving.size()) queue.oldest = 0;
-  scheduler.port_free[operation.port] =
-      std::max(now + gpu_.unit.memory_issue_interval.count(), queue.leaving[queue.oldest]);
+  scheduler.table.hold_port(operation.port, std::max(now + gpu_.unit.memory_issue_interval.count(),
+                                                     queue.leaving[queue.oldest]));
   return true;
 }
 
 [[gnu::noinline]] void Unit::note_span(const Wave& wave, Stall stall, uint32_t charged, Cycle from,
                                        Cycle until) {
+  if (until == from) return;
   if (wave.role != Role::Other)
     counts_->role_cycles[static_cast<size_t>(wave.role)][static_cast<size_t>(stall)] +=
         until - from;
@@ -262,29 +276,29 @@ std::span<const LineAccess> Unit::locate_spill(const Wave& wave, Footprint& foot
 
 /// Gives every cycle since the wave last issued one reason. A wait is charged to the operation
 /// that it was for, and the rest to the one that it now issues.
-void Unit::account(const Wave& wave, Cycle port_free, Cycle now) {
+void Unit::account(const Wave& wave, OperationCounts& counts, Cycle port_free, Cycle now) {
   const Operation& operation = *wave.operation;
-  Cycle from = wave.last_issue + 1;
-  uint32_t charged = wave.blamed;
-  const bool is_plain = wave.role == Role::Other && from >= timeline_end_;
-  const auto spend = [&](Stall stall, Cycle until) {
-    if (until <= from) return;
-    counts_->operations[charged].cycles[static_cast<size_t>(stall)] += until - from;
-    if (!is_plain) [[unlikely]]
-      note_span(wave, stall, charged, from, until);
-    from = until;
+  const Cycle clause = operation.switches_clause ? gpu_.unit.clause_switch.count() : 0;
+  const Cycle from = std::min(wave.last_issue + 1, now);
+  const Cycle had_operands = std::max(from, wave.ready - clause);
+  const Cycle had_clause = std::max(had_operands, wave.ready);
+  const Cycle had_port = std::max(had_clause, port_free);
+  const Stall queue = machine::is_pipe(operation.port) ? Stall::PipeBusy : Stall::MemoryQueue;
+  const auto for_each_span = [&](const auto& visit) {
+    visit(wave.reason, counts_->operations[wave.blamed], from, had_operands);
+    visit(Stall::Clause, counts, had_operands, had_clause);
+    visit(queue, counts, had_clause, had_port);
+    visit(Stall::NotSelected, counts, had_port, std::max(had_port, now));
+    visit(Stall::Issued, counts, now, now + 1);
   };
-  if (from < now) {
-    const Cycle clause = operation.switches_clause ? gpu_.unit.clause_switch.count() : 0;
-    spend(wave.reason, wave.ready - clause);
-    charged = index_of(operation);
-    spend(Stall::Clause, wave.ready);
-    spend(machine::is_pipe(operation.port) ? Stall::PipeBusy : Stall::MemoryQueue, port_free);
-    spend(Stall::NotSelected, now);
-  }
-  from = now;
-  charged = index_of(operation);
-  spend(Stall::Issued, now + 1);
+  for_each_span([](Stall stall, OperationCounts& charged, Cycle begin, Cycle end) {
+    charged.cycles[static_cast<size_t>(stall)] += end - begin;
+  });
+  if (wave.role == Role::Other && from >= timeline_end_) [[likely]]
+    return;
+  for_each_span([&](Stall stall, const OperationCounts& charged, Cycle begin, Cycle end) {
+    note_span(wave, stall, &charged - counts_->operations.data(), begin, end);
+  });
 }
 
 TimelineRun Unit::run_of(const Wave& wave, Stall stall, Cycle from) const {

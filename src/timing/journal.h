@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <bitset>
+#include <memory_resource>
 #include <mutex>
 #include <unordered_map>
 
@@ -42,9 +43,10 @@ class Journal {
     std::array<std::byte, kPageBytes> bytes;
   };
 
-  struct Shard {
+  struct alignas(64) Shard {
     std::mutex mutex;
-    std::unordered_map<std::byte*, Page> pages;
+    std::pmr::monotonic_buffer_resource memory;
+    std::pmr::unordered_map<std::byte*, Page> pages{&memory};
   };
 
   size_t most_pages_;

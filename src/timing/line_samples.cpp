@@ -20,7 +20,7 @@ AccessSample sample_of(const gpu::Description& gpu, const exec::Access& access) 
   if (sample.is_shared) {
     sample.cost = coalescer.shared_passes(lanes, access.kind == exec::AccessKind::Atomic).passes;
   } else {
-    std::vector<LineAccess> lines;
+    LineList lines;
     coalescer.coalesce(lanes, lines);
     origin = UINT64_MAX;
     for (const LineAccess& line : lines) {

@@ -20,14 +20,18 @@ Bytes l1_capacity(const gpu::Description& gpu, Bytes shared_in_use) {
 
 }  // namespace
 
-MemoryPath::MemoryPath(const gpu::Description& gpu, uint16_t unit, Bytes shared_in_use)
+MemoryPath::MemoryPath(const gpu::Description& gpu, uint16_t unit, Bytes shared_in_use,
+                       std::pmr::memory_resource* memory)
     : gpu_(gpu),
       unit_(unit),
-      l1_(gpu.l1, l1_capacity(gpu, shared_in_use)),
-      constants_(gpu.constant_cache, gpu.constant_cache.size),
+      l1_(gpu.l1, l1_capacity(gpu, shared_in_use), memory),
+      constants_(gpu.constant_cache, gpu.constant_cache.size, memory),
       translated_pages_(gpu.tlb.entries, UINT32_MAX),
       in_flight_limit_(std::max(gpu.path.requests_in_flight / gpu.shared.ports, 1U)),
-      answers_(std::bit_ceil(2 * in_flight_limit_ + 256)) {}
+      requests_(memory),
+      answers_(std::bit_ceil(std::max<size_t>(2 * in_flight_limit_ + 256, kLongestQuantum + 1)),
+               memory),
+      waits_(memory) {}
 
 MemoryPath::Timing MemoryPath::access(const machine::Operation& operation,
                                       const Footprint& footprint, std::span<const LineAccess> lines,
@@ -257,8 +261,12 @@ uint32_t MemoryPath::send(const LineAccess& line, RequestKind kind, bool is_cohe
   if (departure > timing.accepted + path.miss_queue.count()) {
     data_path_.hold_until(departure - path.miss_queue.count());
   }
-  requests_.push_back(
-      {line, departure, 0, unit_, kind, is_coherent && !path.caches_loads, is_coherent});
+  requests_.push_back({.line = line,
+                       .departure = departure,
+                       .unit = unit_,
+                       .kind = kind,
+                       .is_uncached = is_coherent && !path.caches_loads,
+                       .is_coherent = is_coherent});
   return issued_++;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "timing/feed.h"
@@ -28,7 +29,8 @@ class MemoryPath {
     bool went_far = false;    ///< Beyond shared memory.
   };
 
-  MemoryPath(const gpu::Description& gpu, uint16_t unit, Bytes shared_in_use);
+  MemoryPath(const gpu::Description& gpu, uint16_t unit, Bytes shared_in_use,
+             std::pmr::memory_resource* memory);
 
   /// False if it must first hear from the memory system, in order to have room for more requests.
   bool has_room(size_t lines) const {
@@ -47,18 +49,32 @@ class MemoryPath {
   /// Returns when the last of the sectors has reached another unit.
   Cycle cross_to_unit(unsigned sectors, Cycle now);
 
-  /// Requests that have yet to be answered, in order of departure.
-  std::vector<Request>& requests() { return requests_; }
+  /// Of the first request that has yet to leave.
+  Cycle next_departure() const { return requests_.empty() ? kNever : requests_.front().departure; }
 
-  /// Takes in the answers to requests that left before `end`, and tells their listeners.
-  template <class Tell>
-  void collect_answers(Cycle end, Tell&& tell) {
+  /// Hands over the requests that leave before `end`, in order, and counts them. They must have
+  /// been answered by the next `collect_answers`.
+  template <class Take>
+  size_t send_off(Cycle end, Take&& take) {
     auto request = requests_.begin();
     for (; request != requests_.end() && request->departure < end; ++request) {
-      answers_[answered_++ & (answers_.size() - 1)] = request->answer;
+      request->answer = &answers_[departed_++ & (answers_.size() - 1)];
+      take(*request);
     }
-    if (request == requests_.begin()) return;
+    const size_t count = request - requests_.begin();
     requests_.erase(requests_.begin(), request);
+    return count;
+  }
+
+  template <class Visit>
+  void for_each_listener(Visit&& visit) const {
+    for (const Wait& wait : waits_) visit(wait.listener);
+  }
+
+  /// Takes in the answers, and tells their listeners.
+  template <class Tell>
+  void collect_answers(Tell&& tell) {
+    if (std::exchange(answered_, departed_) == departed_) return;
     std::erase_if(waits_, [&](const Wait& wait) {
       if (!is_answered(wait.request)) return false;
       tell(wait.listener, answer_to(wait.request));
@@ -110,9 +126,10 @@ class MemoryPath {
   uint32_t in_flight_limit_;
   uint32_t issued_ = 1;  ///< Numbers the requests; 0 stands for one that was answered long ago.
   uint32_t answered_ = 1;
-  std::vector<Request> requests_;
-  std::vector<Cycle> answers_;  ///< Of the latest requests, as a ring.
-  std::vector<Wait> waits_;
+  uint32_t departed_ = 1;
+  std::pmr::vector<Request> requests_;  ///< That have yet to leave.
+  std::pmr::vector<Cycle> answers_;     ///< Of the latest requests, as a ring.
+  std::pmr::vector<Wait> waits_;
 };
 
 /// Passes on the memory system's answers to the completions that they are parts of.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
+#include "timing/arena.h"
 #include "timing/dram.h"
 #include "timing/request.h"
 #include "timing/statistics.h"
@@ -20,22 +22,40 @@ class MemorySystem {
   /// Restarts time and the counters; the caches keep their contents unless `is_cold`. Cycles
   /// are those of `clock`.
   void start_launch(bool is_cold, Megahertz clock);
-  /// Sets `request.answer`. Requests must come in order of departure.
-  void serve(Request& request);
+
+  /// Banks share nothing, so each may be served by a thread of its own.
+  unsigned banks() const { return clusters_.empty() ? slices() / gpu_.l2.partitions : 1; }
+  unsigned slices() const { return gpu_.l2.slices; }
+  unsigned bank_of(unsigned slice) const { return slice / gpu_.l2.partitions % banks(); }
+
+  /// Finds the request's slice and tag.
+  void route(Request& request) const;
+  /// Has the host fetch what serving it will read.
+  void prefetch(const Request& request) const;
+  /// Returns its answer. A bank's requests must come routed, and in order of departure.
+  Cycle serve(const Request& request);
 
   /// No request is answered sooner than this after it departs.
   Cycle least_latency() const;
   /// When the last write was accepted.
-  Cycle drained_at() const { return drained_at_; }
+  Cycle drained_at() const;
   MemoryCounts counts() const;
 
  private:
   struct Level {
     Cache cache;
     Resource port;
+    Cycle latest_fill = 0;
+    uint64_t sectors = 0;
+    uint64_t hits = 0;
+
+    void count(Sectors wanted, Sectors valid) {
+      sectors += count_of(wanted);
+      hits += count_of(wanted & valid);
+    }
   };
 
-  struct Slice {
+  struct alignas(64) Slice {
     Level l2;
     Level l3;
     DramChannel channel;
@@ -43,6 +63,7 @@ class MemorySystem {
     Resource far_link;  ///< Carries this slice's data to the other partitions.
     double atomic_busy = 0;
     uint64_t last_atomic = 0;  ///< The sector that it changed.
+    Cycle drained_at = 0;
   };
 
   /// Where an address lives.
@@ -55,12 +76,14 @@ class MemorySystem {
 
   /// A read that is on its way.
   struct Pending {
-    uint64_t address = 0;
-    Cycle answer = 0;
-    Sectors sectors = 0;
+    uint64_t address : 60 = 0;
+    uint64_t sectors : 4 = 0;
+    Cycle answer = 0;  ///< On the clock that never restarts.
   };
 
   Cycle read_merged(const Request& request);
+  size_t pending_place(const Request& request) const;
+  unsigned near_slice(const Request& request) const;
   Place locate(const Request& request);
   Cycle cross_host_link(const Request& request);
   Cycle read_through_cluster(const Request& request);
@@ -83,22 +106,23 @@ class MemorySystem {
 
   uint32_t row_of(uint32_t tag) const { return tag / lines_per_row_; }
   Cycle time_to_fill(const Cache::Line& line, Cycle now) const;
-  void set_fill(Cache::Line& line, Cycle now, Cycle delay);
+  void set_fill(Level& level, Cache::Line& line, Cycle now, Cycle delay);
 
   const gpu::Description& gpu_;
+  std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();  ///< A copy does not use it.
   std::vector<Slice> slices_;
   std::vector<Level> clusters_;
-  std::vector<Pending> pending_;  ///< For each group of units, by a hash of the address.
+  /// For each slice, a hash of the address and each group of units.
+  std::pmr::vector<Pending> pending_{arena_.get()};
+  uint32_t pending_each_;
   Resource from_host_;
   Resource to_host_;
   double cycles_per_nanosecond_ = 0;
   uint32_t lines_per_row_;
   unsigned most_dirty_lines_;
   double turn_cycles_ = 0;
-  MemoryCounts counts_;
-  Cycle drained_at_ = 0;
+  uint64_t host_bytes_ = 0;
   Cycle epoch_ = 0;  ///< Of this launch, on a clock that never restarts.
-  Cycle latest_fill_ = 0;
 };
 
 }  // namespace warpglass::timing

@@ -11,7 +11,10 @@ enum class RequestKind : uint8_t { Read, Write, Atomic, FloatAtomic };
 struct Request {
   LineAccess line;
   Cycle departure = 0;
-  Cycle answer = 0;  ///< When its data can be used, or its write is acknowledged.
+  Cycle* answer = nullptr;  ///< For when its data can be used, or its write is acknowledged.
+  // Where its address lives, once it has been routed.
+  uint32_t tag = 0;
+  uint16_t slice = 0;
   uint16_t unit = 0;
   RequestKind kind = RequestKind::Read;
   bool is_uncached = false;  ///< Not even the L2 keeps it.

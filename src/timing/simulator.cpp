@@ -55,20 +55,24 @@ class Pass {
         launch_(launch),
         options_(options),
         context_{program, gpu_, Coalescer(gpu_)},
-        sampler_(context_, launch, options) {
-    context_.make_feed = [this, epoch](uint32_t number) {
-      return std::make_unique<ExecutedFeed>(context_, launch_, epoch.count(), number);
-    };
-  }
+        sampler_(context_, launch, options),
+        epoch_(epoch) {}
 
   /// Executes only the blocks that it times.
-  Measurement time(const gpu::BlockNeeds& needs, MemorySystem& memory, Journal* journal,
-                   const Relief* relief) {
+  Measurement time(const gpu::BlockNeeds& needs, MemorySystem& memory, Arena& arena,
+                   Journal* journal, const Relief* relief) {
     context_.journal = journal;
     context_.relief = relief;
     if (options_.timeline > Cycles(0)) context_.sampler = &lines_;
+    Execution execution(context_, launch_, epoch_.count(), options_.threads);
+    context_.make_feed = [&](uint32_t number, std::pmr::memory_resource* room) {
+      return std::make_unique<ExecutedFeed>(context_, execution, number, room);
+    };
+    arena.rewind();
+    context_.memory = &arena;
     memory.start_launch(options_.cold_caches, gpu_.clock);
     Measurement measurement = Chip(context_, launch_, needs, memory, options_).run(sampler_);
+    arena.rewind();
     if (!options_.coprocessor_of) sampler_.complete(measurement);
     measurement.samples = lines_.samples();
     const OperatingPoint point =
@@ -89,6 +93,7 @@ class Pass {
   const Options& options_;
   LaunchContext context_;
   Sampler sampler_;
+  Cycles epoch_;
   LineSampler lines_{gpu_};
 };
 
@@ -97,7 +102,8 @@ class Pass {
 Simulator::Simulator(gpu::Description gpu, Options options)
     : gpu_(std::move(gpu)),
       options_(std::move(options)),
-      memory_(std::make_unique<MemorySystem>(gpu_)) {}
+      memory_(std::make_unique<MemorySystem>(gpu_)),
+      arena_(std::make_unique<Arena>()) {}
 
 Simulator::~Simulator() = default;
 
@@ -112,12 +118,13 @@ Measurement Simulator::time_launch(const exec::Launch& launch, const machine::Pr
   if (journal && !options_.cold_caches) warm.emplace(*memory_);
   Pass pass(gpu_, launch, program, options_, epoch);
   const Measurement measurement =
-      pass.time(needs, *memory_, journal ? &*journal : nullptr, nullptr);
+      pass.time(needs, *memory_, *arena_, journal ? &*journal : nullptr, nullptr);
   if (journal && journal->is_whole()) {
     review.look(measurement, [&](const Variant& variant) {
       journal->exchange();
-      const auto time =
-          rehearse(launch, variant, warm ? *warm : MemorySystem(gpu_), review.most_stored);
+      // Caches that are emptied before every launch have nothing to lose.
+      std::optional<MemorySystem> copy = warm;
+      const auto time = rehearse(launch, variant, copy ? *copy : *memory_, review.most_stored);
       journal->exchange();
       return time;
     });
@@ -127,7 +134,7 @@ Measurement Simulator::time_launch(const exec::Launch& launch, const machine::Pr
 }
 
 std::optional<Nanoseconds> Simulator::rehearse(const exec::Launch& launch, const Variant& variant,
-                                               MemorySystem memory, Bytes most_stored) const {
+                                               MemorySystem& memory, Bytes most_stored) const {
   // With no reports of progress, no other launch gets a turn while memory is not what it should be.
   const Options options{.sample = options_.sample,
                         .long_launch = options_.long_launch,
@@ -137,7 +144,7 @@ std::optional<Nanoseconds> Simulator::rehearse(const exec::Launch& launch, const
   std::optional<Nanoseconds> time;
   try {
     time = Pass(gpu_, launch, variant.program, options, {})
-               .time(variant.needs, memory, &journal, &variant.relief)
+               .time(variant.needs, memory, *arena_, &journal, &variant.relief)
                .time;
   } catch (const Error&) {
     time = std::nullopt;  // Its blocks ran in another order, and one of them faulted or stored

@@ -15,6 +15,7 @@ struct Launch;
 
 namespace warpglass::timing {
 
+class Arena;
 class MemorySystem;
 
 /// A launch as it would be after some change to its kernel.
@@ -49,11 +50,12 @@ class Simulator {
 
  private:
   std::optional<Nanoseconds> rehearse(const exec::Launch& launch, const Variant& variant,
-                                      MemorySystem memory, Bytes most_stored) const;
+                                      MemorySystem& memory, Bytes most_stored) const;
 
   gpu::Description gpu_;
   Options options_;
   std::unique_ptr<MemorySystem> memory_;
+  std::unique_ptr<Arena> arena_;  ///< For the chip of the launch that is being timed.
 };
 
 enum class Direction { HostToDevice, DeviceToHost, DeviceToDevice };

@@ -33,6 +33,7 @@ struct alignas(64) UnitCounts {
   std::array<int64_t, gpu::kPipeKinds> flops{};
   int64_t instructions = 0;
   int64_t l1_hits = 0;  ///< In sectors.
+  unsigned thread = 0;  ///< Its number.
 
   UnitCounts& operator+=(const UnitCounts& other);
 };

@@ -2,36 +2,57 @@
 
 #include "timing/unit.h"
 
+#include "timing/prefetch.h"
+
 namespace warpglass::timing {
 namespace {
 
 /// How soon a wave asks again when its warp could not be advanced.
 constexpr Cycle kRetryCycles = 16;
+constexpr size_t kFirstBytes = 64 << 10;
+
+std::vector<MemoryPath> make_paths(const gpu::Description& gpu, uint16_t unit, Bytes shared_in_use,
+                                   std::pmr::memory_resource* memory) {
+  std::vector<MemoryPath> paths;
+  paths.reserve(gpu.shared.ports);
+  while (paths.size() < gpu.shared.ports) paths.emplace_back(gpu, unit, shared_in_use, memory);
+  return paths;
+}
 
 }  // namespace
 
 Unit::Unit(const LaunchContext& context, uint32_t index, const gpu::Occupancy& occupancy,
-           Bytes shared_per_block)
-    : context_(context),
+           Bytes shared_per_block, unsigned scoreboards)
+    : memory_(kFirstBytes, context.memory),
+      context_(context),
       gpu_(context.gpu),
       program_(context.program),
       policy_(scheduler_policy(gpu_.unit.scheduler_policy)),
       index_(index),
       waves_per_block_(occupancy.waves_per_block),
-      schedulers_(gpu_.unit.schedulers),
-      paths_(gpu_.shared.ports,
-             MemoryPath(gpu_, index, shared_per_block * occupancy.blocks_per_unit)),
+      scoreboards_each_(scoreboards),
+      schedulers_(&memory_),
+      paths_(make_paths(gpu_, index, shared_per_block * occupancy.blocks_per_unit, &memory_)),
       copy_engine_(gpu_, paths_.front(), answers_),
-      residents_(occupancy.blocks_per_unit),
+      residents_(occupancy.blocks_per_unit, &memory_),
+      waves_(&memory_),
+      scoreboards_(&memory_),
       code_(gpu_, 2 * program_.blocks.size()) {
   nothing_->close();
-  waves_.reserve(occupancy.waves_per_unit);
+  waves_.reserve(size_t{occupancy.blocks_per_unit} * waves_per_block_);
+  scoreboards_.reserve(waves_.capacity() * scoreboards);
+  schedulers_.reserve(gpu_.unit.schedulers);
+  while (schedulers_.size() < gpu_.unit.schedulers) {
+    const auto queue = [&] {
+      return Queue{std::pmr::vector<Cycle>(gpu_.unit.memory_queue, &memory_)};
+    };
+    schedulers_.push_back({.queues = {queue(), queue()}});
+  }
   for (size_t i = 0; i < schedulers_.size(); ++i) {
     schedulers_[i].path = &paths_[i * paths_.size() / schedulers_.size()];
     schedulers_[i].operand_lines.assign(
         divide_rounding_up(gpu_.unit.operand_cache.count(), gpu_.unit.operand_line.count()),
         UINT64_MAX);
-    for (Queue& queue : schedulers_[i].queues) queue.leaving.resize(gpu_.unit.memory_queue);
   }
 }
 
@@ -48,7 +69,7 @@ void Unit::assign_started(uint32_t residence, uint64_t block, Cycle moment) {
 Feed& Unit::feed_of(uint32_t residence) {
   std::unique_ptr<Feed>& feed = residents_[residence].feed;
   if (!feed) {
-    feed = context_.make_feed(residence * gpu_.units + index_);
+    feed = context_.make_feed(residence * gpu_.units + index_, &memory_);
     feed->wake = [this, residence](uint32_t stream) { wake_suspended(residence, stream); };
   }
   return *feed;
@@ -70,10 +91,29 @@ void Unit::begin_quantum(Cycle answered_until, Cycle end, UnitCounts& counts) {
   counts_ = &counts;
   now_ = quantum_start_ = answered_until;
   quantum_end_ = end;
+  prefetch_all(schedulers_);
+  prefetch_all(waves_);
+  for (Scheduler& scheduler : schedulers_) scheduler.table.look_ahead_to(end);
   for (MemoryPath& path : paths_) {
-    path.collect_answers(answered_until, [&](MemoryPath::Listener listener, Cycle answer) {
-      hear_answer(listener, answer);
+    path.for_each_listener([&](MemoryPath::Listener listener) {
+      if (listener.scoreboard < scoreboards_each_)
+        __builtin_prefetch(
+            &scoreboards_[size_t{listener.id} * scoreboards_each_ + listener.scoreboard]);
     });
+    path.collect_answers(
+        [&](MemoryPath::Listener listener, Cycle answer) { hear_answer(listener, answer); });
+  }
+  prefetch_waves();
+}
+
+void Unit::prefetch_waves() const {
+  for (const Wave& wave : waves_) {
+    if (wave.ready >= quantum_end_ || wave.streams == nullptr) continue;
+    prefetch_from(wave.next_footprint, 2 * kHostLineBytes);
+    prefetch_from(wave.next_line, 2 * kHostLineBytes);
+    __builtin_prefetch(wave.next_visit);
+    prefetch_from(wave.streams, 2 * kHostLineBytes);
+    prefetch_from(wave.scoreboards, 2 * kHostLineBytes);
   }
 }
 
@@ -87,9 +127,7 @@ void Unit::run_quantum() {
       start_block(arrivals_.front(), now);
       arrivals_.pop_front();
     }
-    for (Scheduler& scheduler : schedulers_) {
-      if (scheduler.next <= now) step(scheduler, now);
-    }
+    issue_from(now);
   }
   now_ = end;
 }
@@ -138,7 +176,7 @@ unsigned Unit::emptiest_scheduler(uint32_t residence) {
   unsigned best = first + next_scheduler_ % count;
   for (unsigned i = 1; i < count; ++i) {
     const unsigned other = first + (next_scheduler_ + i) % count;
-    if (schedulers_[other].count < schedulers_[best].count) best = other;
+    if (schedulers_[other].table.size() < schedulers_[best].table.size()) best = other;
   }
   next_scheduler_ = best + 1;
   return best;
@@ -152,6 +190,7 @@ void Unit::start_block(const Arrival& arrival, Cycle now) {
   resident.instructions = 0;
   if (resident_blocks_++ == 0) active_since_ = now;
   waves_.resize(std::max<size_t>(waves_.size(), (residence + 1) * waves_per_block_));
+  scoreboards_.resize(waves_.size() * scoreboards_each_);
 
   const size_t streams_each = divide_rounding_up(gpu_.unit.wave_width, gpu::kWarpSize);
   for (unsigned i = 0; i < waves_per_block_; ++i) {
@@ -163,14 +202,15 @@ void Unit::start_block(const Arrival& arrival, Cycle now) {
     wave.block = machine::kNoBlock;
     wave.residence = residence;
     wave.role = Role::Other;
-    wave.groups = {};
-    wave.awaited = nullptr;
+    wave.outstanding = nullptr;
+    wave.scoreboards = scoreboards_.data() + size_t{id} * scoreboards_each_;
     wave.first_stream = i * streams_each;
+    wave.streams = &resident.feed->streams[wave.first_stream];
     wave.stream_count = std::min(streams_each, resident.feed->streams.size() - wave.first_stream);
     wave.last_issue = wave.arrival = start;
     wave.scheduler = emptiest_scheduler(residence);
     Scheduler& scheduler = schedulers_[wave.scheduler];
-    wave.position = scheduler.count++;
+    wave.position = scheduler.table.add();
     scheduler.waves[wave.position] = id;
     set_ready(wave, start, machine::kNoPort);
   }
@@ -184,10 +224,14 @@ void Unit::fetch(Wave& wave, Cycle now) {
     return enter(wave, wave.block, false, now);
   }
   wave.operation = nullptr;
+  wave.is_suspended = false;
+  if (wave.stream_count == 1 && wave.streams->has_settled_visit()) {
+    wave.visiting = 1;
+    return begin_visit(wave, now);
+  }
   Feed& feed = *residents_[wave.residence].feed;
   bool is_held = false;
   Cycle retry = kNever;
-  wave.is_suspended = false;
   uint32_t lowest = machine::kNoBlock;
   wave.visiting = 0;
   for (unsigned i = 0; i < wave.stream_count; ++i) {
@@ -198,11 +242,11 @@ void Unit::fetch(Wave& wave, Cycle now) {
     if (supply == Feed::Supply::Suspended) {
       wave.is_suspended = true;
       wave.entry_reason = Stall::Mbarrier;
-      retry = std::min(retry, feed.streams[wave.first_stream + i].wakes_at);
+      retry = std::min(retry, wave.streams[i].wakes_at);
     }
     if (supply != Feed::Supply::Visit) continue;
     // Two warps in one wave go through the code together, lowest address first.
-    const Stream& stream = feed.streams[wave.first_stream + i];
+    const Stream& stream = wave.streams[i];
     const uint32_t block = stream.visits[stream.next].block;
     if (block < lowest) wave.visiting = 0;
     lowest = std::min(lowest, block);
@@ -244,7 +288,6 @@ void Unit::wake_suspended(uint32_t residence, uint32_t stream) {
 }
 
 void Unit::begin_visit(Wave& wave, Cycle now) {
-  Feed& feed = *residents_[wave.residence].feed;
   uint32_t id = 0;
   Cycle released = 0;
   unsigned copies = 0;
@@ -252,13 +295,19 @@ void Unit::begin_visit(Wave& wave, Cycle now) {
   wave.lanes = 0;
   for (unsigned i = 0; i < wave.stream_count; ++i) {
     if ((wave.visiting >> i & 1) == 0) continue;
-    Stream& stream = feed.streams[wave.first_stream + i];
+    Stream& stream = wave.streams[i];
     const Visit& visit = stream.visits[stream.next++];
     id = visit.block;
     gains_lanes |= visit.gains_lanes;
     wave.lanes |= uint64_t{visit.lanes} << i * gpu::kWarpSize;
     wave.first_footprint[i] = visit.first_footprint;
-    wave.streams[i] = &stream;
+    wave.touched[i] = {stream.footprints.data() + visit.first_footprint, stream.lines.data()};
+    wave.next_footprint = wave.touched[i].footprints;
+    wave.next_line = stream.lines.data() + visit.first_line;
+    wave.next_visit = &visit + 1;
+    prefetch_from(wave.next_footprint, 2 * kHostLineBytes);
+    prefetch_from(wave.next_line, 2 * kHostLineBytes);
+    prefetch_from(wave.next_visit, 2 * kHostLineBytes);
     wave.footprints[i] = visit.copies * program_.blocks[id].accesses;
     copies = std::max<unsigned>(copies, visit.copies);
     released = std::max(released, stream.released_at);
@@ -303,6 +352,7 @@ void Unit::enter(Wave& wave, machine::BlockId id, bool is_unrolled, Cycle now) {
   // Code streams in while it runs, so a wave feels the fetch only as it leaves the block.
   wave.fetched = code_.fetch(2 * id + (is_unrolled ? 1 : 0), schedule.size(), wave.entry, is_jump);
   wave.block = id;
+  residents_[wave.residence].instructions += schedule.size();
   wave.ended_on_branch = false;
   if (schedule.begin == schedule.end) {
     wave.operation = nullptr;
@@ -315,16 +365,14 @@ void Unit::enter(Wave& wave, machine::BlockId id, bool is_unrolled, Cycle now) {
 
 void Unit::retire(Wave& wave, Cycle now) {
   Scheduler& scheduler = schedulers_[wave.scheduler];
-  --scheduler.count;
-  for (unsigned position = wave.position; position < scheduler.count; ++position) {
-    scheduler.ready[position] = scheduler.ready[position + 1];
-    scheduler.ports[position] = scheduler.ports[position + 1];
+  scheduler.table.remove(wave.position);
+  for (unsigned position = wave.position; position < scheduler.table.size(); ++position) {
     scheduler.waves[position] = scheduler.waves[position + 1];
     waves_[scheduler.waves[position]].position = position;
   }
-  scheduler.ready[scheduler.count] = kNever;
   if (scheduler.last > wave.position) --scheduler.last;
   wave.ready = now;
+  wave.streams = nullptr;
 
   Resident& resident = residents_[wave.residence];
   resident.finished_at = std::max({resident.finished_at, now + 1, wave.fetched, wave.stores_done});

@@ -10,6 +10,7 @@
 #include "timing/copy_engine.h"
 #include "timing/memory_path.h"
 #include "timing/policies.h"
+#include "timing/ready_table.h"
 #include "timing/wave.h"
 
 namespace warpglass::timing {
@@ -29,7 +30,7 @@ class Unit {
   };
 
   Unit(const LaunchContext& context, uint32_t index, const gpu::Occupancy& occupancy,
-       Bytes shared_per_block);
+       Bytes shared_per_block, unsigned scoreboards);
   Unit(const Unit&) = delete;
   Unit& operator=(const Unit&) = delete;
 
@@ -61,24 +62,18 @@ class Unit {
   void record_timeline(Cycle until, std::vector<TimelineRun>& runs);
 
  private:
-  static constexpr size_t kMostWaves = 32;
-
   /// The last few memory instructions of a scheduler, by when each leaves its queue.
   struct Queue {
-    std::vector<Cycle> leaving;
+    std::pmr::vector<Cycle> leaving;
     size_t oldest = 0;
   };
 
   struct Scheduler {
     Cycle next = kNever;  ///< No wave can issue before this.
     Cycle free_at = 0;
-    unsigned count = 0;
     unsigned last = 0;
-    std::array<Cycle, machine::kPorts> port_free{};
-    // For each of its waves, oldest first.
-    std::array<Cycle, kMostWaves> ready{};
-    std::array<machine::Port, kMostWaves> ports{};
-    std::array<uint16_t, kMostWaves> waves{};
+    std::array<uint16_t, ReadyTable::kMostWaves> waves{};  ///< Oldest first.
+    ReadyTable table;
     std::array<Queue, 2> queues;  ///< For global and for shared memory.
     Resource tensor_core;         ///< For asynchronous products.
     MemoryPath* path = nullptr;
@@ -108,16 +103,19 @@ class Unit {
   void wake_released(uint32_t residence);
   void wake_suspended(uint32_t residence, uint32_t stream);
   void retire(Wave& wave, Cycle now);
+  void prefetch_waves() const;
   void hear_answer(MemoryPath::Listener listener, Cycle answer);
 
   // Issue: issue.cpp
+  void issue_from(Cycle now);
   void step(Scheduler& scheduler, Cycle now);
   void issue(Scheduler& scheduler, Wave& wave, Cycle now);
+  bool perform(Scheduler& scheduler, Wave& wave, OperationCounts& counts, Cycle now);
   bool access_memory(Scheduler& scheduler, Wave& wave, OperationCounts& counts, Cycle now);
   std::span<const LineAccess> locate_spill(const Wave& wave, Footprint& footprint);
   void read_operand(Scheduler& scheduler, const LineAccess& line, Cycle now);
   void compute(Scheduler& scheduler, Wave& wave, Cycle now);
-  void account(const Wave& wave, Cycle port_free, Cycle now);
+  void account(const Wave& wave, OperationCounts& counts, Cycle port_free, Cycle now);
   /// Adds cycles to the counts of the wave's role, and to the timeline.
   void note_span(const Wave& wave, Stall stall, uint32_t charged, Cycle from, Cycle until);
   TimelineRun run_of(const Wave& wave, Stall stall, Cycle from) const;
@@ -138,23 +136,26 @@ class Unit {
   void start_product(Scheduler& scheduler, Wave& wave, OperationCounts& counts, Cycle now);
   void note_flight(TimelineRun run, Cycle until);
 
+  std::pmr::monotonic_buffer_resource memory_;  ///< Keeps the unit's state together.
   const LaunchContext& context_;
   const gpu::Description& gpu_;
   const machine::Program& program_;
   const SchedulerPolicy& policy_;
   uint32_t index_;
   unsigned waves_per_block_;
-  std::vector<Scheduler> schedulers_;
+  unsigned scoreboards_each_;
+  std::pmr::vector<Scheduler> schedulers_;
   std::vector<MemoryPath> paths_;
   Answers answers_;
   CopyEngine copy_engine_;
   const Completion::Ref nothing_ = std::make_shared<Completion>();  ///< Known from the start.
-  std::vector<Resident> residents_;
-  std::vector<Wave> waves_;
+  std::pmr::vector<Resident> residents_;
+  std::pmr::vector<Wave> waves_;
+  std::pmr::vector<Scoreboard> scoreboards_;
   std::deque<Arrival> arrivals_;
   std::vector<Vacancy> vacancies_;
   CodeCache code_;
-  std::vector<LineAccess> spill_lines_;
+  LineList spill_lines_;
   Resource wave_launcher_;
   Resource barrier_unit_;
   Resource fence_unit_;
@@ -165,7 +166,7 @@ class Unit {
 
   Coprocessor* coprocessor_ = nullptr;
   Cycle coprocessor_finished_at_ = 0;
-  std::vector<LineAccess> coprocessor_lines_;
+  LineList coprocessor_lines_;
 
   UnitCounts* counts_ = nullptr;
   Cycle now_ = 0;

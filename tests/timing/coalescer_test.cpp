@@ -26,7 +26,7 @@ class Coalescing : public testing::Test {
   }
 
   unsigned l1_passes(const Lanes& lanes) {
-    std::vector<LineAccess> lines;
+    LineList lines;
     coalescer_.coalesce(lanes, lines);
     return coalescer_.l1_passes(lanes, lines);
   }
@@ -70,7 +70,7 @@ TEST_F(Coalescing, RandomAccessesAgreeWithCountingByHand) {
       words_by_bank[address / 4 % 32].insert(address / 4);
     }
     const Lanes lanes{addresses_, mask, bytes};
-    std::vector<LineAccess> lines;
+    LineList lines;
     coalescer_.coalesce(lanes, lines);
     std::multiset<uint64_t> found;
     for (const LineAccess& line : lines) {

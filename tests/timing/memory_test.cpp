@@ -79,8 +79,8 @@ TEST(MemorySystem, AMissAddsDramAndAReadOfItsLineWaitsForTheSameFill) {
   memory.start_launch(true, gpu.clock);
   const auto answer_at = [&](Cycle departure) {
     Request request{.line = {.address = 0, .words = 0xff, .sectors = 1}, .departure = departure};
-    memory.serve(request);
-    return request.answer;
+    memory.route(request);
+    return memory.serve(request);
   };
   EXPECT_EQ(answer_at(0), 300);
   EXPECT_EQ(answer_at(50), 300);

@@ -20,12 +20,21 @@ constexpr auto kMatrix = static_cast<machine::Port>(gpu::PipeKind::Matrix);
 constexpr Cycle kAnswerLatency = 500;
 constexpr Cycle kQuantum = 100;
 
+struct Touches {
+  std::vector<Footprint> footprints;
+  std::vector<LineAccess> lines;
+  std::vector<Signal> signals;
+};
+
 /// One wave, which visits block 0 once.
 class OneVisit final : public Feed {
  public:
-  explicit OneVisit(Stream stream) {
+  OneVisit(const Touches& touches, std::pmr::memory_resource* memory) : Feed(memory) {
+    Stream& stream = streams.emplace_back(memory);
     stream.visits = {{}};
-    streams = {std::move(stream)};
+    stream.footprints.assign(touches.footprints.begin(), touches.footprints.end());
+    stream.lines.assign(touches.lines.begin(), touches.lines.end());
+    stream.signals = touches.signals;
   }
   void start(uint64_t /*block*/, uint32_t /*unit*/) override {}
   Supply supply(size_t stream, Cycle /*now*/, UnitCounts& /*counts*/) override {
@@ -35,7 +44,7 @@ class OneVisit final : public Feed {
 
 /// The cycle at which each operation issues, counted from the first. Memory answers at a fixed
 /// delay.
-std::vector<Cycle> issues(const std::vector<Operation>& operations, const Stream& stream = {},
+std::vector<Cycle> issues(const std::vector<Operation>& operations, const Touches& stream = {},
                           const std::vector<std::string>& settings = {}) {
   const gpu::Description gpu = gpu::load("h100", settings);
   const machine::Program program{
@@ -44,11 +53,13 @@ std::vector<Cycle> issues(const std::vector<Operation>& operations, const Stream
       .blocks = {{.once = {0, static_cast<uint32_t>(operations.size())},
                   .accesses = static_cast<uint16_t>(stream.footprints.size())}}};
   machine::validate(program);
-  const LaunchContext context{
-      .program = program, .gpu = gpu, .coalescer = Coalescer(gpu), .make_feed = [&](uint32_t) {
-        return std::make_unique<OneVisit>(stream);
-      }};
-  Unit unit(context, 0, gpu::occupancy(gpu, {32, 32}), Bytes(0));
+  const LaunchContext context{.program = program,
+                              .gpu = gpu,
+                              .coalescer = Coalescer(gpu),
+                              .make_feed = [&](uint32_t, std::pmr::memory_resource* memory) {
+                                return std::make_unique<OneVisit>(stream, memory);
+                              }};
+  Unit unit(context, 0, gpu::occupancy(gpu, {32, 32}), Bytes(0), machine::kScoreboards);
   std::vector<TimelineRun> runs;
   unit.record_timeline(kNever, runs);
   unit.assign(0, 0, 0);
@@ -56,8 +67,9 @@ std::vector<Cycle> issues(const std::vector<Operation>& operations, const Stream
   for (Cycle start = 0; unit.vacancies().empty() && start < 100 * kQuantum; start += kQuantum) {
     unit.begin_quantum(start, start + kQuantum, counts);
     unit.run_quantum();
-    for (Request& request : unit.paths().front().requests())
-      request.answer = request.departure + kAnswerLatency;
+    unit.paths().front().send_off(start + kQuantum, [](const Request& request) {
+      *request.answer = request.departure + kAnswerLatency;
+    });
   }
   std::vector<Cycle> moments;
   for (const TimelineRun& run : runs) {
@@ -80,8 +92,8 @@ TEST(Unit, OnlyAConsumerWaitsForAScoreboard) {
       (Moments{0, 1, 30}));
 }
 
-const Stream kOneLine{.footprints = {{.line_count = 1, .l1_passes = 1, .shared_passes = 1}},
-                      .lines = {{.address = 0, .words = ~0U, .sectors = 0xf}}};
+const Touches kOneLine{.footprints = {{.line_count = 1, .l1_passes = 1, .shared_passes = 1}},
+                       .lines = {{.address = 0, .words = ~0U, .sectors = 0xf}}};
 
 TEST(Unit, AWaitForCopiesLeavesTheNewestGroupsInFlight) {
   const Operation copy{.access = 0, .action = Action::AsyncCopy, .port = machine::kGlobalPort};
@@ -95,7 +107,7 @@ TEST(Unit, AWaitForCopiesLeavesTheNewestGroupsInFlight) {
 }
 
 TEST(Unit, AWaitOnAnMbarrierEndsWhenItsBulkCopyHas) {
-  Stream stream = kOneLine;
+  Touches stream = kOneLine;
   stream.footprints.emplace_back();
   const auto phase = std::make_shared<Completion>();
   phase->add_part();

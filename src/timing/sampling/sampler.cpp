@@ -82,7 +82,7 @@ std::optional<std::vector<Effort>> Sampler::find_efforts() {
   const Steering& steering = steering_of(*launch_.kernel);
   const bool polls = context_.program.polls;
   if (steering.retries_atomics || (steering.loops_follow_atomics && !polls)) return std::nullopt;
-  auto efforts = survey(launch_, context_.gpu, slices_, options_.threads);
+  auto efforts = survey_sparingly(launch_, context_.gpu, slices_, options_.threads);
   const bool has_even_clusters =
       launch_.cluster.count() > 1 && !steering.follows_data && !steering.has_uneven_loops;
   if (!polls && !has_even_clusters) return efforts;

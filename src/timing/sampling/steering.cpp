@@ -130,7 +130,8 @@ class Analysis {
     if (!steers) return;
     const Sources read = uniformity_.read_by(op.routine, instruction);
     steering_.follows_data |= (read & kData) != 0;
-    steering_.has_uneven_loops |= is_in_loop && (read & (kData | kBlockId)) != 0;
+    role.is_uneven = (read & (kData | kBlockId)) != 0;
+    steering_.has_uneven_loops |= is_in_loop && role.is_uneven;
     if ((read & kAtomics) == 0) return;
     steering_.follows_atomics = true;
     steering_.loops_follow_atomics |= decides_on_loop(routine, op);

@@ -14,6 +14,7 @@ struct Steering {
   struct Role {
     bool is_needed = false;   ///< What it does matters to a branch or to a watched access.
     bool is_watched = false;  ///< An access whose pattern may differ from block to block.
+    bool is_uneven = false;   ///< A branch that may go another way in each block.
   };
   std::vector<std::vector<Role>> roles;  ///< For each instruction of each routine.
 

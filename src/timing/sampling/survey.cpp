@@ -34,6 +34,13 @@ constexpr double kLongestWaitingSpan = 1 << 24;
 constexpr int kNearBits = 14;
 constexpr double kSpreadPerBit = 1.0 / 8;
 
+// Surveying one block in so many may miss a run of twice as many, which must then matter little.
+constexpr uint64_t kWidestStride = 32;
+constexpr uint64_t kSlicesPerStride = 3;
+constexpr uint64_t kLeastSurveyed = 32;  ///< Of each slice.
+/// Blocks are even if none is longer than this much of their mean.
+constexpr double kEvenSpan = 1.2;
+
 uint64_t scramble(uint64_t value) { return (value ^ value >> 29) * 0x9e37'79b9'7f4a'7c15; }
 
 /// What one execution of an op of an Outline stands for.
@@ -75,12 +82,16 @@ struct Outline {
   void reduce(exec::Routine& routine, const std::vector<Steering::Role>& roles) {
     std::minstd_rand chance(costs.size() + 1);
     std::vector<Cost>& own = costs.emplace_back(routine.ops.size());
+    std::vector<uint8_t>& quiet = is_quiet.emplace_back(routine.ops.size());
     for (const ptx::BasicBlock& block : routine.graph.blocks) {
       exec::Op* jump = nullptr;
+      uint32_t leader = block.begin;
       for (uint32_t position = block.begin; position < block.end; ++position) {
         exec::Op& op = routine.ops[position];
         const Steering::Role role = roles[position];
-        if (role.is_needed || role.is_watched) {
+        const bool is_kept = role.is_needed || role.is_watched;
+        const bool may_change_lanes = is_kept && op.flow != exec::Flow::Next;
+        if (is_kept) {
           jump = nullptr;
         } else if (jump != nullptr) {
           ++jump->offset;
@@ -92,13 +103,16 @@ struct Outline {
                 .position = position};
           jump = &op;
         }
-        add_cost(own[jump != nullptr ? jump->position : position], *op.instruction, role.is_watched,
-                 chance);
+        add_cost(own[leader], *op.instruction, role.is_watched, chance);
+        quiet[position] = position != leader;
+        if (may_change_lanes) leader = position + 1;
       }
     }
   }
 
-  std::vector<std::vector<Cost>> costs;  ///< For each op of each routine.
+  // For each op of each routine. The cost of a quiet one is in the last that is not.
+  std::vector<std::vector<Cost>> costs;
+  std::vector<std::vector<uint8_t>> is_quiet;
   exec::Kernel kernel;
 };
 
@@ -116,6 +130,9 @@ const Outline& outline_of(const exec::Kernel& kernel) {
   return *studies.outline;
 }
 
+/// For each op of each routine.
+using Coverage = std::vector<std::vector<uint8_t>>;
+
 /// Runs slices of an Outline on one thread, and adds up their effort.
 class Surveyor final : private exec::Observer {
  public:
@@ -128,14 +145,18 @@ class Surveyor final : private exec::Observer {
         longest_span_(real.kernel->has_waiting_loop() ? kLongestWaitingSpan : kLongestSpan),
         launch_(outlined(real)),
         block_(launch_, this),
-        spans_(block_.warp_count()) {}
+        spans_(block_.warp_count()) {
+    for (const auto& costs : outline_.costs) was_reached.emplace_back(costs.size());
+  }
 
-  Effort survey(uint64_t first_block, uint64_t end_block) {
+  /// From one block, chosen by lot, in each `stride`.
+  Effort survey(uint64_t first_block, uint64_t end_block, uint64_t stride) {
     effort_ = {};
     recent_.fill({});
     atomics_.fill(0);
     last_sectors_.assign(outline_.kernel.memory_sites(), 0);
-    for (uint64_t index = first_block; index < end_block; ++index) {
+    for (uint64_t start = first_block; start < end_block; start += stride) {
+      const uint64_t index = start + (scramble(start) >> 32) % std::min(stride, end_block - start);
       std::ranges::fill(spans_, 0);
       block_.start(index, index % gpu_.units);
       do {
@@ -146,8 +167,14 @@ class Surveyor final : private exec::Observer {
       effort_.longest_span = std::max(effort_.longest_span, span);
     }
     effort_[Effort::Hottest] = kContendedCycles * gpu_.units * std::ranges::max(atomics_);
+    const uint64_t blocks = end_block - first_block;
+    const double scale =
+        static_cast<double>(blocks) / static_cast<double>(divide_rounding_up(blocks, stride));
+    for (double& figure : effort_.figures) figure *= scale;
     return effort_;
   }
+
+  Coverage was_reached;
 
  private:
   struct Touch {
@@ -162,19 +189,22 @@ class Surveyor final : private exec::Observer {
     return launch;
   }
 
+  const uint8_t* quiet_ops(uint32_t routine) const override {
+    return outline_.is_quiet[routine].data();
+  }
+
   void before_instruction(exec::Warp& warp, const exec::Op& op, LaneMask active,
-                          LaneMask executing) override {
+                          LaneMask /*executing*/) override {
+    was_reached[op.routine][op.position] = 1;
     const Cost& cost = outline_.costs[op.routine][op.position];
     effort_[Effort::Instructions] += cost.instructions;
     if (cost.mixes[0] != 0) {
-      effort_[Effort::Sectors] += cost.sectors * std::popcount(executing);
+      effort_[Effort::Sectors] += cost.sectors * count_lanes(active);
       effort_[Effort::Passes] += cost.passes;
       effort_[Effort::Mix] += cost.mixes[0];
       effort_[Effort::OtherMix] += cost.mixes[1];
     }
-    if (op.flow != exec::Flow::Next)
-      effort_.digest =
-          scramble(effort_.digest + op.position) + (uint64_t{active} << 32 | executing);
+    effort_.digest = scramble(effort_.digest + op.position) + active;
     spans_[warp.index()] += cost.span;
     if (spans_[warp.index()] > longest_span_) fail("a warp does not end");
   }
@@ -257,6 +287,72 @@ class Surveyor final : private exec::Observer {
   std::array<uint32_t, 4096> atomics_{};  ///< How many there were, by a hash of their sector.
 };
 
+/// Whether some block that was not surveyed may have gone to a loop or a call that no other did.
+bool may_hide_long_blocks(const exec::Kernel& kernel, const Coverage& was_reached) {
+  const Steering& steering = steering_of(kernel);
+  for (size_t index = 0; index < was_reached.size(); ++index) {
+    const exec::Routine& routine = kernel.routines()[index];
+    const std::vector<ptx::BasicBlock>& blocks = routine.graph.blocks;
+    std::vector<bool> is_known;
+    std::vector<ptx::BlockId> pending;
+    for (const ptx::BasicBlock& block : blocks) {
+      is_known.push_back(was_reached[index][block.begin] != 0);
+      for (uint32_t position = block.begin; is_known.back() && position < block.end; ++position) {
+        if (!steering.roles[index][position].is_uneven) continue;
+        if (routine.ops[position].flow == exec::Flow::Call) return true;
+        pending.insert(pending.end(), block.successors.begin(), block.successors.end());
+      }
+    }
+    while (!pending.empty()) {
+      const ptx::BlockId id = pending.back();
+      pending.pop_back();
+      if (is_known[id]) continue;
+      is_known[id] = true;
+      const ptx::BasicBlock& block = blocks[id];
+      const auto ops = std::span(routine.ops).subspan(block.begin, block.end - block.begin);
+      if (block.loop != ptx::kNone ||
+          std::ranges::count(ops, exec::Flow::Call, &exec::Op::flow) != 0)
+        return true;
+      pending.insert(pending.end(), block.successors.begin(), block.successors.end());
+    }
+  }
+  return false;
+}
+
+struct Findings {
+  std::vector<Effort> efforts;
+  Coverage was_reached;
+};
+
+std::optional<Findings> survey_one_in(uint64_t stride, const exec::Launch& launch,
+                                      const gpu::Description& gpu, const Slices& slices,
+                                      unsigned threads) {
+  if (launch.cluster.count() > 1) return std::nullopt;
+  Findings findings{std::vector<Effort>(slices.count())};
+  std::mutex mutex;
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> has_failed = false;
+  run_on_workers(std::clamp<size_t>(threads, 1, slices.count()), [&](unsigned) {
+    try {
+      const auto surveyor = std::make_unique<Surveyor>(launch, gpu);
+      for (size_t slice = next++; slice < slices.count() && !has_failed; slice = next++) {
+        findings.efforts[slice] =
+            surveyor->survey(slices.start_of(slice), slices.start_of(slice + 1), stride);
+      }
+      const std::lock_guard lock(mutex);
+      std::swap(findings.was_reached, surveyor->was_reached);
+      for (size_t index = 0; index < surveyor->was_reached.size(); ++index) {
+        std::vector<uint8_t>& all = findings.was_reached[index];
+        std::ranges::transform(all, surveyor->was_reached[index], all.begin(), std::bit_or());
+      }
+    } catch (const Error&) {
+      has_failed = true;
+    }
+  });
+  if (has_failed) return std::nullopt;
+  return findings;
+}
+
 }  // namespace
 
 const Steering& steering_of(const exec::Kernel& kernel) {
@@ -267,21 +363,28 @@ const Steering& steering_of(const exec::Kernel& kernel) {
 
 std::optional<std::vector<Effort>> survey(const exec::Launch& launch, const gpu::Description& gpu,
                                           const Slices& slices, unsigned threads) {
-  if (launch.cluster.count() > 1) return std::nullopt;
-  std::vector<Effort> efforts(slices.count());
-  std::atomic<size_t> next = 0;
-  std::atomic<bool> has_failed = false;
-  run_on_workers(std::clamp<size_t>(threads, 1, efforts.size()), [&](unsigned) {
-    try {
-      const auto surveyor = std::make_unique<Surveyor>(launch, gpu);
-      for (size_t slice = next++; slice < efforts.size() && !has_failed; slice = next++)
-        efforts[slice] = surveyor->survey(slices.start_of(slice), slices.start_of(slice + 1));
-    } catch (const Error&) {
-      has_failed = true;
-    }
-  });
-  if (has_failed) return std::nullopt;
-  return efforts;
+  std::optional<Findings> findings = survey_one_in(1, launch, gpu, slices, threads);
+  if (!findings) return std::nullopt;
+  return std::move(findings->efforts);
+}
+
+std::optional<std::vector<Effort>> survey_sparingly(const exec::Launch& launch,
+                                                    const gpu::Description& gpu,
+                                                    const Slices& slices, unsigned threads) {
+  const uint64_t stride = std::min(
+      {kWidestStride, slices.count() / kSlicesPerStride, slices.blocks_each / kLeastSurveyed});
+  if (stride < 2 || steering_of(*launch.kernel).has_uneven_loops)
+    return survey(launch, gpu, slices, threads);
+  std::optional<Findings> findings = survey_one_in(stride, launch, gpu, slices, threads);
+  if (!findings) return std::nullopt;
+  double total_span = 0;
+  for (const Effort& effort : findings->efforts) total_span += effort[Effort::Span];
+  const double longest =
+      std::ranges::max(findings->efforts, {}, &Effort::longest_span).longest_span;
+  if (longest > kEvenSpan * total_span / static_cast<double>(slices.total_blocks) ||
+      may_hide_long_blocks(*launch.kernel, findings->was_reached))
+    return survey(launch, gpu, slices, threads);
+  return std::move(findings->efforts);
 }
 
 }  // namespace warpglass::timing

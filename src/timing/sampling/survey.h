@@ -32,5 +32,9 @@ const Steering& steering_of(const exec::Kernel& kernel);
 /// its own stores may fault or never end; there is no answer then, nor for clusters.
 std::optional<std::vector<Effort>> survey(const exec::Launch& launch, const gpu::Description& gpu,
                                           const Slices& slices, unsigned threads);
+/// The same from only some of the blocks, if those are even and no other can be much longer.
+std::optional<std::vector<Effort>> survey_sparingly(const exec::Launch& launch,
+                                                    const gpu::Description& gpu,
+                                                    const Slices& slices, unsigned threads);
 
 }  // namespace warpglass::timing
