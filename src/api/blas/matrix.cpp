@@ -320,8 +320,8 @@ void enqueue_library_work(Stream& stream, const LibraryWork& work, std::function
     call.reads = operands_of(work.reads, work.batch, stream);
     call.writes = operands_of(work.writes, work.batch, stream);
   }
-  if (the_device().is_timed() && work.has_estimate) {
-    call.shape = shape_of(work);
+  if (the_device().is_timed() && work.estimate != Estimate::None) {
+    call.shape = shape_of(work) + (work.estimate == Estimate::Rough ? " (rough)" : "");
     call.steps = work.steps;
     const analysis::MemoryPass pass{bytes_in(work.reads, work.batch) +
                                     bytes_in(work.writes, work.batch)};

@@ -103,6 +103,9 @@ Number as(const Scalar& scalar) {
   }
 }
 
+/// A rough one comes from a model that no card's times have been held against.
+enum class Estimate { Fitted, Rough, None };
+
 /// What one call of a library does. `check` is told what it reads and writes.
 struct LibraryWork {
   std::vector<Matrix> reads;
@@ -111,7 +114,7 @@ struct LibraryWork {
   std::string shape;  ///< By default, that of the first matrix.
   /// By default, one pass over what it reads and writes.
   std::vector<analysis::LibraryStep> steps;
-  bool has_estimate = true;
+  Estimate estimate = Estimate::Fitted;
   bool computes = true;  ///< False if it only copies, so that what it reads may be undefined.
   std::string name;      ///< By default, the function's.
 };

@@ -3,6 +3,7 @@
 #include "api/blas/dense.h"
 #include "api/blas/handle.h"
 #include "api/blas/product.h"
+#include "api/blas/sweep.h"
 #include "api/entry/binding.h"
 
 namespace warpglass::api {
@@ -25,16 +26,20 @@ struct Triangle {
   }
 };
 
-/// A solve is a chain of small steps, for which there is no estimate.
 void apply_triangle(bool solves, const BlasHandle& handle, Triangle form, const Scalar& alpha,
                     const Matrix& a, const Matrix& b, const Matrix& result, Size batch = 1) {
   require_at_least("batchCount", batch, 0);
   if (b.is_empty()) return;
-  const LibraryWork work{.reads = {a, b, alpha.place()},
-                         .writes = {result},
-                         .batch = batch,
-                         .steps = {plain_product(a.type, b.rows, b.columns, (a.rows + 1) / 2)},
-                         .has_estimate = !solves};
+  LibraryWork work{.reads = {a, b, alpha.place()},
+                   .writes = {result},
+                   .batch = batch,
+                   .steps = {plain_product(a.type, b.rows, b.columns, (a.rows + 1) / 2)}};
+  if (solves) {
+    const Sweep substitution{
+        .depth = a.rows, .rows = a.rows, .columns = b.size() / a.rows, .keeps_columns = true};
+    work.steps = steps_of({substitution}, a.type, batch);
+    work.estimate = Estimate::Rough;
+  }
   enqueue_library_work(handle.stream(), work, [=] {
     for (Size i = 0; i < batch; ++i) {
       Dense values(b.member(i));

@@ -106,7 +106,7 @@ struct Batch {
 
   LibraryWork work() const {
     LibraryWork work = work_on({inputs}, {costs, gradients});
-    work.has_estimate = false;
+    work.estimate = Estimate::None;
     return work;
   }
 };

@@ -162,7 +162,7 @@ void generate(Generator* generator, const Request& request, std::byte* results, 
         Matrix::vector(reinterpret_cast<Address>(results),
                        request.is_double ? CUDA_R_64F : CUDA_R_32F, static_cast<int64_t>(count));
     enqueue_library_work(stream_of(generator->stream_handle),
-                         {.writes = {vector}, .has_estimate = false},
+                         {.writes = {vector}, .estimate = Estimate::Rough},
                          [=, state = *generator] { state.fill(request, vector.host(), count); });
   }
   generator->offset += generator->is_philox ? count : count / request.numbers();

@@ -4,19 +4,23 @@
 #include <numeric>
 
 #include "api/blas/dense.h"
+#include "api/solver/costs.h"
 
 namespace warpglass::api::solver {
 namespace {
 
 /// `solve` takes the number of a member of the batch and returns its status.
-void enqueue_solver(Queue queue, std::vector<Matrix> reads, std::vector<Matrix> writes,
-                    const Matrix& info, std::function<int64_t(int64_t)> solve) {
+void enqueue_solver(Queue queue, const Sweeps& cost, std::vector<Matrix> reads,
+                    std::vector<Matrix> writes, const Matrix& info,
+                    std::function<int64_t(int64_t)> solve) {
   require_at_least("batchSize", queue.batch, 0);
   writes.push_back(info);
+  const Type type = reads.front().type;
   const LibraryWork work{.reads = std::move(reads),
                          .writes = std::move(writes),
                          .batch = queue.batch,
-                         .has_estimate = false};
+                         .steps = steps_of(cost, type, queue.batch),
+                         .estimate = Estimate::Rough};
   enqueue_library_work(queue.stream, work, [info, batch = queue.batch, solve = std::move(solve)] {
     for (int64_t i = 0; i < batch; ++i) {
       const int64_t status = solve(i);
@@ -117,7 +121,7 @@ Matrix statuses_at(Address address) {
 
 void factor_lu(Queue queue, const Matrix& a, const Matrix& pivots, const Matrix& info,
                bool pivots_by_modulus) {
-  enqueue_solver(queue, {a}, {a, pivots}, info, [=](int64_t i) {
+  enqueue_solver(queue, cost_of_lu(a), {a}, {a, pivots}, info, [=](int64_t i) {
     Dense lu(a.member(i));
     std::vector<int> rows(pivots.size());
     const int64_t status =
@@ -132,7 +136,7 @@ void factor_lu(Queue queue, const Matrix& a, const Matrix& pivots, const Matrix&
 
 void solve_lu(Queue queue, char transpose, const Matrix& a, const Matrix& pivots, const Matrix& b,
               const Matrix& info) {
-  enqueue_solver(queue, {a, pivots, b}, {b}, info, [=](int64_t i) {
+  enqueue_solver(queue, cost_of_solve(b), {a, pivots, b}, {b}, info, [=](int64_t i) {
     Dense x(b.member(i));
     call_lapack("zgetrs_", transpose, x.rows, x.columns, Dense(a.member(i)), x.leading(),
                 read_pivots(pivots.member(i), x.rows), x, x.leading());
@@ -143,7 +147,7 @@ void solve_lu(Queue queue, char transpose, const Matrix& a, const Matrix& pivots
 
 void invert_lu(Queue queue, const Matrix& a, const Matrix& pivots, const Matrix& inverse,
                const Matrix& info) {
-  enqueue_solver(queue, {a, pivots}, {inverse}, info, [=](int64_t i) {
+  enqueue_solver(queue, cost_of_solve(inverse), {a, pivots}, {inverse}, info, [=](int64_t i) {
     Dense lu(a.member(i));
     Dense x(a.rows, a.rows);
     int64_t first_zero = 0;
@@ -159,7 +163,7 @@ void invert_lu(Queue queue, const Matrix& a, const Matrix& pivots, const Matrix&
 }
 
 void factor_cholesky(Queue queue, char triangle, const Matrix& a, const Matrix& info) {
-  enqueue_solver(queue, {a.in_part()}, {a}, info, [=](int64_t i) {
+  enqueue_solver(queue, cost_of_cholesky(a), {a.in_part()}, {a}, info, [=](int64_t i) {
     Dense factor(a.member(i));
     int64_t status = call_lapack("zpotrf_", triangle, factor.rows, factor, factor.leading());
     for (int k = 0; k < factor.rows && status == 0; ++k)
@@ -173,7 +177,7 @@ void factor_cholesky(Queue queue, char triangle, const Matrix& a, const Matrix& 
 
 void solve_cholesky(Queue queue, char triangle, const Matrix& a, const Matrix& b,
                     const Matrix& info) {
-  enqueue_solver(queue, {a.in_part(), b}, {b}, info, [=](int64_t i) {
+  enqueue_solver(queue, cost_of_solve(b), {a.in_part(), b}, {b}, info, [=](int64_t i) {
     Dense x(b.member(i));
     call_lapack("zpotrs_", triangle, x.rows, x.columns, Dense(a.member(i)), x.leading(), x,
                 x.leading());
@@ -185,7 +189,7 @@ void solve_cholesky(Queue queue, char triangle, const Matrix& a, const Matrix& b
 void factor_symmetric(Queue queue, char triangle, const Matrix& a, const Matrix& pivots,
                       const Matrix& info) {
   if (pivots.is_empty() && !a.is_empty()) fail_lacking("factoring without pivots");
-  enqueue_solver(queue, {a.in_part()}, {a, pivots}, info, [=](int64_t) {
+  enqueue_solver(queue, cost_of_ldl(a), {a.in_part()}, {a, pivots}, info, [=](int64_t) {
     Dense factor(a);
     std::vector<int> rows(factor.rows);
     auto work = workspace_for(factor);
@@ -199,7 +203,7 @@ void factor_symmetric(Queue queue, char triangle, const Matrix& a, const Matrix&
 
 void solve_symmetric(Queue queue, char triangle, const Matrix& a, const Matrix& pivots,
                      const Matrix& b, const Matrix& info) {
-  enqueue_solver(queue, {a.in_part(), pivots, b}, {b}, info, [=](int64_t) {
+  enqueue_solver(queue, cost_of_solve(b), {a.in_part(), pivots, b}, {b}, info, [=](int64_t) {
     Dense x(b);
     call_lapack("zsytrs_", triangle, x.rows, x.columns, Dense(a), x.leading(),
                 read_pivots(pivots, x.rows, true), x, x.leading());
@@ -209,7 +213,7 @@ void solve_symmetric(Queue queue, char triangle, const Matrix& a, const Matrix& 
 }
 
 void factor_qr(Queue queue, const Matrix& a, const Matrix& tau, const Matrix& info) {
-  enqueue_solver(queue, {a}, {a, tau}, info, [=](int64_t i) {
+  enqueue_solver(queue, cost_of_qr(a), {a}, {a, tau}, info, [=](int64_t i) {
     Dense factor(a.member(i));
     Dense scales(tau.rows, 1);
     auto work = workspace_for(factor);
@@ -223,7 +227,8 @@ void factor_qr(Queue queue, const Matrix& a, const Matrix& tau, const Matrix& in
 
 void form_q(Queue queue, const Matrix& a, const Matrix& tau, const Matrix& info) {
   require(a.rows >= a.columns && a.columns >= tau.rows && tau.rows >= 0);
-  enqueue_solver(queue, {a.in_part(), tau}, {a}, info, [=](int64_t) {
+  const Sweeps cost = cost_of_reflecting(tau.rows, a.rows, a.columns);
+  enqueue_solver(queue, cost, {a.in_part(), tau}, {a}, info, [=](int64_t) {
     Dense q(a);
     auto work = workspace_for(q);
     call_lapack("zungqr_", q.rows, q.columns, static_cast<int>(tau.rows), q, q.leading(),
@@ -236,7 +241,8 @@ void form_q(Queue queue, const Matrix& a, const Matrix& tau, const Matrix& info)
 void multiply_by_q(Queue queue, char side, char transpose, const Matrix& a, const Matrix& tau,
                    const Matrix& c, const Matrix& info) {
   require(a.rows >= a.columns && transpose != (is_complex(a.type) ? 'T' : 'C'));
-  enqueue_solver(queue, {a.in_part(), tau, c}, {c}, info, [=](int64_t) {
+  const Sweeps cost = cost_of_reflecting(tau.rows, a.rows, side == 'L' ? c.columns : c.rows);
+  enqueue_solver(queue, cost, {a.in_part(), tau, c}, {c}, info, [=](int64_t) {
     Dense reflectors(a);
     Dense product(c);
     auto work = workspace_for(product);
@@ -249,7 +255,7 @@ void multiply_by_q(Queue queue, char side, char transpose, const Matrix& a, cons
 }
 
 void solve_least_squares(Queue queue, const Matrix& a, const Matrix& b, const Matrix& info) {
-  enqueue_solver(queue, {a, b}, {a, b}, info, [=](int64_t i) {
+  enqueue_solver(queue, cost_of_least_squares(a, b), {a, b}, {a, b}, info, [=](int64_t i) {
     Dense factor(a.member(i));
     Dense x(b.member(i));
     auto work = workspace_for(x);
@@ -264,7 +270,8 @@ void solve_least_squares(Queue queue, const Matrix& a, const Matrix& b, const Ma
 
 void decompose_hermitian(Queue queue, bool finds_vectors, char triangle, const Matrix& a,
                          const Matrix& values, const Matrix& info) {
-  enqueue_solver(queue, {a.in_part()}, {a, values}, info, [=](int64_t i) {
+  const Sweeps cost = cost_of_hermitian(a, finds_vectors);
+  enqueue_solver(queue, cost, {a.in_part()}, {a, values}, info, [=](int64_t i) {
     Dense vectors(a.member(i));
     const int n = vectors.rows;
     for (int column = 0; column < n; ++column) {
@@ -287,7 +294,8 @@ void decompose_hermitian(Queue queue, bool finds_vectors, char triangle, const M
 
 void decompose_general(Queue queue, const Matrix& a, const Matrix& values, const Matrix& vectors,
                        const Matrix& info) {
-  enqueue_solver(queue, {a}, {a, values, vectors}, info, [=](int64_t) -> int64_t {
+  const Sweeps cost = cost_of_general(a, !vectors.is_empty());
+  enqueue_solver(queue, cost, {a}, {a, values, vectors}, info, [=](int64_t) -> int64_t {
     Dense matrix(a);
     if (a.is_empty()) return 0;
     if (!is_finite(matrix)) return fill_with_nan({values, vectors});
@@ -306,7 +314,8 @@ void decompose_general(Queue queue, const Matrix& a, const Matrix& values, const
 
 void decompose_singular(Queue queue, const Matrix& a, const Matrix& values, const Matrix& u,
                         const Matrix& vh, const Matrix& info) {
-  enqueue_solver(queue, {a}, {values, u, vh}, info, [=](int64_t i) -> int64_t {
+  const Sweeps cost = cost_of_singular(a, u, vh);
+  enqueue_solver(queue, cost, {a}, {values, u, vh}, info, [=](int64_t i) -> int64_t {
     Dense matrix(a.member(i));
     if (a.is_empty()) return 0;
     if (!is_finite(matrix)) return fill_with_nan({values.member(i), u.member(i), vh.member(i)});

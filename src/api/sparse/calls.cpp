@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "api/blas/matrix.h"
+#include "api/blas/product.h"
 #include "api/entry/binding.h"
 #include "api/entry/handles.h"
 
@@ -162,6 +162,25 @@ Matrix applied(unsigned operation, Matrix matrix) {
   return operation != 0 ? matrix.transposed() : matrix;
 }
 
+Bytes bytes_in(const Matrix& matrix) { return Bytes(matrix.size() * bytes_of(matrix.type)); }
+
+/// A product in which each of the sparse matrix's entries meets `width` numbers, which its indices
+/// gather from `gathered`.
+void add_estimate(LibraryWork& work, const Sparse& sparse, const Matrix& gathered, int64_t width) {
+  const int64_t entries = sparse.values.rows;
+  work.estimate = Estimate::Rough;
+  work.shape = fmt::format("{} {}x{} nnz={} n={}", name_of_type(sparse.values.type), sparse.rows,
+                           sparse.columns, entries, width);
+  if (entries == 0 || width == 0) return;
+  analysis::MatrixProduct product = plain_product(sparse.values.type, sparse.rows, width, 1);
+  // Scattered entries are no work for tensor cores.
+  if (product.precision != analysis::Precision::Fp64) product.precision = analysis::Precision::Fp32;
+  product.k *= static_cast<double>(entries) / static_cast<double>(sparse.rows);
+  product.batch = static_cast<double>(work.batch);
+  const Bytes bytes = bytes_in(sparse.major) + bytes_in(sparse.minor) + bytes_in(gathered);
+  work.steps = {analysis::MemoryPass{Bytes(bytes.count() * work.batch)}, product};
+}
+
 template <class Number>
 void multiply_member(const Sparse& a, bool is_transposed, int64_t member, const Scalar& alpha,
                      const Matrix& b, const Scalar& beta, const Matrix& c) {
@@ -193,11 +212,11 @@ void multiply(Handle* handle, unsigned a_operation, unsigned b_operation, const 
   require((a.batch == 1 || a.batch == batch) && (factor->batch == 1 || factor->batch == batch));
   const Scalar scale(alpha, compute, object_of(handle).points_to_device);
   const Scalar kept(beta, compute, handle->points_to_device);
-  const LibraryWork work{.reads = {a.values, a.major, a.minor, b.in_part(), scale.place(),
-                                   kept.is_known_nonzero() ? c : kept.place()},
-                         .writes = {c},
-                         .batch = batch,
-                         .has_estimate = false};
+  LibraryWork work{.reads = {a.values, a.major, a.minor, b.in_part(), scale.place(),
+                             kept.is_known_nonzero() ? c : kept.place()},
+                   .writes = {c},
+                   .batch = batch};
+  add_estimate(work, a, b, c.columns);
   enqueue_library_work(stream_in(handle), work, [=] {
     for (int i = 0; i < batch; ++i)
       (is_complex(compute)
@@ -221,11 +240,11 @@ void sample_product(Handle* handle, unsigned a_operation, unsigned b_operation, 
   require(a.rows == c.rows && b.columns == c.columns && a.columns == b.rows);
   const Scalar scale(alpha, compute, object_of(handle).points_to_device);
   const Scalar kept(beta, compute, handle->points_to_device);
-  const LibraryWork work{.reads = {a.in_part(), b.in_part(), c.major, c.minor, scale.place(),
-                                   kept.is_known_nonzero() ? c.values : kept.place()},
-                         .writes = {c.values},
-                         .batch = c.batch,
-                         .has_estimate = false};
+  LibraryWork work{.reads = {a.in_part(), b.in_part(), c.major, c.minor, scale.place(),
+                             kept.is_known_nonzero() ? c.values : kept.place()},
+                   .writes = {c.values},
+                   .batch = c.batch};
+  add_estimate(work, c, b, b.rows);
   enqueue_library_work(stream_in(handle), work, [=] {
     for (int member = 0; member < c.batch; ++member) {
       const auto rows = a.member(member).transposed().read<Complex>();
@@ -355,6 +374,16 @@ void count_up(Handle* handle, int count, Address address) {
   });
 }
 
+/// A radix sort, which moves all of `moved` for each byte of a key.
+LibraryWork sorting(const std::vector<Matrix>& reads, const std::vector<Matrix>& moved) {
+  Bytes bytes;
+  for (const Matrix& vector : moved) bytes += bytes_in(vector) + bytes_in(vector);
+  return {.reads = reads,
+          .writes = moved,
+          .steps = std::vector<analysis::LibraryStep>(sizeof(int32_t), analysis::MemoryPass{bytes}),
+          .estimate = Estimate::Rough};
+}
+
 void sort_together(const Indices& major, const Matrix& minor, std::initializer_list<Matrix> moved) {
   const Indices second = minor.read<int64_t>();
   Indices order(major.size());
@@ -373,9 +402,9 @@ void sort_coo(Handle* handle, int /*rows*/, int /*columns*/, int count, Address 
   require(count == 0 || (row_indices != 0 && column_indices != 0));
   const std::vector all{integers(row_indices, count), integers(column_indices, count),
                         integers(permutation, count)};
-  enqueue_library_work(
-      stream_in(handle), {.reads = all, .writes = all, .has_estimate = false},
-      [=] { sort_together(all[0].read<int64_t>(), all[1], {all[0], all[1], all[2]}); });
+  enqueue_library_work(stream_in(handle), sorting(all, all), [=] {
+    sort_together(all[0].read<int64_t>(), all[1], {all[0], all[1], all[2]});
+  });
 }
 
 void sort_csr(Handle* handle, int rows, int /*columns*/, int count, Properties* properties,
@@ -384,8 +413,7 @@ void sort_csr(Handle* handle, int rows, int /*columns*/, int count, Properties* 
   const std::vector all{integers(starts, rows + 1), integers(column_indices, count),
                         integers(permutation, count)};
   enqueue_library_work(
-      stream_in(handle), {.reads = all, .writes = {all[1], all[2]}, .has_estimate = false},
-      [=, base = object_of(properties).base] {
+      stream_in(handle), sorting(all, {all[1], all[2]}), [=, base = object_of(properties).base] {
         sort_together(expanded(all[0].read<int64_t>(), count, base), all[1], {all[1], all[2]});
       });
 }
