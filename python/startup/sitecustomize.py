@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
-ADJUSTED = ("torch", "triton.testing", "jax._src.hardware_utils")
+ADJUSTED = ("torch", "triton.testing", "jax._src.hardware_utils", "cupy")
 
 
 class Finder:

@@ -1,4 +1,4 @@
-"""What Warpglass changes in PyTorch, Triton and JAX. docs/pytorch.md says why."""
+"""What Warpglass changes in PyTorch, Triton, JAX and CuPy. docs/pytorch.md says why."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 NO_CACHING = "PYTORCH_NO_CUDA_MEMORY_CACHING"
+CUPY_POOL = "WARPGLASS_CUPY_POOL"
 TUNERS = ("autotuner.py", "triton_heuristics.py", "select_algorithm.py", "autotune_process.py")
 
 
@@ -22,19 +23,20 @@ def say_once(subject: str, message: str) -> None:
         print(f"warpglass: {message}", file=sys.stderr)
 
 
-def let_graphs_allocate(graph: Any) -> None:
-    """Without its pool, PyTorch calls cudaMalloc and cudaFree during a capture."""
-    begin, end = graph.capture_begin, graph.capture_end
+def let_graphs_allocate(capturer: Any, begin_name: str, end_name: str) -> None:
+    """Without its pool, a framework calls cudaMalloc and cudaFree during a capture."""
+    begin, end = getattr(capturer, begin_name), getattr(capturer, end_name)
 
     def capture_begin(*arguments: Any, **keywords: Any) -> None:
         begin(*arguments, **keywords)
         ctypes.CDLL("libwarpglass.so").warpglass_stand_in_for_pool(True)
 
-    def capture_end(self: Any) -> None:
+    def capture_end(self: Any) -> Any:
         ctypes.CDLL("libwarpglass.so").warpglass_stand_in_for_pool(False)
-        end(self)
+        return end(self)
 
-    graph.capture_begin, graph.capture_end = capture_begin, capture_end
+    setattr(capturer, begin_name, capture_begin)
+    setattr(capturer, end_name, capture_end)
 
 
 def adjust_torch(torch: Any) -> None:
@@ -44,7 +46,15 @@ def adjust_torch(torch: Any) -> None:
     elif NO_CACHING in os.environ:
         say_once("caching", f"each tensor has its own allocation; {NO_CACHING}=0 undoes that")
         with contextlib.suppress(AttributeError):
-            let_graphs_allocate(torch.cuda.CUDAGraph)
+            let_graphs_allocate(torch.cuda.CUDAGraph, "capture_begin", "capture_end")
+
+
+def adjust_cupy(cupy: Any) -> None:
+    if os.environ.get(CUPY_POOL) != "0":
+        return
+    say_once("cupy", f"each of CuPy's arrays has its own allocation; {CUPY_POOL}=1 undoes that")
+    cupy.cuda.set_allocator(None)
+    let_graphs_allocate(cupy.cuda.Stream, "begin_capture", "end_capture")
 
 
 @contextlib.contextmanager
@@ -127,9 +137,8 @@ def adjust_jax(hardware: Any) -> None:
 
 
 def adjust_when_loaded(spec: ModuleSpec) -> None:
-    adjust = {"torch": adjust_torch, "triton": adjust_triton, "jax": adjust_jax}[
-        spec.name.split(".")[0]
-    ]
+    ways = {"torch": adjust_torch, "triton": adjust_triton, "jax": adjust_jax, "cupy": adjust_cupy}
+    adjust = ways[spec.name.split(".")[0]]
     loader: Any = spec.loader
     if not hasattr(loader, "get_filename"):
         return

@@ -2,11 +2,13 @@
 
 #include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 
 #include "cli/installation.h"
 #include "device/session/session.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace warpglass::cli {
 namespace {
@@ -29,7 +31,8 @@ std::string loadable_library_directory(const std::string& session_directory) {
 
 /// Puts `value` at the front of a list that is separated by colons.
 void prepend(Environment& environment, const char* name, const std::string& value) {
-  const char* inherited = std::getenv(name);
+  const auto found = environment.find(name);
+  const char* inherited = found != environment.end() ? found->second.c_str() : std::getenv(name);
   const bool is_set = inherited != nullptr && *inherited != '\0';
   environment[name] = is_set ? fmt::format("{}:{}", value, inherited) : value;
 }
@@ -45,9 +48,16 @@ void add_framework_defaults(Environment& environment, device::Mode mode) {
   set_default("TORCHINDUCTOR_USE_EXPERIMENTAL_BENCHMARKER", "0");
   set_default("TORCHINDUCTOR_UNIQUE_KERNEL_NAMES", "1");
   set_default("XLA_PYTHON_CLIENT_PREALLOCATE", "false");
+  set_default("XLA_FLAGS", "--xla_gpu_autotune_level=0");
+  // It holds either flags or the name of a file of them.
+  if (const char* flags = std::getenv("XLA_FLAGS");
+      flags != nullptr && trim(flags).starts_with("--") &&
+      std::strstr(flags, "xla_gpu_autotune_level") == nullptr)
+    environment["XLA_FLAGS"] = fmt::format("{} --xla_gpu_autotune_level=0", flags);
   if (mode != device::Mode::Check) return;
   set_default("PYTORCH_NO_CUDA_MEMORY_CACHING", "1");
   set_default("XLA_PYTHON_CLIENT_ALLOCATOR", "platform");
+  set_default("WARPGLASS_CUPY_POOL", "0");
 }
 
 }  // namespace
