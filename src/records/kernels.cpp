@@ -2,12 +2,18 @@
 
 namespace warpglass::records {
 
+const std::string& key_of(const Launch& launch, Grouping grouping) {
+  using enum Grouping;
+  if (!launch.label.empty() && (grouping == ByLabelOrSymbol || grouping == ByLabelOrName))
+    return launch.label;
+  return grouping == BySymbol || grouping == ByLabelOrSymbol ? launch.symbol : launch.kernel;
+}
+
 std::vector<Kernel> kernels_of(const List<Launch>& launches, Grouping grouping) {
   std::map<std::string, size_t> positions;
   std::vector<Kernel> kernels;
   launches.for_each([&](const Launch& launch) {
-    const auto [position, is_new] = positions.try_emplace(
-        grouping == Grouping::BySymbol ? launch.symbol : launch.kernel, kernels.size());
+    const auto [position, is_new] = positions.try_emplace(key_of(launch, grouping), kernels.size());
     Kernel& kernel = is_new ? kernels.emplace_back() : kernels[position->second];
     if (is_new || launch.time > kernel.longest.time) kernel.longest = launch;
     ++kernel.launches;

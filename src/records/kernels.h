@@ -25,7 +25,13 @@ struct Kernel {
 enum class Grouping {
   BySymbol,
   ByName,  ///< A template's instances count as one, as they differ between builds and GPUs.
+  // One of PyTorch's templates does many operations, and many instances do each one.
+  ByLabelOrSymbol,
+  ByLabelOrName,
 };
+
+/// What the launches of one group have in common.
+const std::string& key_of(const Launch& launch, Grouping grouping);
 
 /// The costliest first.
 std::vector<Kernel> kernels_of(const List<Launch>& launches, Grouping grouping);

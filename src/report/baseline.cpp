@@ -17,15 +17,20 @@ constexpr double kLeastLineShare = 0.05;  ///< Of the kernel's growth.
 
 std::map<std::string, const Kernel*> by_name(const Kernels& kernels) {
   std::map<std::string, const Kernel*> found;
-  for (const Kernel& kernel : kernels) found.emplace(kernel.longest.kernel, &kernel);
+  for (const Kernel& kernel : kernels)
+    found.emplace(key_of(kernel.longest, records::Grouping::ByLabelOrName), &kernel);
   return found;
 }
 
 std::vector<records::GrownLine> grown_lines(const Kernel& before, const Kernel& after) {
   std::vector<records::GrownLine> grown;
   for (const auto& [key, line] : after.lines) {
-    const Nanoseconds growth =
-        before.lines.contains(key) ? line.time - before.lines.at(key).time : line.time;
+    // A line that is new may have taken another's place.
+    const Nanoseconds growth = before.lines.contains(key)
+                                   ? line.time - before.lines.at(key).time
+                                   : std::min(line.time, after.time - before.time);
+    // PyTorch's own kernels have no source, and their PTX means nothing to its user.
+    if (!after.longest.label.empty() && line.place.file.empty()) continue;
     if (growth > (after.time - before.time) * kLeastLineShare)
       grown.push_back({line.place.file, line.place.line, line.place.text.value_or(""), growth});
   }
@@ -34,7 +39,30 @@ std::vector<records::GrownLine> grown_lines(const Kernel& before, const Kernel& 
   return grown;
 }
 
+records::Launch as_launch(const records::LibraryCall& call) {
+  records::Launch launch{.kernel = call.function,
+                         .name = call.function + " " + call.shape,
+                         .time = call.time,
+                         .flops = call.flops,
+                         .limiter = call.limiter,
+                         .placement = call.placement,
+                         .caller = call.caller};
+  launch.lines.push_back({.file = call.caller.file, .line = call.caller.line, .share = 1});
+  launch.lines.back().text = call.shape;
+  return launch;
+}
+
 }  // namespace
+
+Kernels timed_work(const records::Profile& profile, const records::Named<uint64_t>& left_out) {
+  records::List<records::Launch> calls;
+  profile.library_calls.for_each([&](const records::LibraryCall& call) {
+    if (left_out.value_or(call.function, 0) == 0) calls.push_back(as_launch(call));
+  });
+  Kernels work = kernels_of(profile.launches, records::Grouping::ByLabelOrName);
+  std::ranges::move(kernels_of(calls, records::Grouping::ByName), std::back_inserter(work));
+  return work;
+}
 
 std::vector<records::Regression> find_regressions(const Kernels& baseline, const Kernels& timed,
                                                   double allowed) {
@@ -87,7 +115,8 @@ std::string regressions_text(const std::vector<records::Regression>& regressions
     std::vector<Row> rows;
     rows.reserve(lines.size());
     for (const records::GrownLine& line : lines) {
-      rows.push_back({"+" + format_time(line.added), format_place(line.file, line.line),
+      rows.push_back({"+" + format_time(line.added),
+                      line.line != 0 ? format_place(line.file, line.line) : "",
                       printable(line.text, kSourceWidth)});
     }
     text += table(rows, "rll", "    ");

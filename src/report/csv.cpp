@@ -1,5 +1,7 @@
 #include "report/csv.h"
 
+#include <span>
+
 #include "report/format.h"
 
 namespace warpglass::report {
@@ -35,19 +37,33 @@ void for_each_cell(const records::Launch& launch, auto visit) {
                           });
 }
 
-Row columns_of(const records::Launch& launch) {
+void for_each_cell(const records::LibraryCall& call, auto visit) {
+  records::LibraryCall::fields(
+      call, [&](std::string_view key, const auto& field, records::Presence presence) {
+        visit_cells(key == "function" ? "kernel" : key, field, presence, visit);
+      });
+}
+
+/// Those of the first launch, and one more if a library was called.
+Row columns_of(std::span<const records::Profile* const> profiles) {
+  const auto timed = std::ranges::find_if(
+      profiles, [](const records::Profile* profile) { return !profile->launches.empty(); });
+  const bool has_calls = std::ranges::any_of(
+      profiles, [](const records::Profile* profile) { return !profile->library_calls.empty(); });
+  if (timed == profiles.end() && !has_calls) return {"kernel", "time_ns"};
   Row columns;
-  for_each_cell(launch,
+  for_each_cell(timed != profiles.end() ? (*timed)->launches.front() : records::Launch(),
                 [&](std::string_view column, const std::string&) { columns.emplace_back(column); });
+  if (has_calls) columns.emplace_back("shape");
   return columns;
 }
 
-/// `row`, and then the launch's values for the columns.
-std::string line_of(Row row, const records::Launch& launch, const Row& columns) {
+/// `row`, and then the values that a launch or a library call has for the columns.
+std::string line_of(Row row, const auto& work, const Row& columns) {
   const size_t first = row.size();
   row.resize(first + columns.size());
   size_t next = 0;
-  for_each_cell(launch, [&](std::string_view column, std::string cell) {
+  for_each_cell(work, [&](std::string_view column, std::string cell) {
     if (next >= columns.size() || columns[next] != column)
       next = std::ranges::find(columns, column) - columns.begin();
     if (next < columns.size()) row[first + next++] = std::move(cell);
@@ -63,19 +79,21 @@ Row joined(Row row, const Row& more) {
 }  // namespace
 
 void write_csv(const records::Profile& profile, const records::Sink& sink) {
-  const Row columns =
-      profile.launches.empty() ? Row{"kernel", "time_ns"} : columns_of(profile.launches.front());
+  const Row columns = columns_of(std::array{&profile});
   sink(csv_line(joined({"launch"}, columns)));
   size_t number = 0;
   profile.launches.for_each([&](const records::Launch& launch) {
     sink(line_of({std::to_string(number++)}, launch, columns));
   });
+  profile.library_calls.for_each(
+      [&](const records::LibraryCall& call) { sink(line_of(Row(1), call, columns)); });
 }
 
 void write_csv(const records::Comparison& comparison, const records::Sink& sink) {
-  const auto timed =
-      std::ranges::find_if(comparison.runs, [](const auto& run) { return !run.launches.empty(); });
-  const Row columns = timed != comparison.runs.end() ? columns_of(timed->launches.front()) : Row();
+  std::vector<const records::Profile*> profiles;
+  profiles.reserve(comparison.runs.size());
+  for (const records::ComparedRun& run : comparison.runs) profiles.push_back(&run);
+  const Row columns = columns_of(profiles);
   Row heading{"gpu"};
   for (const auto& [key, value] : comparison.runs.at(0).set) heading.push_back(key);
   sink(csv_line(joined(joined(heading, {"outcome"}), columns)));
@@ -83,9 +101,11 @@ void write_csv(const records::Comparison& comparison, const records::Sink& sink)
     Row start{run.gpu};
     for (const auto& [key, value] : run.set) start.push_back(value);
     start.emplace_back(name_of(run.outcome));
-    if (run.launches.empty()) sink(csv_line(joined(start, Row(columns.size()))));
-    run.launches.for_each(
-        [&](const records::Launch& launch) { sink(line_of(start, launch, columns)); });
+    if (run.launches.empty() && run.library_calls.empty())
+      sink(csv_line(joined(start, Row(columns.size()))));
+    const auto write = [&](const auto& work) { sink(line_of(start, work, columns)); };
+    run.launches.for_each(write);
+    run.library_calls.for_each(write);
   }
 }
 

@@ -4,7 +4,7 @@
 
 namespace warpglass::report {
 
-/// A row for each launch, with every figure that is a plain number or word.
+/// A row for each launch and library call, with every figure that is a plain number or word.
 void write_csv(const records::Profile& profile, const records::Sink& sink);
 /// The same for each run.
 void write_csv(const records::Comparison& comparison, const records::Sink& sink);

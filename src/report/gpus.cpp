@@ -46,12 +46,21 @@ constexpr std::array kFloatingPipes{PipeKind::Fp32, PipeKind::Fp64, PipeKind::Fp
 
 const char* name_of(PipeKind kind) { return gpu::kPipeNames[static_cast<size_t>(kind)]; }
 
+/// Where there are warpgroups, only their products reach the tensor cores' peak, at their clock.
+double peak_flops(const gpu::Description& gpu, PipeKind kind) {
+  const gpu::Warpgroup& group = gpu.warpgroup;
+  if (kind != PipeKind::Matrix || group.rate == 0) return gpu.peak_flops(kind);
+  const bool is_slowed = group.clock > Megahertz(0) && !gpu.hold_clock;
+  const Megahertz clock = is_slowed ? std::min(gpu.clock, group.clock) : gpu.clock;
+  return 2 * group.rate * gpu.units * clock.count() * 1e6;
+}
+
 std::string peaks_text(const gpu::Description& gpu) {
   std::vector<std::string> peaks;
   for (const PipeKind kind : kFloatingPipes) {
-    if (gpu.peak_flops(kind) == 0) continue;
+    if (peak_flops(gpu, kind) == 0) continue;
     peaks.push_back(
-        fmt::format("{} {}", name_of(kind), format_rate(gpu.peak_flops(kind), "FLOP/s")));
+        fmt::format("{} {}", name_of(kind), format_rate(peak_flops(gpu, kind), "FLOP/s")));
   }
   return fmt::format("{}", fmt::join(peaks, ", "));
 }
@@ -171,7 +180,7 @@ records::Device summarise(const gpu::Description& gpu) {
                          .confidence = gpu.confidence,
                          .note = gpu.note};
   for (const PipeKind kind : kFloatingPipes)
-    device.peak_flops.add(name_of(kind), gpu.peak_flops(kind));
+    device.peak_flops.add(name_of(kind), peak_flops(gpu, kind));
   return device;
 }
 
@@ -184,6 +193,7 @@ Json structure_of(const gpu::Description& gpu) {
     pipes[gpu::kPipeNames[kind]] = {
         {"rate", pipe.rate}, {"runs_on", pipe.runs_on}, {"pooled", pipe.pooled}};
   }
+  if (gpu.warpgroup.rate > 0) pipes["matrix"]["rate"] = gpu.warpgroup.rate;
   const auto cache = [](const gpu::Cache& figures) {
     return Json{{"bytes", figures.size.count()},
                 {"latency", figures.latency.count()},

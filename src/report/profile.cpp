@@ -100,9 +100,11 @@ std::string memory_text(const Launch& launch) {
   return rows.size() == 1 ? "" : labelled_table("Memory", rows, "lrrrr");
 }
 
-std::string lines_text(const std::vector<records::CostlyLine>& lines) {
+std::string lines_text(const Launch& launch) {
   std::vector<Row> rows;
-  for (const records::CostlyLine& line : lines) {
+  for (const records::CostlyLine& line : launch.lines) {
+    // PyTorch's own kernels have no source, and their PTX means nothing to its user.
+    if (!launch.label.empty() && line.file.empty()) continue;
     if (rows.size() == kLinesShown || percent(line.share) == percent(0)) break;
     rows.push_back({percent(line.share), format_place(line.file, line.line),
                     printable(line.text.value_or(""), kSourceWidth)});
@@ -124,6 +126,13 @@ std::string advice_text(const records::Advice& advice) {
       advice.text, advice.is_timed ? "Expect about" : "Estimated at", advice.speedup);
 }
 
+std::string caller_text(const records::Caller& caller) {
+  if (caller.line == 0) return "";
+  const std::string place = format_place(caller.file, caller.line);
+  if (caller.operator_name.empty()) return labelled("From", place);
+  return labelled("From", fmt::format("{} at {}", printable(caller.operator_name), place));
+}
+
 std::string kernel_text(const Kernel& kernel, const records::Device& device) {
   const Launch& launch = kernel.longest;
   std::string text = fmt::format("\n{}<<<{}, {}>>>  {}", title_of(launch), format_size(launch.grid),
@@ -132,7 +141,8 @@ std::string kernel_text(const Kernel& kernel, const records::Device& device) {
   if (launch.sampled)
     text += fmt::format(" (sampled: {} of blocks)", percent(launch.timed_fraction));
   if (kernel.launches > 1) text += fmt::format(", the longest of {}", kernel.launches);
-  text += "\n" + labelled("Limiter", launch.limiter + ": " + launch.explanation);
+  text += "\n" + caller_text(launch.caller);
+  text += labelled("Limiter", launch.limiter + ": " + launch.explanation);
   text += memory_text(launch) + labelled("Busy", busy_text(launch));
   if (launch.flops > 0) {
     // The tensor cores' peak depends on the type and the instruction.
@@ -143,7 +153,7 @@ std::string kernel_text(const Kernel& kernel, const records::Device& device) {
                                  launch.main_pipe));
   }
   text += labelled("Occupancy", occupancy_text(launch));
-  text += labelled("Warp time", shares_text(launch.stalls)) + lines_text(launch.lines);
+  text += labelled("Warp time", shares_text(launch.stalls)) + lines_text(launch);
   for (size_t i = 0; i < std::min(kAdviceShown, launch.advice.size()); ++i)
     text += labelled("Try", advice_text(launch.advice[i]));
   for (const std::string& note : launch.notes) text += labelled("Note", note);
@@ -188,7 +198,8 @@ std::string profile_text(const records::Profile& profile) {
   if (leaves_work_out(profile.outcome))
     text += "Some of the program's work was not done or not recorded, so it is left out.\n";
 
-  const std::vector<Kernel> kernels = kernels_of(profile.launches, records::Grouping::BySymbol);
+  const std::vector<Kernel> kernels =
+      kernels_of(profile.launches, records::Grouping::ByLabelOrSymbol);
   size_t reused = 0;
   for (const Kernel& kernel : kernels) reused += kernel.reused;
   if (reused > 0) {

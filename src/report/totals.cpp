@@ -20,7 +20,7 @@ constexpr size_t kNameWidth = 72;
 std::string table_of(const char* heading, const std::vector<Total>& totals, Nanoseconds whole,
                      size_t shown = kRowsShown) {
   if (totals.empty()) return "";
-  std::vector<Row> rows{{heading, "Count", "Time", "Share"}};
+  std::vector<Row> rows{{heading, "Launches", "Time", "Share"}};
   for (const auto& [name, time, count] : std::span(totals).first(std::min(shown, totals.size()))) {
     rows.push_back({printable(name, kNameWidth), std::to_string(count), format_time(time),
                     fmt::format("{:.0f}%", time / whole * 100)});

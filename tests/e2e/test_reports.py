@@ -42,6 +42,13 @@ def saved(tmp_path):
     return path
 
 
+def test_a_comparisons_page_counts_library_calls(tmp_path):
+    page = tmp_path / "page.html"
+    program = sys.executable, PROGRAMS.parent.parent / "libraries/programs/sized.py", "gemm=256"
+    fast, slow = report("compare", "--set", "units=132,2", "--html", page, *program)["runs"]
+    assert f"{fast['gpu_time_ns'] / slow['gpu_time_ns']:.2f}×" in drawn(page)
+
+
 def test_profile_page_shows_every_view_and_keeps_source_as_text(tmp_path):
     page = tmp_path / "page.html"
     warpglass("profile", "--html", page, SCALE)

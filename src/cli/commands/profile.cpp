@@ -43,14 +43,15 @@ struct Baseline {
   std::string gpu;
   records::Outcome outcome;
   report::Kernels kernels;
+  records::Named<uint64_t> not_simulated;
 };
 
 Baseline read_baseline(const std::string& path) {
   const records::Saved saved = records::read_saved(path);
   const auto* profile = std::get_if<records::Profile>(&saved);
-  if (profile == nullptr || profile->launches.empty())
+  if (profile == nullptr || (profile->launches.empty() && profile->library_calls.empty()))
     fail("{} is not a profile with launches in it", path);
-  return {profile->gpu, profile->outcome, kernels_of(profile->launches, records::Grouping::ByName)};
+  return {profile->gpu, profile->outcome, report::timed_work(*profile), profile->not_simulated};
 }
 
 class Profile : public Command {
@@ -75,7 +76,7 @@ class Profile : public Command {
                    [&](const std::string& word) { settings.advice = word; });
     options.flag("--listing", "Print each kernel's machine instructions, with their costs",
                  shows_listings_);
-    options.add("--baseline", "FILE", "Name the kernels that are slower than in this saved JSON",
+    options.add("--baseline", "FILE", "Name what is slower than in this saved JSON",
                 [this](const std::string& path) { baseline_ = read_baseline(path); });
     options.add("--fail-above", "PERCENT", "Exit with status 1 if one is slower by more than this",
                 [this](const std::string& text) { allowed_ = parse_percentage(text); });
@@ -101,7 +102,8 @@ class Profile : public Command {
     if (shows_listings_) say(report::listings_text(profile_));
     const bool fails_gate = baseline_ && !keeps_up_with(*baseline_) && allowed_;
     const int status = simulation_.finish(profile_, fails_gate && profile_.exit_status == 0);
-    if (status == 0 && baseline_ && profile_.launches.empty() && !fails_gate)
+    const bool is_empty = profile_.launches.empty() && profile_.library_calls.empty();
+    if (status == 0 && baseline_ && is_empty && !fails_gate)
       fail("no kernel was timed, so there is nothing to hold against the baseline");
     return status;
   }
@@ -114,7 +116,10 @@ class Profile : public Command {
                       report::printable(baseline.gpu)));
     if (baseline.outcome != records::Outcome::Ok)
       say(fmt::format("\nThe baseline's own outcome was \"{}\".\n", name_of(baseline.outcome)));
-    const report::Kernels timed = kernels_of(profile_.launches, records::Grouping::ByName);
+    for (const auto& [function, calls] : baseline.not_simulated)
+      say(fmt::format("\nThe baseline has no time for {}, so it is not compared.\n",
+                      report::printable(function)));
+    const report::Kernels timed = report::timed_work(profile_, baseline.not_simulated);
     for (const records::Kernel& kernel : baseline.kernels)
       profile_.baseline.push_back({kernel.launches, kernel.time, kernel.longest});
     const double allowed = allowed_.value_or(0);

@@ -67,7 +67,13 @@ class Report : public Command {
   /// Returns its text.
   std::string read(const std::string& path) {
     records::Saved& document = documents_.emplace_back(records::read_saved(path));
-    if (auto* comparison = std::get_if<records::Comparison>(&document)) report::judge(*comparison);
+    // Earlier releases saved no `gpu_time_ns`.
+    if (auto* profile = std::get_if<records::Profile>(&document))
+      profile->gpu_time = profile->total_time();
+    if (auto* comparison = std::get_if<records::Comparison>(&document)) {
+      for (records::ComparedRun& run : comparison->runs) run.gpu_time = run.total_time();
+      report::judge(*comparison);
+    }
     try {
       return std::visit([](const auto& one) { return text_of(one); }, document);
     } catch (const std::exception& error) {

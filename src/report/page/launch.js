@@ -33,9 +33,10 @@ function summaryCard(launch, device, chooser) {
   const advice = launch.advice.map((item) =>
     `Try${item.line ? ` at ${placeText(item)}` : ""}: ${item.text} ${item.timed === false ? "Estimated at" : "Expect about"} ${item.speedup.toFixed(1)}x.`);
   const reuse = launch.reused ? ["It reused the timing of an earlier launch with the same arguments."] : [];
+  const caller = launch.python_line ? [`From ${launch.operator || "Python"} at ${baseName(launch.python_file)}:${launch.python_line}.`] : [];
   const sample = `Timed from ${percent(launch.timed_fraction)} of its blocks.`;
   return card(
-    `${launch.name}  <<<${sizeText(launch.grid)}, ${sizeText(launch.block)}>>>`,
+    `${launch.label || launch.name}  <<<${sizeText(launch.grid)}, ${sizeText(launch.block)}>>>`,
     "",
     figures([
       [launch.expected_error ? `Time, ±${percent(launch.expected_error)}` : "Time", formatTime(launch.time_ns)],
@@ -47,7 +48,7 @@ function summaryCard(launch, device, chooser) {
       ["Energy", scaled(launch.energy_j * 1e6, ["µJ", "mJ", "J"])],
     ]),
     [launch.explanation, ...advice].map((text) => element("p", {}, text)),
-    [...launch.notes, ...reuse, ...(launch.sampled ? [sample] : [])].map(note),
+    [...caller, ...(launch.label ? [launch.name] : []), ...launch.notes, ...reuse, ...(launch.sampled ? [sample] : [])].map(note),
     chooser,
   );
 }
@@ -241,7 +242,7 @@ function launchCards(launch, others, profile, chooser) {
   const detail = profile.details?.findLast((one) => one.symbol === launch.symbol);
   const listing = listingCards(launch, detail, profile.sources);
   const counters = Object.entries(launch).filter(([, value]) => typeof value === "number" && value !== 0);
-  const before = profile.baseline?.find((kernel) => kernel.longest.kernel === launch.kernel);
+  const before = profile.baseline?.find((kernel) => operationOf(kernel.longest) === operationOf(launch));
   return [
     summaryCard(launch, profile.device, chooser),
     ...(before ? [baselineCard(launch, before.longest)] : []),

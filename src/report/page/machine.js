@@ -4,6 +4,7 @@
 const PIPE_NAMES = { fp64: "FP64", fp16: "FP16", integer: "Integer", multiply: "Multiply", special: "Special", convert: "Convert", matrix: "Matrix", scalar: "Scalar" };
 const GAP = 8;
 
+const waveName = (unit) => (unit.name === "SM" ? "warp" : "wave");
 const linkName = ({ pcie_generation: generation, lanes }) => (generation ? `PCIe ${generation}.0 ×${lanes}` : "on chip");
 
 /** `count` boxes in rows of `columns`. Returns their height. */
@@ -85,7 +86,7 @@ function drawSchedulers(sheet, x, top, width, unit) {
   const size = formatBytes(unit.register_bytes);
   for (const index of range(unit.schedulers)) {
     const [left, y] = [x + (index % across) * pitch + GAP / 2, top + Math.floor(index / across) * height];
-    const waves = plural(unit.waves, "wave");
+    const waves = plural(unit.waves, waveName(unit));
     sheet.box(left, y, pitch - GAP, bar, "gold tint", [`Scheduler\n${waves}`, waves], sheet.size - 2);
     sheet.box(left, y + bar + 3, pitch - GAP, bar, "grey tint", [`Registers\n${size}`, size], sheet.size - 2);
     drawGrid(sheet, left, y + 2 * (bar + 3), pitch - GAP, lanes, columns, cell, "blue solid");
@@ -96,7 +97,7 @@ function drawSchedulers(sheet, x, top, width, unit) {
 /** One unit, enlarged. Returns the height at which it ends. */
 function drawUnit(sheet, x, top, width, { unit, shared, caches }) {
   const outline = sheet.add("rect", { x, y: top, width, rx: 8, class: "blue stroke", "stroke-width": 2 });
-  sheet.text(x + 12, top + 18, `One ${unit.name}, with waves of ${unit.wave_width}`, "blue bold");
+  sheet.text(x + 12, top + 18, `One ${unit.name}, with ${waveName(unit)}s of ${unit.wave_width}`, "blue bold");
   let y = drawSchedulers(sheet, x + 8, top + 36, width - 16, unit);
   const slots = unit.slots > 2 ? `: ${unit.pipes.fp32.rate / unit.slots} of ${unit.slots} slots` : "";
   sheet.text(x + width / 2, y + 4, `${plural(unit.pipes.fp32.rate, "FP32 lane")}${slots}`, "blue", "middle");
@@ -145,7 +146,8 @@ function gpuCards({ gpus }) {
       return { picture: [machinePicture(gpu.structure, width), element("p"), facts], caption: `${gpu.title}, as its description has it. ${gpu.note}` };
     },
   }), ...(gpus[0].figures ? [card("Every figure, with its source", "", table(["Key", "Value", "Meaning", "Source"],
-    Object.entries(gpus[0].figures).map(([key, { value, meaning, source }]) => [key, value, meaning, source])))] : [])];
+    Object.entries(gpus[0].figures).map(([key, { value, meaning, source }]) => [key, value, meaning, source])),
+    note("docs/gpus.md has the sources that are in brackets."))] : [])];
 }
 
 function occupancyPageCards(result) {

@@ -7,31 +7,31 @@ function comparisonCards({ runs }) {
   const keys = Object.keys(runs[0].set);
   const labelOf = (run) => [run.gpu, ...keys.map((key) => `${key}=${run.set[key]}`)].join(" ");
   const good = runs.filter((run) => run.outcome === "ok");
-  const longest = largest(good.map((run) => run.kernel_time_ns));
+  const longest = largest(good.map(gpuTime));
   const chosen = element("div", { className: "cards" });
   const rows = runs.map((run) => {
     const settings = keys.map((key) => run.set[key]);
     if (run.outcome !== "ok") return [run.gpu, ...settings, run.outcome, element("pre", {}, run.error ?? "")];
     const onclick = () => chosen.replaceChildren(...profileCards(run));
-    const time = run.kernel_time_ns;
+    const time = gpuTime(run);
     return [
       element("button", { type: "button", onclick, title: "Show this run's profile" }, run.gpu),
       ...settings,
       formatTime(time),
-      `${(good[0].kernel_time_ns / time).toFixed(2)}×`,
+      `${(gpuTime(good[0]) / time).toFixed(2)}×`,
       formatTime(run.transfer_time_ns),
-      kernelsByTime(run.launches)[0]?.longest.limiter ?? "",
+      totalsBy(timedWork(run), (work) => work.limiter)[0]?.name ?? "",
       run.device.confidence,
       bar(time / longest),
     ];
   });
 
   const shown = good.slice(0, MOST_BARS);
-  const kernels = groupBy(shown.flatMap((run) => run.launches), (launch) => launch.symbol);
-  const datasets = [...kernels].map(([symbol, [first]], index) => ({
-    label: kernelTitle(first),
+  const kernels = groupBy(shown.flatMap(timedWork), instanceOf);
+  const datasets = [...kernels].map(([instance, [first]], index) => ({
+    label: first.function ? `${first.function}, estimated` : kernelTitle(first),
     backgroundColor: paletteColour(index),
-    data: shown.map((run) => sum(run.launches.filter((launch) => launch.symbol === symbol).map((launch) => launch.time_ns))),
+    data: shown.map((run) => sum(timedWork(run).filter((work) => instanceOf(work) === instance).map((work) => work.time_ns))),
   }));
   const scales = { x: { ...axis("kernel time", "linear", formatTime), stacked: true }, y: { stacked: true, ticks: { autoSkip: false } } };
   const bars = chart("Kernel time of each run", "bar", { labels: shown.map(labelOf), datasets }, { indexAxis: "y", scales });

@@ -3,8 +3,21 @@
 
 const COPY_COLOUR = "#8c95a3";
 
+const timedWork = (profile) => [...profile.launches, ...(profile.library_calls ?? [])];
+const gpuTime = (profile) => profile.kernel_time_ns + (profile.library_time_ns ?? 0);
+/** What tells one row of the kernels from another, and what a baseline is matched by. */
+const instanceOf = (work) => work.function ?? (work.label || work.symbol);
+const operationOf = (work) => work.function ?? (work.label || work.kernel);
+
+/** The costliest first. */
+function totalsBy(work, nameOf) {
+  return [...groupBy(work, nameOf)]
+    .map(([name, own]) => ({ name, count: own.length, time_ns: sum(own.map((one) => one.time_ns)) }))
+    .sort((a, b) => b.time_ns - a.time_ns);
+}
+
 function kernelsByTime(launches) {
-  const kernels = [...groupBy(launches, (launch) => launch.symbol).values()].map((launches) => ({
+  const kernels = [...groupBy(launches, instanceOf).values()].map((launches) => ({
     launches,
     time: sum(launches.map((launch) => launch.time_ns)),
     longest: launches.reduce((best, launch) => (launch.time_ns > best.time_ns ? launch : best)),
@@ -21,14 +34,14 @@ function kernelTitle({ kernel, name, label }) {
 }
 
 function timelineCard(profile, colours, choose) {
-  const work = [...profile.launches, ...(profile.library_calls ?? []), ...profile.transfers];
+  const work = [...timedWork(profile), ...profile.transfers];
   const hasChildren = work.some((entry) => entry.process > 0);
   const hasDevices = work.some((entry) => entry.device > 0);
   const spans = work.map((entry) => ({
     entry,
     start: entry.start_ns,
     end: entry.start_ns + entry.time_ns,
-    colour: colours.get(entry.symbol) ?? COPY_COLOUR,
+    colour: colours.get(instanceOf(entry)) ?? COPY_COLOUR,
     label: `${hasDevices ? `GPU ${entry.device}: ` : hasChildren ? `${entry.process}: ` : ""}${entry.kernel ? "kernels" : entry.function ? "libraries" : "copies"}${entry.stream ? `, s${entry.stream}` : ""}`,
   }));
   spans.sort((a, b) => a.start - b.start);
@@ -46,9 +59,9 @@ function timelineCard(profile, colours, choose) {
   return card("Timeline", "half", lanes.node());
 }
 
-function baselineKernelsCard({ baseline, launches }) {
-  const now = new Map([...groupBy(launches, (launch) => launch.kernel)].map(([name, own]) => [name, sum(own.map((launch) => launch.time_ns))]));
-  const old = new Map(baseline.map((kernel) => [kernel.longest.kernel, kernel.time_ns]));
+function baselineKernelsCard(profile) {
+  const now = new Map(totalsBy(timedWork(profile), operationOf).map(({ name, time_ns }) => [name, time_ns]));
+  const old = new Map(profile.baseline.map((kernel) => [operationOf(kernel.longest), kernel.time_ns]));
   const timeText = (time) => (time ? formatTime(time) : "");
   const rows = [...new Set([...now.keys(), ...old.keys()])].map((name) =>
     [name, timeText(old.get(name)), timeText(now.get(name)), now.has(name) ? changeText(old.get(name), now.get(name)) : "gone"]);
@@ -57,11 +70,8 @@ function baselineKernelsCard({ baseline, launches }) {
 
 /** Time by range, operator, line of Python and library call, for those that the program has. */
 function totalsCards(profile) {
-  const calls = profile.library_calls ?? [];
-  const byShape = [...groupBy(calls, (call) => `${call.function} ${call.shape}`)]
-    .map(([name, own]) => ({ name, count: own.length, time_ns: sum(own.map((call) => call.time_ns)) }))
-    .sort((a, b) => b.time_ns - a.time_ns);
-  const hasRanges = [...profile.launches, ...calls].some((entry) => entry.nvtx_ranges);
+  const byShape = totalsBy(profile.library_calls ?? [], (call) => `${call.function} ${call.shape}`);
+  const hasRanges = timedWork(profile).some((entry) => entry.nvtx_ranges);
   const kinds = [
     ["Ranges", hasRanges ? profile.ranges : []],
     ["Operators", profile.operators],
@@ -71,18 +81,18 @@ function totalsCards(profile) {
   return kinds.filter(([, totals]) => totals?.length).map(([title, totals]) => {
     const rows = totals.map(({ name, count, time_ns }) =>
       [name, String(count), formatTime(time_ns), bar(time_ns / totals[0].time_ns, COPY_COLOUR)]);
-    return card(title, "half", table(["Name", "Count", "Time", ""], rows));
+    return card(title, "half totals", table(["Name", "Launches", "Time", ""], rows));
   });
 }
 
 function profileCards(profile) {
   const { device, launches } = profile;
   const kernels = kernelsByTime(launches);
-  const colours = new Map(kernels.map((kernel, index) => [kernel.longest.symbol, paletteColour(index)]));
+  const colours = new Map(kernels.map((kernel, index) => [instanceOf(kernel.longest), paletteColour(index)]));
   const chosen = element("div", { className: "cards" });
 
   const choose = (launch) => {
-    const kernel = kernels.find((one) => one.longest.symbol === launch.symbol);
+    const kernel = kernels.find((one) => instanceOf(one.longest) === instanceOf(launch));
     const count = kernel.launches.length;
     const input = element("input", { type: "number", min: 1, max: count, value: kernel.launches.indexOf(launch) + 1 });
     input.onchange = () => {
@@ -99,6 +109,7 @@ function profileCards(profile) {
     device.title,
     "",
     figures([
+      ...(profile.library_calls?.length ? [["GPU time", formatTime(gpuTime(profile))]] : []),
       [`Kernels (${launches.length})`, formatTime(profile.kernel_time_ns)],
       ...(profile.library_calls?.length ? [[`Library calls (${profile.library_calls.length})`, formatTime(profile.library_time_ns)]] : []),
       ...(profile.peak_memory?.bytes ? [["Peak memory", formatBytes(profile.peak_memory.bytes)]] : []),
@@ -109,16 +120,17 @@ function profileCards(profile) {
     note(`Every figure is simulated. ${device.note}`),
     left.length ? note(`Not simulated, so left out: ${left.join(", ")}.`) : null,
   );
-  if (!kernels.length) return [overview, ...totalsCards(profile), card("No kernel was timed", "")];
+  const against = profile.baseline ? [baselineKernelsCard(profile)] : [];
+  const summary = [overview, ...against, ...totalsCards(profile)];
+  if (!kernels.length) return [...summary, profile.library_calls?.length ? timelineCard(profile, colours, choose) : card("No kernel was timed", "")];
   choose(kernels[0].longest);
   const rows = kernels.map(({ launches, time, longest }) => [
     element("button", { type: "button", onclick: () => choose(longest) }, kernelTitle(longest)),
     String(launches.length),
     formatTime(time),
     longest.limiter,
-    bar(time / kernels[0].time, colours.get(longest.symbol)),
+    bar(time / kernels[0].time, colours.get(instanceOf(longest))),
   ]);
-  const list = card("Kernels", "half", table(["Kernel", "Launches", "Time", "Limiter", ""], rows));
-  const against = profile.baseline ? [baselineKernelsCard(profile)] : [];
-  return [overview, ...against, ...totalsCards(profile), list, timelineCard(profile, colours, choose), chosen];
+  const list = card("Kernels", "half totals", table(["Kernel", "Launches", "Time", "Limiter", ""], rows));
+  return [...summary, list, timelineCard(profile, colours, choose), chosen];
 }
