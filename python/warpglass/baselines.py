@@ -13,10 +13,10 @@ from warpglass.results import Profile
 
 
 def times_of(profile: Profile) -> dict[str, float]:
-    """Nanoseconds by kernel or library function."""
+    """Nanoseconds by kernel, operation of PyTorch's or library function."""
     times: Counter[str] = Counter()
     for launch in profile.launches:
-        times[launch.kernel] += launch.time_ns
+        times[launch.get("label") or launch.kernel] += launch.time_ns
     for call in profile.document.get("library_calls", []):
         times[call.function] += call.time_ns
     if not profile.ok:

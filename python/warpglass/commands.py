@@ -6,6 +6,7 @@ the option, and `set={"units": 64}` is `--set units=64`.
 
 from __future__ import annotations
 
+import argparse
 import json
 import os
 import tempfile
@@ -16,17 +17,22 @@ from warpglass.launcher import WarpglassError, call, complaint
 from warpglass.results import AnyResult, Check, Comparison, Profile, Result
 
 
+def as_list(value: object) -> Sequence[object]:
+    return value if isinstance(value, (list, tuple, range)) else [value]
+
+
 def words_of(options: Mapping[str, object]) -> list[str]:
     words = []
     for key, value in options.items():
         option = "--" + key.replace("_", "-")
         if isinstance(value, Mapping):
-            value = [f"{name}={figure}" for name, figure in value.items()]
+            value = [
+                f"{name}={','.join(map(str, as_list(figures)))}" for name, figures in value.items()
+            ]
         if value is True:
             words.append(option)
         elif value is not False and value is not None:
-            values = value if isinstance(value, (list, tuple)) else [value]
-            words += [f"{option}={one}" for one in values]
+            words += [f"{option}={one}" for one in as_list(value)]
     return words
 
 
@@ -37,7 +43,13 @@ def execute(result: AnyResult, options: Sequence[str], program: Sequence[object]
         saved = Path(folder) / "report.json"
         ended = call([result.command_name, *details, *options, "--json", saved, "--", *program])
         result.stdout = ended.stdout
-        return result._take(saved.read_text("utf-8") if saved.exists() else "", ended)
+        result._take(saved.read_text("utf-8") if saved.exists() else "", ended)
+    # The last --json is the one that the command writes.
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--json")
+    if path := parser.parse_known_args(options)[0].json:
+        result._report("--json", path)
+    return result
 
 
 def execute_or_await(

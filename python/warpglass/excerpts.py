@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from warpglass.launcher import WarpglassError, call, is_simulated
+from warpglass.launcher import SIMULATED_ENVIRONMENT, WarpglassError, call, is_simulated
 
 
 @functools.cache
@@ -40,7 +40,7 @@ class Excerpt:
     def __init__(self, command: str, answers_for_problems: bool = False) -> None:
         simulator()
         self._command = command
-        self._folder = tempfile.TemporaryDirectory(dir=os.environ["WARPGLASS_SESSION"])
+        self._folder = tempfile.TemporaryDirectory(dir=SIMULATED_ENVIRONMENT["WARPGLASS_SESSION"])
         mode = "" if command == "run" else command
         folder = os.fsencode(self._folder.name)
         ask("begin_excerpt", folder, mode.encode(), ctypes.c_bool(answers_for_problems))
@@ -55,7 +55,8 @@ class Excerpt:
 
     def read(self, options: Sequence[str] = ()) -> subprocess.CompletedProcess[str]:
         """The JSON is on its standard output, and the text on its standard error."""
-        return call([self._command, *options, "--excerpt", "--json", "-", self._folder.name])
+        arguments = [self._command, *options, "--excerpt", "--json", "-", self._folder.name]
+        return call(arguments, SIMULATED_ENVIRONMENT)
 
     def close(self) -> None:
         self._folder.cleanup()

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 import signal
-import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from subprocess import PIPE, CompletedProcess, Popen
 from typing import NoReturn
+
+#: As it was at the start, since a test may clear it. `Popen` is bound above for the same reason.
+SIMULATED_ENVIRONMENT = dict(os.environ) if "WARPGLASS_SESSION" in os.environ else {}
 
 
 class WarpglassError(Exception):
@@ -24,20 +27,24 @@ def executable() -> Path:
 
 def is_simulated() -> bool:
     """Whether this process runs under a `warpglass` command, and so sees a simulated GPU."""
-    return "WARPGLASS_SESSION" in os.environ
+    return bool(SIMULATED_ENVIRONMENT)
 
 
-def call(arguments: Sequence[object]) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [executable(), *map(str, arguments)],
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    )
+def call(
+    arguments: Sequence[object], environment: Mapping[str, str] | None = None
+) -> CompletedProcess[str]:
+    words = [str(word) for word in (executable(), *arguments)]
+    with Popen(
+        words, stdout=PIPE, stderr=PIPE, env=environment, encoding="utf-8", errors="replace"
+    ) as process:
+        try:
+            said = process.communicate()
+        finally:
+            process.kill()
+    return CompletedProcess(words, process.returncode, *said)
 
 
-def complaint(ended: subprocess.CompletedProcess[str]) -> WarpglassError:
+def complaint(ended: CompletedProcess[str]) -> WarpglassError:
     message = ended.stderr.strip().removeprefix("warpglass: ")
     return WarpglassError(message or f"warpglass ended with status {ended.returncode}")
 

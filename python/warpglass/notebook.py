@@ -33,6 +33,7 @@ def run_cell(line: str, cell: str) -> Result | None:
             result = execute(kind(), words[:split], [source, *words[split + 1 :]])
         except WarpglassError as error:
             raise UsageError(str(error).replace(f"{folder}/", "")) from None
+    result.command[0] = source.name
     print(result.stdout, end="")
     if kind is Result or result.outcome not in ("ok", "findings"):
         print(result.text.replace(f"{folder}/", ""), end="", file=sys.stderr)

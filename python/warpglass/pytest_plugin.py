@@ -20,6 +20,7 @@ from warpglass.results import Profile, Result
 Wrapper = Generator[None, None, None]
 #: Starts pytest with the first entry of its path as it was, however it was started before.
 RESTART = "import sys; sys.path[0] = sys.argv.pop(1); import pytest; sys.exit(pytest.main())"
+OBJECTION = pytest.StashKey[str]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -84,7 +85,7 @@ def objection_to(excerpt: Excerpt, item: pytest.Item) -> str:
     return "\n".join([*(problem.message for problem in problems), result.text]).strip()
 
 
-def watch(item: pytest.Item, phase: str) -> Wrapper:
+def watch(item: pytest.Item) -> Wrapper:
     command = item.config.getoption("warpglass")
     if not command:
         return (yield)
@@ -100,25 +101,41 @@ def watch(item: pytest.Item, phase: str) -> Wrapper:
         objection = objection_to(excerpt, item)
         excerpt.close()
         recover()
-        if objection and has_failed:
-            item.add_report_section(phase, "warpglass", objection)
-        elif objection:
+        item.stash[OBJECTION] = objection
+        if objection and not has_failed:
             pytest.fail(objection, pytrace=False)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> Wrapper:
-    return (yield from watch(item, "setup"))
+    return (yield from watch(item))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Wrapper:
-    return (yield from watch(item, "call"))
+    return (yield from watch(item))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Wrapper:
-    return (yield from watch(item, "teardown"))
+    return (yield from watch(item))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """The test's own failure may have taken the objection's place, and so may unittest's skip."""
+    report = yield
+    objection = item.stash.get(OBJECTION, "")
+    item.stash[OBJECTION] = ""
+    if not objection or (call.excinfo and str(call.excinfo.value) == objection):
+        return report
+    if report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", objection
+    else:
+        report.sections.append((f"Captured warpglass {call.when}", objection))
+    return report
 
 
 @pytest.fixture

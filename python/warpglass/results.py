@@ -14,6 +14,7 @@ from warpglass.excerpts import Excerpt
 from warpglass.launcher import WarpglassError, call, complaint
 
 AnyResult = TypeVar("AnyResult", bound="Result")
+FORMATS = {".html": "--html", ".htm": "--html", ".csv": "--csv", ".sarif": "--sarif"}
 
 
 class Record(dict[str, Any]):
@@ -53,6 +54,7 @@ class Result:
     def __init__(self) -> None:
         self._document: Record | None = None
         self._excerpt: Excerpt | None = None
+        self._status = 0
         #: What the program printed.
         self.stdout = ""
         #: The report as the command prints it, after what the program wrote to standard error.
@@ -62,6 +64,7 @@ class Result:
         if not document:
             raise complaint(ended)
         self._document = json.loads(document, object_hook=Record)
+        self._status = ended.returncode
         self.text = ended.stderr
         return self
 
@@ -74,8 +77,8 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        """Whether all the work was done, and nothing was found."""
-        return self.outcome == "ok"
+        """Whether all the work was done, nothing was found, and `fail_above` was kept to."""
+        return self.document.get("outcome", "ok") == "ok" and self._status == 0
 
     def __getattr__(self, key: str) -> Any:
         if key.startswith("_"):
@@ -102,11 +105,13 @@ class Result:
 
     def rows(self) -> list[dict[str, Any]]:
         """A flat row for each launch, finding or run, for `pandas.DataFrame`."""
+        if self._rows_key not in self.document:
+            raise WarpglassError("this kind of report has no rows; see its `document`")
         return [flatten(record) for record in self.document[self._rows_key]]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the page if the name ends in .html, and else the JSON."""
-        self._report("--html" if Path(path).suffix.lower() == ".html" else "--json", path)
+        """Writes the form that the name ends in: .html, .csv or .sarif, and else the JSON."""
+        self._report(FORMATS.get(Path(path).suffix.lower(), "--json"), path)
 
     def html(self) -> str:
         return self._report("--html", "-")
@@ -124,12 +129,12 @@ class Result:
         return self.text
 
     def __repr__(self) -> str:
-        state = "not ended" if self._document is None else self.outcome
+        state = "not ended" if self._document is None else self._document.get("outcome", "saved")
         return f"<warpglass {self.command_name}: {state}>"
 
     def _repr_html_(self) -> str | None:
         """The page keeps its styles and scripts to itself, in a frame."""
-        if self._document is None or type(self) is Result:
+        if self._document is None or (type(self) is Result and "exit_status" in self._document):
             return None
         return (
             f'<iframe sandbox="allow-scripts" srcdoc="{html.escape(self.html())}"'
@@ -146,6 +151,11 @@ class Profile(Result):
     transfers: list[Record]
     kernel_time_ns: float
     gpu_time_ns: float
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The launches, and then the library calls, with the function as `kernel`."""
+        calls = self.document.get("library_calls", [])
+        return super().rows() + [{"kernel": call.function} | flatten(call) for call in calls]
 
 
 class Check(Result):

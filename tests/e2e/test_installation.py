@@ -73,12 +73,13 @@ def test_the_cmake_package_adds_tests(tmp_path):
         enable_testing()
         warpglass_add_test(NAME racy COMMAND {ROOT}/tests/e2e/released/race.cu)
         warpglass_add_test(NAME same BASELINE "old times.json" COMMAND {ROOT}/lessons/banks.cu)
+        warpglass_add_test(NAME words MODE run COMMAND sh -c "true; exit $#" "[" "")
         warpglass_add_test(NAME slower BASELINE "old times.json" OPTIONS --set units=2
                            COMMAND {ROOT}/lessons/banks.cu)""")
     warpglass("profile", "--json", tmp_path / "old times.json", ROOT / "lessons/banks.cu")
     execute("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={BUILD}")
     said = execute("ctest", "--test-dir", tmp_path / "build", status=8).stdout
-    assert re.findall(r"(\w+) \(Failed\)", said) == ["racy", "slower"]
+    assert re.findall(r"(\w+) \(Failed\)", said) == ["racy", "words", "slower"]
 
 
 def test_without_apt_the_build_names_what_is_missing(tmp_path):

@@ -1,5 +1,6 @@
 """The module `warpglass`, and the example notebook."""
 
+import csv
 import json
 import sys
 from pathlib import Path
@@ -27,6 +28,13 @@ def test_blocks_time_and_check_what_is_launched_inside(environment):
     assert "both timed and checked" in told["refusal"]
 
 
+def test_every_python_under_a_command_has_the_module_and_its_own_path(tmp_path):
+    (tmp_path / "own.py").touch()
+    script = "import own, warpglass, warpglass_frameworks; print(warpglass.is_simulated())"
+    ran = harness.warpglass("run", sys.executable, "-c", script, env={"PYTHONPATH": tmp_path})
+    assert ran.stdout == "True\n"
+
+
 def test_a_block_says_how_to_get_a_gpu():
     with pytest.raises(warpglass.WarpglassError, match="warpglass run"), warpglass.profile():
         pass
@@ -46,6 +54,33 @@ def test_a_profile_is_the_commands_json(tmp_path):
     assert isinstance(loaded, warpglass.Profile)
     assert loaded.launches == profile.launches
     assert "Limiter" in loaded.text
+
+
+def test_a_regression_is_not_ok(tmp_path):
+    saved, race = tmp_path / "baseline", ROOT / "lessons/race.cu"
+    assert warpglass.profile(race, json=saved).ok
+    assert warpglass.profile(race, baseline=saved, fail_above="5%").ok
+    assert not warpglass.profile(race, baseline=saved, fail_above="5%", set={"clock.mhz": 500}).ok
+
+
+def test_rows_add_up_to_the_gpus_time(tmp_path):
+    program = sys.executable, ROOT / "tests/libraries/programs/sized.py", "gemm=32"
+    runs = warpglass.compare(*program, set={"units": [8, 16]}).rows()
+    assert [row["set.units"] for row in runs] == ["8", "16"]
+    for profile in (warpglass.profile(*program), warpglass.load(RELEASED / "profile.json")):
+        rows = profile.rows()
+        assert sum(row["time_ns"] for row in rows) == pytest.approx(profile.gpu_time_ns)
+        assert profile.gpu_time_ns > 0
+        profile.save(tmp_path / "rows.csv")
+        with open(tmp_path / "rows.csv") as table:
+            assert [row["kernel"] for row in csv.DictReader(table)] == [r["kernel"] for r in rows]
+
+
+def test_a_saved_probe_shows_itself():
+    probe = warpglass.load(RELEASED / "probe.json")
+    assert probe.curves
+    assert "warpglass" in repr(probe)
+    assert probe._repr_html_().startswith("<iframe")
 
 
 def test_a_failure_is_a_result_and_bad_usage_an_error():
@@ -80,6 +115,7 @@ def test_the_notebook_runs(capsys):
     lines = sources[1].splitlines()
     assert finding.kind == "race"
     assert "tile[" in lines[finding.line - 1]
+    assert ran[2].result.launches[0].limiter == "shared"
     assert ran[2].result._repr_html_().count("<") == 2, "the page is text inside its frame"
     assert "bank conflicts" in capsys.readouterr().out
 

@@ -36,7 +36,13 @@ def test_a_finding_fails_its_own_test_and_no_other(failures, workers):
         "test_same_race_again",
         "test_wild_store",
         "test_trap_that_is_swallowed",
+        "test_small_overrun",
+        "test_race_among_mocks",
+        "test_race_before_a_skip",
     }
+    assert "400-byte allocation" in failed["test_small_overrun"]
+    assert "data race" in failed["test_race_among_mocks"]
+    assert "data race" in failed["test_race_before_a_skip"]
     assert "race" in failed["test_same_race_again"]
     assert "tile[63 - threadIdx.x]" in failed["test_race"] or "reverse" in failed["test_race"]
     assert "trap" in failed["test_trap_that_is_swallowed"]
