@@ -122,7 +122,7 @@ LESSONS.anatomy = {
         ][measure];
         const rows = results.machines.map((run, index) => ({ label: TEACHING_MACHINES[index], bars: [{ value: valueOf(run), look: `${toneOf(measure)} solid`, text: format(run) }] }));
         const [one, two, sm] = results.machines;
-        const caption = `Two cores at half the clock take as long as one, on ${percent(two.watts / one.watts)} of its power. ` +
+        const caption = `Two cores, each of half the size and half the clock, take as long as one, on ${percent(two.watts / one.watts)} of its power. ` +
           `One SM is ${figureText(one.time_ns / sm.time_ns)} times as fast as one core, on ${percent(sm.energy_j / one.energy_j)} of its energy.`;
         return { picture: barPicture(width, rows, caption), caption };
       },

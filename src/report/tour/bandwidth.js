@@ -2,8 +2,8 @@
 
 const SIGNALS = { sdr: { name: "One edge", bits: 1, edges: 1 }, ddr: { name: "DDR", bits: 1, edges: 2 }, pam4: { name: "DDR with PAM4", bits: 2, edges: 2 } };
 const WIRE_CLOCKS = 4;
-/** The letters "Hi", which are all that the fastest signal can send in those clocks. */
-const MESSAGE = "0100100001101001";
+/** The letters "OK", which are all that the fastest signal can send in those clocks, and use all its levels. */
+const MESSAGE = "0100111101001011";
 
 const shortTitle = (title) => title.replace(/^(NVIDIA|AMD|Intel) (GeForce |Radeon )?/, "").replace("Graphics ", "");
 
@@ -102,8 +102,11 @@ LESSONS.bandwidth = {
         ];
         const why = run.bandwidth > peak ? "It seems to beat the pins, since its writes are still in the L2 when it ends."
           : run.bandwidth < 0.7 * peak ? "Much of that is the fixed cost of a launch." : "The rest goes on refresh, and on turning between reads and writes.";
+        const best = saxpy.find((each) => each.bandwidth === largest(saxpy.map(({ bandwidth }) => bandwidth)));
+        const labels = best.bandwidth > peak ? [{ x: 12 * best.floats, y: best.bandwidth, text: "writes are still in the L2", tone: "orange" }] : [];
+        const up = { title: "Effective bandwidth (GB/s)", grace: "20%" };
         return {
-          picture: lineChart("Effective bandwidth of SAXPY", width, series, { title: "Bytes read and written", kind: "bytes" }, { title: "Effective bandwidth (GB/s)" }),
+          picture: lineChart("Effective bandwidth of SAXPY", width, series, { title: "Bytes read and written", kind: "bytes" }, up, labels),
           caption: `The kernel takes ${formatTime(run.time_ns)}, at ${percent(run.bandwidth / peak)} of the peak. ${why} ` +
             `Its copies take ${figureText(run.copy_time_ns / run.time_ns)} times as long.`,
         };

@@ -103,13 +103,16 @@ LESSONS.shared = {
       ({ bandwidth }) => `The whole chip reads ${formatBandwidth(bandwidth)} this way.`),
     figure({
       title: "Read it once, use it twice",
-      lead: "Two threads each add three neighbouring numbers, and two of those they both need.",
+      lead: "Two threads each add three neighbouring numbers, and two of those they both need. Over a whole array the loss is greater, since the G80 joins a half warp's loads only if they are aligned.",
       choices: { way: { label: "Read", options: ["from DRAM", "through shared memory"], first: 1 } },
       steps: { count: ({ way }) => reuse[way].length, name: ({ step }) => `load ${step + 1}` },
       draw({ way, step }, width) {
         const { picture, count } = reusePicture(reuse[way], step, width);
         const { dram_read_bytes: bytes, time_ns: time } = measured[way];
-        return { picture, caption: `${plural(count, "read")} from DRAM so far. The same sum over a whole array reads ${formatBytes(bytes)} this way, and takes ${formatTime(time)}.` };
+        const other = measured[1 - way];
+        const caption = `${plural(count, "read")} from DRAM so far. The same sum over a whole array reads ${formatBytes(bytes)} in ${formatTime(time)} this way, ` +
+          `and ${formatBytes(other.dram_read_bytes)} in ${formatTime(other.time_ns)} the other.`;
+        return { picture, caption };
       },
     }),
     figure({

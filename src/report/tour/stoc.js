@@ -72,7 +72,7 @@ function anyHitPicture({ picture, modes, hottest }, width) {
       ({ value: mode[key] / first[key], look: `${tone} solid`, text: percent(mode[key] / first[key]) })),
   }));
   const caption = `The maps show any-hit shaders launched for each pixel, from none in black to ${hottest} in white. ` +
-    `STOC3 skips ${percent(1 - last.alpha_tests / first.alpha_tests)} of the alpha tests, and the picture is the same.`;
+    `STOC3 skips ${percent(1 - last.alpha_tests / first.alpha_tests)} of the alpha tests, since a mixed piece leads on to a finer mask. The picture is the same.`;
   const key = colourKey(["purple solid", "shaders launched"], ["orange solid", "alpha tests"], ["grey solid", "time"]);
   return { picture: [gallery, barPicture(width, rows, caption), key], caption };
 }

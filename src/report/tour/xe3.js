@@ -189,7 +189,7 @@ LESSONS.xe3 = {
         choices: { count: { label: "Tokens", options: results.tokens.map((each, index) => `${each.tokens}, as on Xe${index + 2}`) } },
         draw: ({ count }, width) => ({
           picture: tokenPicture(loads[count], results.tokens[count].tokens, largest(loads.flat(2)), width),
-          caption: `With ${results.tokens[count].tokens} tokens the whole kernel takes ${results.tokens[count].cycles.toLocaleString("en")} cycles.`,
+          caption: `This is one round of a loop. The whole kernel takes ${results.tokens.map(({ tokens, cycles }) => `${plural(cycles, "cycle")} with ${tokens} tokens`).join(", and ")}.`,
         }),
       }),
       figure({
