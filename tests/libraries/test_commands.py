@@ -39,8 +39,8 @@ def test_a_setting_moves_an_estimate():
 def test_every_call_has_a_time(script):
     profile = report("profile", sys.executable, PROGRAMS / script)
     assert profile["not_simulated"] == {}
-    assert 1e3 < min(call["time_ns"] for call in profile["library_calls"])
-    assert 1e6 > max(call["time_ns"] for call in profile["library_calls"])
+    assert min(call["time_ns"] for call in profile["library_calls"]) > 1e3
+    assert max(call["time_ns"] for call in profile["library_calls"]) < 1e6
 
 
 def test_a_loss_is_listed_as_not_timed():
