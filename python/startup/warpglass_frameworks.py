@@ -45,6 +45,7 @@ def adjust_torch(torch: Any) -> None:
         del os.environ[NO_CACHING]
     elif NO_CACHING in os.environ:
         say_once("caching", f"each tensor has its own allocation; {NO_CACHING}=0 undoes that")
+        ctypes.CDLL("libwarpglass.so").warpglass_forgive_frees()
         with contextlib.suppress(AttributeError):
             let_graphs_allocate(torch.cuda.CUDAGraph, "capture_begin", "capture_end")
 
@@ -53,6 +54,7 @@ def adjust_cupy(cupy: Any) -> None:
     if os.environ.get(CUPY_POOL) != "0":
         return
     say_once("cupy", f"each of CuPy's arrays has its own allocation; {CUPY_POOL}=1 undoes that")
+    ctypes.CDLL("libwarpglass.so").warpglass_forgive_frees()
     cupy.cuda.set_allocator(None)
     let_graphs_allocate(cupy.cuda.Stream, "begin_capture", "end_capture")
 

@@ -198,13 +198,38 @@ Variant& variant_for(const exec::Launch& launch) {
   return variant;
 }
 
-void run_unobserved(const exec::Launch& launch, exec::RunOptions& options) {
-  if (!may_be_compiled(launch)) return exec::run_grid(launch, options);
+using HasRun = std::function<bool(uint64_t)>;
+
+class Skipper : public exec::Accelerator {
+ public:
+  Skipper(const HasRun& has_run, std::unique_ptr<exec::Accelerator> next)
+      : has_run_(has_run), next_(std::move(next)) {}
+
+  bool run(exec::Block& block) override {
+    return has_run_(block.index()) || (next_ && next_->run(block));
+  }
+
+ private:
+  const HasRun& has_run_;
+  std::unique_ptr<exec::Accelerator> next_;
+};
+
+void run_the_others(const exec::Launch& launch, exec::RunOptions options, const HasRun& has_run) {
+  if (has_run) {
+    options.make_accelerator = [&, make_next = options.make_accelerator] {
+      return std::make_unique<Skipper>(has_run, make_next ? make_next() : nullptr);
+    };
+  }
+  exec::run_grid(launch, options);
+}
+
+void run_unobserved(const exec::Launch& launch, exec::RunOptions& options, const HasRun& has_run) {
+  if (!may_be_compiled(launch)) return run_the_others(launch, options, has_run);
   Variant& variant = variant_for(launch);
   if (variant.function() == nullptr) variant.consider(launch, {});
   options.make_accelerator = [&] { return std::make_unique<Tier>(launch, options, variant); };
   const Clock::time_point start = Clock::now();
-  exec::run_grid(launch, options);
+  run_the_others(launch, options, has_run);
   if (variant.function() == nullptr) variant.count_launch(Clock::now() - start);
 }
 
@@ -216,10 +241,10 @@ void prepare(const exec::Launch& launch) {
     with_inlined_calls(launch, [](const exec::Launch& inlined) { variant_for(inlined); });
 }
 
-void run_grid(const exec::Launch& launch, exec::RunOptions options) {
-  if (options.make_observer) return exec::run_grid(launch, options);
-  with_inlined_calls(launch,
-                     [&](const exec::Launch& inlined) { run_unobserved(inlined, options); });
+void run_grid(const exec::Launch& launch, exec::RunOptions options, const HasRun& has_run) {
+  if (options.make_observer) return run_the_others(launch, options, has_run);
+  with_inlined_calls(
+      launch, [&](const exec::Launch& inlined) { run_unobserved(inlined, options, has_run); });
 }
 
 }  // namespace warpglass::native

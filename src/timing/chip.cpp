@@ -137,12 +137,14 @@ Cycle Chip::next_event() {
 void Chip::dispatch(BlockSource& source, Cycle start, Cycle end) {
   for (; has_more_blocks_ && !vacancies_.empty(); vacancies_.pop_front()) {
     const Unit::Vacancy& vacancy = vacancies_.front();
+    const unsigned units = source.units_in_use().value_or(gpu_.units);
+    if (vacancy.unit >= units) continue;
     const Cycle moment = std::max({vacancy.since, dispatcher_.free_at(), start});
     if (moment >= end) return;
     const std::optional<uint64_t> block = source.next(*this, moment);
     has_more_blocks_ = block.has_value();
     if (!block) return;
-    dispatcher_.reserve(moment, 1 / gpu_.launch.blocks_per_clock);
+    dispatcher_.reserve(moment, gpu_.units / (units * gpu_.launch.blocks_per_clock));
     units_[vacancy.unit].assign(vacancy.residence, *block, moment);
     ++running_blocks_;
   }

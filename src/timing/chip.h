@@ -22,6 +22,8 @@ class BlockSource {
   /// The block to start at `moment`. After the first time that there is none, it is not asked
   /// again.
   virtual std::optional<uint64_t> next(const Chip& chip, Cycle moment) = 0;
+  /// If set, only so many of the units take blocks from now on, at their share of the usual rate.
+  virtual std::optional<unsigned> units_in_use() const = 0;
   virtual void on_finish(uint64_t block, int64_t instructions) = 0;
 };
 

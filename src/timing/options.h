@@ -21,7 +21,7 @@ struct TracedRequest {
 
 struct Options {
   bool sample = true;                ///< Time only some blocks of a long launch.
-  int64_t long_launch = 40'000'000;  ///< In machine instructions.
+  int64_t long_launch = 16'000'000;  ///< In machine instructions.
   bool cold_caches = true;           ///< Empty the caches before each launch.
   unsigned threads = 1;
   Cycles timeline;  ///< For how long to record the first unit's waves.

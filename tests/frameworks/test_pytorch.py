@@ -132,3 +132,15 @@ def test_operators_agree_with_the_cpu(tmp_path):
     verdicts = Counter(line.split()[1] for line in results.read_text().splitlines())
     assert verdicts["WRONG"] == 0
     assert verdicts["agrees"] >= 0.95 * verdicts.total() > 600
+
+
+def test_a_failed_assertion_leaves_the_process_running():
+    script = (
+        "import torch\n"
+        "try:\n"
+        "    torch.ones(4).cuda()[torch.tensor([9]).cuda()].cpu()\n"
+        "except RuntimeError:\n"
+        "    pass\n"
+        "print('went on')\n"
+    )
+    assert "went on" in warpglass("check", *OLD, "-c", script, status=1).stdout

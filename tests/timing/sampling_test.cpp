@@ -14,7 +14,7 @@ gpu::Description small_gpu() {
                     "l2.far_bytes_per_clock=100", "dram.pins=256", "launch.overhead=100ns"});
 }
 
-constexpr int64_t kLongLaunch = 400'000;
+constexpr int64_t kLongLaunch = 160'000;
 
 analysis::LaunchProfile time_of(const UnevenLaunch& launch, const Options& options) {
   lab::Rig rig(small_gpu(), UnevenLaunch::kBuffer, options);
@@ -108,7 +108,7 @@ TEST(Sampling, StaysNearTheFullTimeWhenBlocksAreUneven) {
       mad.wide.u32 %rd1, %block, 4, %data; st.global.u32 [%rd1], %block; st.global.f32 [%data+65536], %f1;)",
                          12000, 64};
   const gpu::Description gpu = described("h100", {"units=2"});
-  lab::Rig sampling(gpu, kMiB, {.long_launch = 2'000'000});
+  lab::Rig sampling(gpu, kMiB, {.long_launch = 800'000});
   const analysis::LaunchProfile sampled = sampling.run(ramp);
   const analysis::LaunchProfile full = lab::Rig(gpu, kMiB, {.sample = false}).run(ramp);
   EXPECT_TRUE(sampled.sampled);
@@ -118,6 +118,51 @@ TEST(Sampling, StaysNearTheFullTimeWhenBlocksAreUneven) {
                 0.03);
   for (uint32_t block = 0; block < ramp.blocks; ++block)
     ASSERT_EQ(sampling.buffer<uint32_t>()[block], block);
+}
+
+/// Each block computes for as many rounds as the table says.
+lab::Kernel tabled_rounds(uint32_t blocks) {
+  return {R"(mad.wide.u32 %rd1, %block, 4, %data; ld.global.u32 %r1, [%rd1]; mov.b32 %f1, %lane;
+      MORE: .pragma "nounroll"; )" +
+              lab::repeat(16, "fma.rn.f32 %f1, %f1, %f1, %f1;") + R"(
+      sub.u32 %r1, %r1, 1; setp.gt.s32 %p1, %r1, 0; @%p1 bra MORE;
+      setp.eq.u32 %p1, %lane, 0; @%p1 red.global.add.u32 [%rd1+65536], 1;
+      setp.eq.f32 %p1, %f1, 0f3f000000; @%p1 st.global.f32 [%data+131072], %f1;)",
+          blocks, 512};
+}
+
+TEST(Sampling, TimesAFewUnitsIfUnevenBlocksOnlyCompute) {
+  constexpr uint32_t kBlocks = 2400;
+  const gpu::Description gpu = described("h100", {"units=24"});
+  for (const bool has_long_block : {false, true}) {
+    const auto time = [&](const Options& options) {
+      lab::Rig rig(gpu, kMiB, options);
+      for (uint32_t block = 0; block < kBlocks; ++block)
+        rig.buffer<uint32_t>()[block] = 2 + std::lround(12 * std::pow(std::sin(block / 90.0), 2));
+      if (has_long_block) rig.buffer<uint32_t>()[1777] = 1000;
+      const analysis::LaunchProfile profile = rig.run(tabled_rounds(kBlocks));
+      EXPECT_EQ(std::ranges::count(rig.buffer<uint32_t>().subspan(16384, kBlocks), 1), kBlocks);
+      return profile;
+    };
+    const analysis::LaunchProfile sampled = time({.long_launch = 800'000});
+    const analysis::LaunchProfile full = time({.sample = false});
+    EXPECT_TRUE(has_long_block || sampled.timed_fraction < 0.4) << sampled.timed_fraction;
+    EXPECT_WITHIN(sampled.time.count(), full.time.count(), 0.03);
+    EXPECT_WITHIN(sampled.counter("sass_warp_instructions"), full.counter("sass_warp_instructions"),
+                  0.03);
+  }
+}
+
+TEST(Sampling, FindsALongBlockAmongEvenOnes) {
+  // A survey of some of the blocks would not meet it.
+  const lab::Kernel kernel{
+      "mov.b32 %f1, %lane;" + lab::repeat(30, "fma.rn.f32 %f1, %f1, %f1, %f1;") +
+          "setp.eq.u32 %p1, %block, 9001; @%p1 bra LONG;"
+          "st.global.f32 [%data], %f1; exit; LONG:" +
+          lab::loop(20'000, "fma.rn.f32 %f1, %f1, %f1, %f1;") + "st.global.f32 [%data+128], %f1;",
+      20'000, 32};
+  EXPECT_WITHIN(lab::Rig(small_gpu(), kKiB, {.long_launch = kLongLaunch}).run(kernel).time.count(),
+                lab::Rig(small_gpu(), kKiB).run(kernel).time.count(), 0.05);
 }
 
 TEST(Sampling, StaysNearTheFullTimeWhenBlocksDriftOutOfStep) {
@@ -132,7 +177,7 @@ TEST(Sampling, StaysNearTheFullTimeWhenBlocksDriftOutOfStep) {
   const lab::Kernel tree{.body = body, .blocks = 6400, .threads = 256, .shared = kKiB};
   const gpu::Description gpu = described("h100", {"units=8"});
   const analysis::LaunchProfile sampled =
-      lab::Rig(gpu, kMiB * 8, {.long_launch = 2'400'000}).run(tree);
+      lab::Rig(gpu, kMiB * 8, {.long_launch = 960'000}).run(tree);
   const analysis::LaunchProfile full = lab::Rig(gpu, kMiB * 8, {.sample = false}).run(tree);
   EXPECT_LT(sampled.timed_fraction, 0.5);
   EXPECT_WITHIN(sampled.time.count(), full.time.count(), 0.03);

@@ -142,11 +142,12 @@ Handler decode_untyped(Decoder& decoder) {
     case Opcode::Clz: return vectorised(decoder, [](T a) { return std::countl_zero(a); });
     case Opcode::Brev:
       return vectorised_if < sizeof(T) == 4 > (decoder, [](T a) { return reverse_bits(a); });
-    default:
+    case Opcode::Bfi:
       return vectorised_if < sizeof(T) ==
              4 > (decoder, [](T field, T base, uint32_t position, uint32_t length) {
                return insert_field(field, base, position, length);
              });
+    default: decoder.refuse();
   }
 }
 

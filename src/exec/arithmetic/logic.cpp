@@ -33,10 +33,11 @@ Handler decode_word_logic(Decoder& decoder) {
         const T shifted = a << (T{count} % kBits<T>);
         return T{count} < kBits<T> ? shifted : 0;
       });
-    default:
+    case Opcode::Cnot:
       return lanewise(decoder, [mask = low_mask<T>(bits_of(decoder.type()))](T a) {
         return T{(a & mask) == 0};
       });
+    default: decoder.refuse();
   }
 }
 

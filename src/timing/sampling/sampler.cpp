@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "native/native.h"
 
@@ -9,12 +10,14 @@ namespace warpglass::timing {
 namespace {
 
 /// A warm-up, and then each window, take at least this part of a long launch.
-constexpr int64_t kWindowsInLongLaunch = 20;
+constexpr int64_t kWindowsInLongLaunch = 8;
 /// Uneven blocks may hide a long launch behind a light start, so this part is worth a survey.
-constexpr int64_t kPartWorthASurvey = 8;
+constexpr int64_t kPartWorthASurvey = 4;
 constexpr uint64_t kFillingsToDriftApart = 16;
 /// The rate of a shorter window depends on where DRAM's refreshes and bursts of blocks fall.
 constexpr double kLeastWindowCycles = 10'000;
+/// Thinning is tried if gaps leave more than this share of the rest to be timed.
+constexpr double kMostTimedWithGaps = 0.35;
 constexpr uint64_t kMostSlices = 1 << 14;
 
 /// What timing a window instead of a gap adds, even if all blocks are alike.
@@ -54,7 +57,13 @@ std::optional<uint64_t> Sampler::next(const Chip& chip, Cycle moment) {
     if (!gaps_.empty()) start_slice(chip, moment);
   }
   if (next_block_ == total) return std::nullopt;
-  return next_block_++;
+  if (!thinning_) return next_block_++;
+  const uint64_t start = std::exchange(next_block_, next_block_ + thinning_->stride);
+  return draw_block(start, thinning_->stride, total);
+}
+
+std::optional<unsigned> Sampler::units_in_use() const {
+  return thinning_ ? std::optional(thinning_->units) : std::nullopt;
 }
 
 void Sampler::start_slice(const Chip& chip, Cycle moment) {
@@ -127,12 +136,27 @@ void Sampler::review(const Chip& chip, Cycle moment) {
                                .resident_blocks = chip.resident_blocks(),
                                .may_jump = !context_.program.polls});
   instructions_.resize(slices_.count());
+
+  const double rest = effort_before(slices_.count()) - effort_before(first);
+  double timed = rest;
+  for (const Gap& gap : gaps_)
+    timed -= effort_before(gap.slices.end) - effort_before(gap.slices.begin);
+  // Fewer blocks at once would change what they find when they look at each other's work.
+  if (timed < kMostTimedWithGaps * rest || doubt_ != 0 || context_.program.depends_on_order ||
+      context_.program.reads_clock)
+    return;
+  thinning_ = plan_thinning(launch_, context_.gpu, slices_, *efforts, first, options_.threads);
+  if (!thinning_) return;
+  gaps_.clear();
+  first_thinned_ = next_block_;
+  marks_[first] = {chip.instructions(), moment, chip.memory().counts()};
 }
 
 void Sampler::on_finish(uint64_t block, int64_t instructions) {
   ++finished_;
   last_finished_ = block;
   finished_instructions_ += instructions;
+  if (thinning_ && block >= first_thinned_) thinned_instructions_ += instructions;
   if (!gaps_.empty()) instructions_[slices_.holding(block)] += instructions;
 }
 
@@ -162,7 +186,32 @@ Sampler::Rate Sampler::rate_of(const SliceRange& window) const {
 }
 
 void Sampler::complete(Measurement& measurement) const {
-  if (gaps_.empty()) return;
+  if (thinning_) complete_thinning(measurement);
+  if (!gaps_.empty()) complete_gaps(measurement);
+  measurement.timed_fraction =
+      thinning_ || !gaps_.empty()
+          ? static_cast<double>(finished_) / static_cast<double>(slices_.total_blocks)
+          : 1;
+}
+
+void Sampler::complete_thinning(Measurement& measurement) const {
+  const Mark& start = marks_.begin()->second;
+  const double factor = thinning_->work_factor;
+  const auto own = static_cast<double>(thinned_instructions_);
+  // The units first finish the blocks that they hold, which are as the whole chip's would be.
+  const auto held =
+      static_cast<double>(finished_instructions_ - thinned_instructions_ - start.instructions);
+  const double cycles = (measurement.cycles - static_cast<double>(start.moment)) * own /
+                        std::max(own + held * thinning_->units / context_.gpu.units, 1.0);
+  measurement.cycles += cycles * (factor * thinning_->units / context_.gpu.units - 1);
+  measurement.sampling_error = thinning_->error * cycles / measurement.cycles;
+  measurement.scale = 1 + own * (factor - 1) / static_cast<double>(finished_instructions_);
+  const double more_traffic = own * (factor - 1) / std::max(own + held, 1.0);
+  measurement.memory.add(MemoryCounts(measurement.memory), more_traffic);
+  measurement.memory.add(start.memory, -more_traffic);
+}
+
+void Sampler::complete_gaps(Measurement& measurement) const {
   double instructions = 0;
   double cycles = 0;
   double doubtful_cycles = 0;
@@ -195,13 +244,18 @@ void Sampler::complete(Measurement& measurement) const {
     doubtful_cycles = cycles;
 
   measurement.cycles += cycles;
-  measurement.timed_fraction =
-      static_cast<double>(finished_) / static_cast<double>(slices_.total_blocks);
   measurement.sampling_error = doubtful_cycles / measurement.cycles;
   measurement.scale = 1 + instructions / static_cast<double>(finished_instructions_);
 }
 
 void Sampler::run_gaps() const {
+  if (thinning_) {
+    const uint64_t stride = thinning_->stride;
+    native::run_grid(launch_, {.first_block = first_thinned_}, [&](uint64_t block) {
+      const uint64_t start = block - (block - first_thinned_) % stride;
+      return block == draw_block(start, stride, slices_.total_blocks);
+    });
+  }
   uint64_t done = finished_;
   for (const Gap& gap : gaps_) {
     const exec::RunOptions run{.first_block = slices_.start_of(gap.slices.begin),

@@ -6,6 +6,7 @@
 #include "timing/chip.h"
 #include "timing/sampling/sample_plan.h"
 #include "timing/sampling/survey.h"
+#include "timing/sampling/thinning.h"
 
 namespace warpglass::timing {
 
@@ -13,12 +14,14 @@ namespace warpglass::timing {
 ///
 /// After a warm-up, which is timed as it really runs, a survey finds the effort of every block. The
 /// blocks outside the gaps follow each other in one unbroken simulation, and the rates of the
-/// windows on either side of a gap give the time of its blocks, which then run untimed.
+/// windows on either side of a gap give the time of its blocks, which then run untimed. Where
+/// gaps would save little, the rest of the launch may be thinned instead.
 class Sampler final : public BlockSource {
  public:
   Sampler(const LaunchContext& context, const exec::Launch& launch, const Options& options);
 
   std::optional<uint64_t> next(const Chip& chip, Cycle moment) override;
+  std::optional<unsigned> units_in_use() const override;
   void on_finish(uint64_t block, int64_t instructions) override;
 
   /// Adds the share of the blocks that were not timed to the measurement.
@@ -47,6 +50,8 @@ class Sampler final : public BlockSource {
   std::optional<std::vector<Effort>> find_efforts();
   void start_slice(const Chip& chip, Cycle moment);
   Rate rate_of(const SliceRange& window) const;
+  void complete_gaps(Measurement& measurement) const;
+  void complete_thinning(Measurement& measurement) const;
 
   const LaunchContext& context_;
   const exec::Launch& launch_;
@@ -57,6 +62,9 @@ class Sampler final : public BlockSource {
   double doubt_ = 0;  ///< An error that the plan knows nothing of.
   std::vector<Gap> gaps_;
   size_t next_gap_ = 0;
+  std::optional<Thinning> thinning_;
+  uint64_t first_thinned_ = 0;
+  int64_t thinned_instructions_ = 0;
   uint64_t next_block_ = 0;
   uint64_t finished_ = 0;
   uint64_t last_finished_ = 0;

@@ -156,7 +156,7 @@ class Surveyor final : private exec::Observer {
     atomics_.fill(0);
     last_sectors_.assign(outline_.kernel.memory_sites(), 0);
     for (uint64_t start = first_block; start < end_block; start += stride) {
-      const uint64_t index = start + (scramble(start) >> 32) % std::min(stride, end_block - start);
+      const uint64_t index = draw_block(start, stride, end_block);
       std::ranges::fill(spans_, 0);
       block_.start(index, index % gpu_.units);
       do {
@@ -355,6 +355,10 @@ std::optional<Findings> survey_one_in(uint64_t stride, const exec::Launch& launc
 
 }  // namespace
 
+uint64_t draw_block(uint64_t start, uint64_t stride, uint64_t end) {
+  return start + (scramble(scramble(start)) >> 32) % std::min(stride, end - start);
+}
+
 const Steering& steering_of(const exec::Kernel& kernel) {
   auto& studies = kernel.attachment<Studies>();
   std::call_once(studies.has_steering, [&] { studies.steering.emplace(kernel); });
@@ -362,8 +366,8 @@ const Steering& steering_of(const exec::Kernel& kernel) {
 }
 
 std::optional<std::vector<Effort>> survey(const exec::Launch& launch, const gpu::Description& gpu,
-                                          const Slices& slices, unsigned threads) {
-  std::optional<Findings> findings = survey_one_in(1, launch, gpu, slices, threads);
+                                          const Slices& slices, unsigned threads, uint64_t stride) {
+  std::optional<Findings> findings = survey_one_in(stride, launch, gpu, slices, threads);
   if (!findings) return std::nullopt;
   return std::move(findings->efforts);
 }

@@ -25,13 +25,18 @@ struct Slices {
   }
 };
 
+/// The block that is chosen by lot from the `stride` that begin at `start`, or those before `end`.
+uint64_t draw_block(uint64_t start, uint64_t stride, uint64_t end);
+
 const Steering& steering_of(const exec::Kernel& kernel);
 
 /// Finds the effort of each slice of a launch that is yet to run, and changes nothing. It executes
 /// only the instructions that steer, and drops stores to global memory, so a kernel that steers by
-/// its own stores may fault or never end; there is no answer then, nor for clusters.
+/// its own stores may fault or never end; there is no answer then, nor for clusters. With a
+/// `stride` it judges each slice by the blocks that `draw_block` gives.
 std::optional<std::vector<Effort>> survey(const exec::Launch& launch, const gpu::Description& gpu,
-                                          const Slices& slices, unsigned threads);
+                                          const Slices& slices, unsigned threads,
+                                          uint64_t stride = 1);
 /// The same from only some of the blocks, if those are even and no other can be much longer.
 std::optional<std::vector<Effort>> survey_sparingly(const exec::Launch& launch,
                                                     const gpu::Description& gpu,

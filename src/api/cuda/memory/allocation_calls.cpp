@@ -18,6 +18,8 @@ constexpr size_t kPitchAlignment = 512;
 /// Set while PyTorch captures a graph without its pool, which would allow allocations meanwhile
 /// and keep them for the graph's replays.
 std::atomic<bool> stands_in_for_pool = false;
+/// A pool frees nothing after a fault. Without it, PyTorch aborts when that fails.
+std::atomic<bool> forgives_frees = false;
 
 void allocate_kind(CUdeviceptr* address, size_t bytes, MemoryKind kind, unsigned flags = 0) {
   at(address) = 0;
@@ -82,12 +84,15 @@ void release(CUdeviceptr address) {
   synchronise_users_of(*freed_after_work->allocation);
 }
 
-void free_device(CUdeviceptr address) {
+void free_device(CUdeviceptr address) try {
+  current_call().face->prepare(Needs::Context);
   if (stands_in_for_pool) return;
   forbid_while_capturing();
   if (address == 0) return;
   require_freeable(address);
   release(address);
+} catch (const std::exception&) {
+  if (!forgives_frees || fault_status() == CUDA_SUCCESS) throw;
 }
 
 void free_host(CUdeviceptr address) {
@@ -168,7 +173,7 @@ const Bindings kBindings{
     bind<allocate_pitched>(API(cudaMallocPitch)),
     bind<allocate_pitched_elements>(API(cuMemAllocPitch)),
     bind<allocate_3d>(API(cudaMalloc3D)),
-    bind<free_device>(API(cuMemFree), API(cudaFree)),
+    bind<free_device, Needs::Nothing>(API(cuMemFree), API(cudaFree)),
     bind<free_host>(API(cuMemFreeHost), API(cudaFreeHost)),
     bind<register_host>(API(cuMemHostRegister), API(cudaHostRegister), "cuMemHostRegister"),
     bind<unregister_host>(API(cuMemHostUnregister), API(cudaHostUnregister)),
@@ -183,5 +188,7 @@ const Bindings kBindings{
 extern "C" [[gnu::visibility("default")]] void warpglass_stand_in_for_pool(bool stands_in) {
   stands_in_for_pool = stands_in;
 }
+
+extern "C" [[gnu::visibility("default")]] void warpglass_forgive_frees() { forgives_frees = true; }
 
 }  // namespace warpglass::api
