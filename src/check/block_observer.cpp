@@ -4,6 +4,7 @@
 
 #include "check/bounds/bounds_checker.h"
 #include "check/races/accumulators.h"
+#include "check/races/group_copies.h"
 #include "check/races/race_checker.h"
 #include "check/values/value_checker.h"
 #include "check/waiting/barrier_checker.h"
@@ -246,9 +247,8 @@ class BlockObserver final : public exec::Observer {
 }  // namespace
 
 std::unique_ptr<exec::Observer> make_block_observer(LaunchContext& context) {
-  return std::make_unique<
-      BlockObserver<RaceChecker, AccumulatorChecker, BarrierChecker, ValueChecker, SpinChecker>>(
-      context);
+  return std::make_unique<BlockObserver<GroupCopyChecker, RaceChecker, AccumulatorChecker,
+                                        BarrierChecker, ValueChecker, SpinChecker>>(context);
 }
 
 }  // namespace warpglass::check

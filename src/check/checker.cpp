@@ -66,8 +66,8 @@ struct Checker::State : Records {
   void record(const Use& use, WorkId work, const WorkOrder& order) {
     Shadow* shadow = shadow_of(use.box);
     if (shadow == nullptr) return;
-    const auto event =
-        std::make_shared<const Event>(Event{{.host_calls = order.submitted_by}, use.action});
+    const auto event = std::make_shared<const Event>(Event{
+        .place = {.host_calls = order.submitted_by}, .action = use.action, .device = use.device});
     shadow->history.add({work, without_allocation(use.box), use.writes, event}, order, *shadow,
                         timeline, sites, findings);
     shadow->prepared_for = 0;  // A launch that is waiting has yet to hear of it.
@@ -84,7 +84,7 @@ struct Checker::State : Records {
   uint64_t count_unwritten(const Box& box) {
     Shadow* shadow = shadow_of(box);
     if (shadow == nullptr) return 0;
-    shadow->note_host_pages();
+    shadow->note_host_writes(box.address, box.span());
     uint64_t unwritten = 0;
     box.for_each_row([&](uint64_t start, uint64_t bytes) {
       unwritten += shadow->marks.count_undefined(start - shadow->allocation.address, bytes);
@@ -93,7 +93,7 @@ struct Checker::State : Records {
   }
 
   void copy_marks(const Box& destination, Shadow& to, const Box& source, Shadow& from) {
-    from.note_host_pages();
+    from.note_host_writes(source.address, source.span());
     const bool is_one_row = destination.is_packed() && source.is_packed();
     for (uint64_t slice = 0; slice < (is_one_row ? 1 : source.extent[2]); ++slice) {
       for (uint64_t row = 0; row < (is_one_row ? 1 : source.extent[1]); ++row) {

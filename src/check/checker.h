@@ -39,6 +39,7 @@ class Checker {
     std::string action;
     /// False if the call that asked for the work is known to keep the host away from the box.
     bool may_meet_host = true;
+    std::optional<unsigned> device;  ///< That does the work.
   };
 
   /// These check work, and have `perform` do it. The boxes of a copy have the same extent.

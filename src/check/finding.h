@@ -44,6 +44,7 @@ struct Event {
   std::string action;  ///< "4-byte write"
   std::optional<exec::Dim3> block;
   std::optional<exec::Dim3> thread;
+  std::optional<unsigned> device;
 };
 
 struct Finding {

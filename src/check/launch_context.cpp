@@ -26,12 +26,8 @@ Shadow& LaunchContext::shadow_of(const exec::Allocation& allocation) {
     const exec::AllocationRef owner = launch.memory->find(allocation.address);
     if (!owner) fail("{} was freed while a kernel was using it", check::describe(allocation));
     shadow = &shadows_.of(owner);
-    if (is_host_visible(allocation.kind)) {
-      // The host may still be writing what a kernel that waits for it is going to read.
-      kernel().has_waiting_loop() ? shadow->marks.define(0, allocation.size)
-                                  : shadow->note_host_pages();
-      host_memory.add(owner, shadow->history);
-    }
+    host_memory.add(owner, shadow->history);
+    shadow->note_host_writes(allocation.address, allocation.size);
   }
   return *shadow;
 }
@@ -39,7 +35,7 @@ Shadow& LaunchContext::shadow_of(const exec::Allocation& allocation) {
 Event LaunchContext::event(const exec::Warp& warp, const exec::Op& op, unsigned lane,
                            std::string action) const {
   return {place_of(kernel(), *op.instruction), std::move(action), warp.block().position(),
-          launch.block.position_of(warp.index() * exec::kWarpSize + lane)};
+          launch.block.position_of(warp.index() * exec::kWarpSize + lane), launch.memory->device()};
 }
 
 const exec::SharedVariable* LaunchContext::shared_variable_at(uint64_t address) const {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "check/host/fresh_pattern.h"
 #include "check/host/pages.h"
 
 namespace warpglass::check {
@@ -23,10 +24,14 @@ Shadow::Shadow(const exec::AllocationRef& shadowed)
   backing = shadowed->backing ? std::shared_ptr<const void>(shadowed->backing) : shadowed;
 }
 
-void Shadow::note_host_pages() {
-  if (marks.is_complete() || !has_own_pages(allocation)) return;
-  for_each_touched_run(allocation.address, allocation.size, [&](uint64_t start, uint64_t bytes) {
-    marks.define(start - allocation.address, bytes);
+void Shadow::note_host_writes(uint64_t start, uint64_t bytes) {
+  if (!has_own_pages(allocation) || marks.are_defined(start - allocation.address, bytes)) return;
+  for_each_touched_page(start, bytes, [&](uint64_t page) {
+    const uint64_t offset = page - allocation.address;
+    // A page that is guarded against reads has been written in full, and so is passed over.
+    if (marks.are_defined(offset, std::min(kPageBytes, allocation.size - offset))) return;
+    for_each_written_part(allocation, offset,
+                          [&](uint64_t first, uint64_t count) { marks.define(first, count); });
   });
 }
 

@@ -25,8 +25,8 @@ struct Shadow {
   std::byte* host_of(uint64_t address) const {
     return allocation.host + (address - allocation.address);
   }
-  /// The host's stores are not seen, so each page of its own that it has touched counts as written.
-  void note_host_pages();
+  /// Finds out what the host has written in a range, as its stores are not seen.
+  void note_host_writes(uint64_t start, uint64_t bytes);
 };
 
 class Shadows {

@@ -1,11 +1,12 @@
 // The runner of `check`: it shows all work to the checkers, and records what they find.
 
+#include "device/checking_runner.h"
+
 #include <unistd.h>
 
 #include "check/checker.h"
-#include "check/host/host.h"
+#include "check/host/host_function.h"
 #include "device/host_place.h"
-#include "device/runner.h"
 #include "records/entry.h"
 #include "support/text.h"
 
@@ -78,16 +79,19 @@ class CheckingRunner : public Runner {
   }
 
   Nanoseconds copy(const Copy& copy, const Occasion& occasion) override {
-    Use source{box_of(copy.source, copy.extent), false, "copy's read", !copy.is_awaited};
+    Use source{box_of(copy.source, copy.extent), false, "copy's read", !copy.is_awaited,
+               occasion.device};
     if (copy.staging) source.box = {};
     Nanoseconds duration;
-    checker_.copy({box_of(copy.destination, copy.extent), true, "copy's write", !copy.is_awaited},
+    checker_.copy({box_of(copy.destination, copy.extent), true, "copy's write", !copy.is_awaited,
+                   occasion.device},
                   source, *occasion.order, [&] { duration = Runner::copy(copy, occasion); });
     return duration;
   }
 
   Nanoseconds fill(const Fill& fill, const Occasion& occasion) override {
-    const Use use{box_of(fill.destination, fill.extent), true, "fill", !fill.is_flag};
+    const Use use{box_of(fill.destination, fill.extent), true, "fill", !fill.is_flag,
+                  occasion.device};
     const check::WorkOrder& order = *occasion.order;
     Nanoseconds duration;
     checker_.access({&use, 1}, order, [&] {
@@ -105,14 +109,14 @@ class CheckingRunner : public Runner {
     const check::WorkOrder& order = *occasion.order;
     std::vector<Use> uses;
     for (const auto& [region, extent, is_partly_read] : call.reads) {
-      uses.push_back(
-          {box_of(region, extent), false, "read by " + call.name, region.allocation != nullptr});
+      uses.push_back({box_of(region, extent), false, "read by " + call.name,
+                      region.allocation != nullptr, occasion.device});
       if (call.computes && !is_partly_read)
         checker_.require_written(uses.back().box, call.name, order);
     }
     for (const auto& [region, extent, is_partly_read] : call.writes)
-      uses.push_back(
-          {box_of(region, extent), true, "write by " + call.name, region.allocation != nullptr});
+      uses.push_back({box_of(region, extent), true, "write by " + call.name,
+                      region.allocation != nullptr, occasion.device});
     checker_.access(uses, order, [&] { checker_.perform(call.perform, call.name, order); });
     return {};
   }
@@ -126,6 +130,20 @@ class CheckingRunner : public Runner {
       case Mapped: return checker_.lend(box, handover.host_may_write, *occasion.order);
       case Unmapped: return checker_.take_back(box, handover.host_may_write, *occasion.order);
     }
+  }
+
+  void call_host(const check::WorkOrder& order, bool is_transparent,
+                 const std::function<void()>& function) {
+    const check::HostFunction running(order, is_transparent);
+    function();
+    std::vector<Use> uses;
+    for (const auto [address, bytes] : running.stores()) {
+      const exec::AllocationRef allocation = memory_.find_on_any_device(address);
+      if (allocation)
+        uses.push_back(
+            {{allocation, address, {bytes, 1, 1}}, true, "host function's write", false});
+    }
+    checker_.access(uses, order, [] {});
   }
 
   void close_account() override { checker_.forget_findings(); }
@@ -160,6 +178,11 @@ class CheckingRunner : public Runner {
 };
 
 }  // namespace
+
+void check_host_function(Runner& runner, const check::WorkOrder& order, bool is_transparent,
+                         const std::function<void()>& function) {
+  dynamic_cast<CheckingRunner&>(runner).call_host(order, is_transparent, function);
+}
 
 std::unique_ptr<Runner> make_checking_runner(Session& session, const gpu::Description& gpu,
                                              exec::Memory& memory) {

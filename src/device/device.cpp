@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "check/checker.h"
-#include "check/host/host.h"
+#include "device/checking_runner.h"
 #include "device/fault_report.h"
 #include "device/system.h"
 #include "device/thread.h"
@@ -359,14 +359,9 @@ void Device::hand_over(Stream& stream, Handover handover) {
 
 TaskRef Device::call_host(Stream& stream, std::function<void()> function, bool is_quiet) {
   auto run = [this, function = std::move(function), is_quiet](const Task& task) {
-    std::optional<check::Host::Truce> truce;
-    if (task.order && is_quiet) {
-      truce.emplace(*task.order->host, 0, UINT64_MAX);  // It may print what its stream has made.
-    } else if (task.order) {
-      task.order->host->learn(task.order->after);
-    }
     flush_printed();
-    run_as_host(function);
+    const auto call = [&] { run_as_host(function); };
+    task.order ? check_host_function(runner(), *task.order, is_quiet, call) : call();
     return Nanoseconds();
   };
   return submit(stream, {.run = std::move(run), .waits = Work::Waits::PerhapsForEver});

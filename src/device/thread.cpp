@@ -1,7 +1,9 @@
 #include "device/thread.h"
 
 #include <pthread.h>
+#include <sys/prctl.h>
 
+#include <array>
 #include <csignal>
 #include <thread>
 #include <utility>
@@ -11,15 +13,18 @@
 namespace warpglass::device {
 
 void start_thread(std::function<void()> body) {
+  constexpr size_t kNameBytes = 16;
   sigset_t blocked{};
   sigset_t previous{};
   sigfillset(&blocked);
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, signal);
   ::pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-  std::thread([body = std::move(body)] {
-    ::pthread_setname_np(::pthread_self(), check::kOwnThreadName);
-    body();
-  }).detach();
+  // It has its name before it starts, so that it is never taken for one of the program's.
+  std::array<char, kNameBytes> own_name{};
+  ::prctl(PR_GET_NAME, own_name.data());
+  ::prctl(PR_SET_NAME, check::kOwnThreadName);
+  std::thread(std::move(body)).detach();
+  ::prctl(PR_SET_NAME, own_name.data());
   ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 

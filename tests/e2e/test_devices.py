@@ -88,9 +88,10 @@ def test_rights_are_for_each_device(topic):
 @pytest.mark.parametrize(
     ("topic", "kind", "words"),
     [
-        ("unordered", "race", ""),
+        ("unordered", "race", "write on device 1 at byte 0"),
         ("no_access", "oob", "no peer access"),
         ("wrong_stream", "api", ""),
+        ("wrong_event", "api", "cudaEventRecord was refused"),
     ],
 )
 def test_check_finds(topic, kind, words, tmp_path):

@@ -60,6 +60,21 @@ def test_check_finds_a_missing_wait(layout):
     assert "ncclAllReduce" in str(findings)
 
 
+@pytest.mark.parametrize(
+    ("topic", "words"),
+    [("open_at_destroy", "at ncclCommDestroy"), ("open_at_exit", "when the program ended")],
+)
+def test_check_finds_a_group_that_never_ends(topic, words):
+    (finding,) = report("check", *ranks(topic, "together"), status=1)["findings"]
+    assert finding["kind"] == "api"
+    assert f"still open {words}" in finding["message"]
+
+
+def test_a_wait_inside_a_group_gets_a_warning():
+    result = warpglass("run", *ranks("ended_after_wait", "together"))
+    assert "does not wait for the NCCL calls of an open group" in result.stderr
+
+
 def test_ranks_start_together_and_their_profile_repeats():
     first, second = (report("profile", *ranks("late", "apart", 3)) for _ in range(2))
     assert first == second

@@ -9,8 +9,10 @@
 #include "api/cuda/memory/pool.h"
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
-#include "api/entry/quiet_function.h"
+#include "api/entry/function_stores.h"
+#include "api/nccl/open_groups.h"
 #include "api/visible_devices.h"
+#include "check/host/host_function.h"
 #include "guest/heap.h"
 
 namespace warpglass::api {
@@ -325,6 +327,7 @@ void synchronise_given(Context* given) {
   const Context& context = given_or_current(given);
   for (const auto& stream : context.streams) stream->forbid_capture();
   forbid_while_capturing();
+  nccl::warn_of_open_group(nullptr);
   wait_for_work_of(context);
   release_unused_pool_memory();
   notice_fault(context.device);
@@ -470,15 +473,16 @@ void require_no_known_fault() {
 }
 
 void call_program(device::Stream& queue, std::function<void()> function, const void* entry) {
-  const bool quiet = entry != nullptr && the_device().is_checked() && is_quiet(entry);
+  const check::StoreForms* stores =
+      entry != nullptr && the_device().is_checked() ? stores_of(entry) : nullptr;
   the_device().call_host(
       queue,
-      [function = std::move(function)] {
+      [function = std::move(function), stores] {
         is_in_host_function = true;
-        function();
+        stores != nullptr ? check::HostFunction::run(*stores, function) : function();
         is_in_host_function = false;
       },
-      quiet);
+      stores != nullptr);
 }
 
 }  // namespace warpglass::api

@@ -122,7 +122,7 @@ struct ReportedRefusal : Refusal {
   using Refusal::Refusal;
 };
 
-/// Whether a call launches, copies, fills or computes.
+/// Whether a call launches, copies, fills or computes, or puts such work in order.
 bool asks_for_work(const Call& call) {
   const auto mentions = [&](std::initializer_list<const char*> words) {
     return std::ranges::any_of(
@@ -133,7 +133,9 @@ bool asks_for_work(const Call& call) {
            !mentions({"Create", "Destroy", "Get", "Set", "Init", "Plan", "Finalize", "_bufferSize",
                       "cupti"});
   }
-  return mentions({"Launch", "Memcpy", "Memset", "AddKernelNode"}) && !mentions({"GetParams"});
+  return mentions(
+             {"Launch", "Memcpy", "Memset", "AddKernelNode", "EventRecord", "StreamWaitEvent"}) &&
+         !mentions({"GetParams", "NodeGetEvent"});
 }
 
 void note_refusal(int status) {

@@ -6,6 +6,7 @@
 
 #include "api/cuda/memory/pool.h"
 #include "api/entry/binding.h"
+#include "api/nccl/open_groups.h"
 
 namespace warpglass::api {
 namespace {
@@ -105,8 +106,10 @@ Stream& awaitable_stream(Stream* handle) {
   return stream;
 }
 
-void synchronise_stream(Stream* stream) {
-  awaitable_stream(stream).synchronise();
+void synchronise_stream(Stream* handle) {
+  Stream& stream = awaitable_stream(handle);
+  nccl::warn_of_open_group(&stream);
+  stream.synchronise();
   release_unused_pool_memory();
 }
 

@@ -10,6 +10,7 @@
 #include "api/entry/own_stack.h"
 #include "api/preload/hooks.h"
 #include "api/system.h"
+#include "check/host/api_call.h"
 #include "support/error.h"
 
 namespace warpglass::api {
@@ -109,6 +110,7 @@ bool is_runtime_function(std::string_view name) {
 }
 
 int run_guarded(void (*body)(void*), void* context) {
+  const check::ApiCall in_progress;
   const Call& call = current_call();
   const std::lock_guard lock(the_system().mutex());
   const device::HostClock::Pause paused(the_system().clock());

@@ -11,6 +11,7 @@
 #include "api/entry/binding.h"
 #include "api/entry/libraries.h"
 #include "api/nccl/group.h"
+#include "api/nccl/open_groups.h"
 
 namespace warpglass::api::nccl {
 namespace {
@@ -238,6 +239,7 @@ void leave(Communicator* handle) {
 
 void destroy(Communicator* handle) {
   if (handle == nullptr) return;
+  require_ended_group(Communicators::get(handle));
   const int status = wait_for_calls(handle);
   leave(handle);
   if (status != 0) refuse_as_library(status);

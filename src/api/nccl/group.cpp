@@ -1,8 +1,14 @@
 #include "api/nccl/group.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <set>
 
 #include "api/entry/binding.h"
+#include "api/entry/refused_work.h"
+#include "api/nccl/open_groups.h"
+#include "device/host_place.h"
 
 namespace warpglass::api::nccl {
 namespace {
@@ -14,12 +20,40 @@ struct Group {
   std::vector<Request> requests;
   std::vector<Setup> setups;
   std::optional<int> refusal;
+  exec::CallStack started_by;
+  pid_t process = 0;  ///< A forked child has a copy.
+  bool is_reported = false;
 };
 
 Group& open_group() {
   // Never destroyed, since a thread's other variables may use the API as they are.
   thread_local auto& group = *new Group;
   return group;
+}
+
+/// Of all threads.
+std::set<Group*>& unended_groups() {
+  static auto& groups = *new std::set<Group*>;
+  return groups;
+}
+
+void report_unended(Group& group, const char* when) {
+  if (std::exchange(group.is_reported, true)) return;
+  note_unread_error(
+      {.kind = std::string(records::kApiKind.name),
+       .event = {.place = device::place_of(group.started_by), .action = "ncclGroupStart"},
+       .message =
+           fmt::format("a group of NCCL calls was still open {}, so none of them was made", when),
+       .advice = "match each ncclGroupStart with an ncclGroupEnd",
+       .program = device::path_of_program()});
+}
+
+void report_unended_groups() {
+  const std::lock_guard lock(the_system().mutex());
+  for (Group* group : unended_groups()) {
+    if (group->process == ::getpid() && !(group->requests.empty() && group->setups.empty()))
+      report_unended(*group, "when the program ended");
+  }
 }
 
 /// The requests that go into one stream, and the other streams that are to wait for them.
@@ -90,11 +124,18 @@ void close_unless_open() {
   if (open_group().depth == 0) carry_out(std::exchange(open_group(), {}));
 }
 
-void start() { ++open_group().depth; }
+void start() {
+  [[maybe_unused]] static const int kAtExit = std::atexit(report_unended_groups);
+  Group& group = open_group();
+  if (group.depth++ > 0) return;
+  group.started_by = exec::current_call_stack();
+  group.process = ::getpid();
+  unended_groups().insert(&group);
+}
 
 void end() {
   if (open_group().depth == 0) refuse_with(InvalidUsage, "ncclGroupEnd has no ncclGroupStart");
-  --open_group().depth;
+  if (--open_group().depth == 0) unended_groups().erase(&open_group());
   close_unless_open();
 }
 
@@ -114,6 +155,25 @@ void add_request(const std::function<Request()>& make) {
     throw;
   }
   close_unless_open();
+}
+
+void warn_of_open_group(const Stream* stream) {
+  const auto is_for_it = [&](const Request& request) {
+    return stream == nullptr || request.stream.get() == stream;
+  };
+  // That may be meant, as when a loop in the group uploads what it sends next.
+  if (unended_groups().empty() || std::ranges::none_of(open_group().requests, is_for_it)) return;
+  the_session().warn(fmt::format(
+      "{} does not wait for the NCCL calls of an open group; they start at ncclGroupEnd",
+      current_call().name));
+}
+
+void require_ended_group(const Communicator& communicator) {
+  const auto is_its = [&](const Request& request) {
+    return request.communicator.get() == &communicator;
+  };
+  if (std::ranges::any_of(open_group().requests, is_its))
+    report_unended(open_group(), "at ncclCommDestroy");
 }
 
 void add_setups(std::vector<Setup> setups) {

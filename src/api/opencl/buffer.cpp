@@ -5,6 +5,7 @@
 #include "api/opencl/capabilities.h"
 #include "api/opencl/entry.h"
 #include "api/opencl/memory.h"
+#include "check/host/host.h"
 
 namespace warpglass::api::opencl {
 namespace {
@@ -27,8 +28,10 @@ cl_mem create_buffer_with_properties(cl_context context, const cl_mem_properties
       buffer->storage
           .emplace(*buffer->context, Bytes(size), exec::MemoryKind::Device, "clCreateBuffer")
           .address();
-  if ((flags & CL_MEM_USE_HOST_PTR) != 0)
+  if ((flags & CL_MEM_USE_HOST_PTR) != 0) {
     buffer->host_pointer = static_cast<std::byte*>(host_pointer);
+    buffer->storage->stand_for(host_pointer);
+  }
   if (host_pointer != nullptr) upload(buffer->address, {}, host_pointer, {}, {size});
   return buffer->publish();
 }
@@ -88,7 +91,15 @@ Storage::Storage(const Context& context, Bytes size, exec::MemoryKind kind, cons
   require(allocation_ != nullptr, CL_MEM_OBJECT_ALLOCATION_FAILURE);
 }
 
-Storage::~Storage() { api::the_device().memory().free(allocation_->address); }
+Storage::~Storage() {
+  stand_for(nullptr);
+  api::the_device().memory().free(allocation_->address);
+}
+
+void Storage::stand_for(const void* host_pointer) const {
+  if (check::Host* host = the_system().tasks().checked_host())
+    host->set_host_copy(*allocation_, reinterpret_cast<uint64_t>(host_pointer));
+}
 
 std::byte* Memory::host_copy() {
   if (host_pointer != nullptr) return host_pointer;

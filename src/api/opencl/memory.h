@@ -19,6 +19,8 @@ class Storage {
   Storage& operator=(const Storage&) = delete;
 
   uint64_t address() const { return allocation_->address; }
+  /// Tells `check` that a device may use this memory of the program's in its place.
+  void stand_for(const void* host_pointer) const;
 
  private:
   exec::AllocationRef allocation_;

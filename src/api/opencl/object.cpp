@@ -7,6 +7,7 @@
 #include "api/opencl/entry.h"
 #include "api/opencl/queue.h"
 #include "api/system.h"
+#include "check/host/api_call.h"
 #include "guest/heap.h"
 
 namespace warpglass::api::opencl {
@@ -97,6 +98,7 @@ cl_int run_entry(const std::function<void()>& body, bool enqueues) {
   std::vector<std::function<void()>> callbacks;
   cl_int status = CL_SUCCESS;
   {
+    const check::ApiCall in_progress;
     const std::lock_guard lock(the_system().mutex());
     const device::HostClock::Pause paused(the_system().clock());
     pending_callbacks = &callbacks;

@@ -1,14 +1,17 @@
 #include "check/host/activity.h"
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace warpglass::check {
 namespace {
@@ -30,19 +33,52 @@ bool will_go_on(const std::string& call) {
   return count != 2 || number != SYS_futex || time_limit != 0;
 }
 
-}  // namespace
+bool is_parked(const std::string& call) {
+  int number = 0;
+  unsigned operation = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-*): likewise.
+  const int count = std::sscanf(call.c_str(), "%d %*x %x", &number, &operation);
+  return count == 2 && !will_go_on(call) && (operation & FUTEX_PRIVATE_FLAG) != 0;
+}
 
-bool is_host_running() {
+/// Their folders in /proc. Empty if those cannot be listed.
+std::optional<std::vector<std::filesystem::path>> other_threads() {
   const std::string own = std::to_string(::syscall(SYS_gettid));
+  std::vector<std::filesystem::path> folders;
   std::error_code error;
   for (std::filesystem::directory_iterator thread("/proc/self/task", error), end;
        !error && thread != end; thread.increment(error)) {
     const std::filesystem::path& folder = thread->path();
-    if (folder.filename() != own && first_line_of(folder / "comm") != kOwnThreadName &&
-        will_go_on(first_line_of(folder / "syscall")))
-      return true;
+    if (folder.filename() != own && first_line_of(folder / "comm") != kOwnThreadName)
+      folders.push_back(folder);
   }
-  return false;
+  if (error) return std::nullopt;
+  return folders;
+}
+
+}  // namespace
+
+bool is_host_running() {
+  const auto threads = other_threads();
+  return threads && std::ranges::any_of(*threads, [](const std::filesystem::path& folder) {
+           return will_go_on(first_line_of(folder / "syscall"));
+         });
+}
+
+bool are_other_threads_parked() {
+  const auto threads = other_threads();
+  const auto are_parked = [&] {
+    return std::ranges::all_of(*threads, [](const std::filesystem::path& folder) {
+      return is_parked(first_line_of(folder / "syscall"));
+    });
+  };
+  // One may wake another that has been looked at already, and then park.
+  return threads && are_parked() && (threads->size() < 2 || are_parked());
+}
+
+unsigned count_other_threads() {
+  const auto threads = other_threads();
+  return threads ? threads->size() : 0;
 }
 
 }  // namespace warpglass::check

@@ -9,4 +9,10 @@ inline constexpr const char* kOwnThreadName = "warpglass-task";
 /// rather than wait for another thread or for the GPU with no limit. False if that cannot be told.
 bool is_host_running();
 
+/// Whether each other thread of the program waits, with no limit, for a wake-up from within it.
+bool are_other_threads_parked();
+
+/// Of the program's.
+unsigned count_other_threads();
+
 }  // namespace warpglass::check

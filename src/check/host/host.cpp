@@ -13,11 +13,11 @@ namespace warpglass::check {
 namespace {
 
 /// A signal handler has no other way to find it.
-Host* trapping_host = nullptr;
+std::atomic<Host*> host_of_process = nullptr;
 thread_local unsigned truces_of_thread = 0;
 /// Another thread may have lifted a guard between a trap and its handling, so the access is
 /// retried.
-thread_local uint64_t retried_address = 0;
+thread_local std::pair<uint64_t, uint64_t> retried;
 
 uint64_t page_of(uint64_t address) { return address & -kPageBytes; }
 
@@ -65,8 +65,39 @@ class Protector {
 
 }  // namespace
 
+uint64_t Host::Use::first_held(uint64_t first, uint64_t end) const {
+  while (first < end && !holds(bytes.get(), first)) ++first;
+  return first;
+}
+
+bool Host::Use::holds_all(uint64_t first, uint64_t end) const {
+  return std::ranges::all_of(std::views::iota(first, end),
+                             [&](uint64_t offset) { return holds(bytes.get(), offset); });
+}
+
+bool Host::Page::is_written() const {
+  return std::ranges::any_of(uses, [](const Use& use) { return use.claim->writes; });
+}
+
+Host::Host() { host_of_process = this; }
+
+Host* Host::of_process() { return host_of_process; }
+
+void Host::set_host_copy(const exec::Allocation& allocation, uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  host_copies_.erase(allocation.id);
+  if (address != 0) host_copies_.emplace(allocation.id, address);
+}
+
+uint64_t Host::host_copy_of(const exec::Allocation& allocation) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = host_copies_.find(allocation.id);
+  return found != host_copies_.end() ? found->second : 0;
+}
+
 Host::Truce::Truce(Host& host, uint64_t start, uint64_t bytes) : host_(host) {
   const std::lock_guard lock(host_.mutex_);
+  host_.stop_watching();
   ++truces_of_thread;
   range_ = host_.truces_.emplace(host_.truces_.end(), page_of(start), start + bytes);
   host_.compare_with_copies(range_->first, range_->second);
@@ -98,7 +129,9 @@ Precedence Host::knowledge() const {
 
 void Host::learn(const Precedence& precedence) {
   const std::lock_guard lock(mutex_);
+  stop_watching();
   knowledge_.add(precedence);
+  std::erase_if(notices_, [&](const Notice& notice) { return knowledge_.includes(notice.work); });
   // Which of a launch's claims a flag has released is no longer known, so it counts for them all.
   const auto is_over = [&](const auto& claim) {
     return knowledge_.includes(claim.work) ||
@@ -179,24 +212,36 @@ Host::Guard Host::guard_for(uint64_t address, const Page& page) {
   return is_own && is_full(used) ? Guard::AgainstWrites : Guard::None;
 }
 
+bool Host::is_watched(uint64_t address, const Page& page) const {
+  const auto is_under = [&](const auto& truce) {
+    return truce.first <= address && address < truce.second;
+  };
+  const auto is_visited = [&](const Use& use) {
+    return std::ranges::any_of(
+        visitors_, [&](const Precedence* known) { return known->includes(use.claim->work); });
+  };
+  return !page.uses.empty() && !has_given_way_ && std::ranges::none_of(truces_, is_under) &&
+         std::ranges::none_of(page.uses, is_visited);
+}
+
+void Host::lift_guards() {
+  Protector protector;
+  for (auto& [address, page] : pages_) {
+    if (std::exchange(page.guard, Guard::None) != Guard::None)
+      protector.set(address, PROT_READ | PROT_WRITE);
+  }
+}
+
 void Host::guard(uint64_t start, uint64_t end) {
   const auto first = pages_.lower_bound(start);
   const auto last = pages_.lower_bound(end);
   if (first == last) return;
-  const auto is_watched = [&](uint64_t address, const Page& page) {
-    return !page.uses.empty() && std::ranges::none_of(truces_, [&](const auto& truce) {
-      return truce.first <= address && address < truce.second;
-    });
-  };
   std::optional<bool> can_trap;
   {
     Protector protector;
     for (auto& [address, page] : std::ranges::subrange(first, last)) {
       Guard wanted = is_watched(address, page) ? guard_for(address, page) : Guard::None;
-      if (wanted != Guard::None && !can_trap) {
-        trapping_host = this;
-        can_trap = catch_traps(on_trap);
-      }
+      if (wanted != Guard::None && !can_trap) can_trap = catch_traps(on_trap);
       if (can_trap == false) wanted = Guard::None;
       if (std::exchange(page.guard, wanted) == wanted) continue;
       protector.set(address, wanted == Guard::None            ? PROT_READ | PROT_WRITE
@@ -211,6 +256,11 @@ void Host::guard(uint64_t start, uint64_t end) {
     } else if (!page.copy && is_mapped(address)) {
       page.copy = std::make_unique_for_overwrite<std::array<std::byte, kPageBytes>>();
       std::memcpy(page.copy->data(), reinterpret_cast<const void*>(address), kPageBytes);
+    }
+    if (page.copy || (page.guard == Guard::AgainstWrites && page.is_written())) {
+      partly_guarded_.insert(address);
+    } else {
+      partly_guarded_.erase(address);
     }
     entry = page.uses.empty() ? pages_.erase(entry) : std::next(entry);
   }
@@ -233,28 +283,34 @@ void Host::compare_with_copies(uint64_t start, uint64_t end) {
   }
 }
 
-bool Host::on_trap(const Trap& trap) { return trapping_host->handle(trap); }
+bool Host::on_trap(const Trap& trap) { return of_process()->handle(trap); }
 
 bool Host::handle(const Trap& trap) {
   const std::lock_guard lock(mutex_);
   const auto found = pages_.find(page_of(trap.address));
   if (found == pages_.end() || found->second.guard == Guard::None) {
-    const bool is_retry = std::exchange(retried_address, trap.address) == trap.address;
-    if (is_retry) retried_address = 0;
+    const std::pair attempt(trap.address, watches_begun());
+    const bool is_retry = std::exchange(retried, attempt) == attempt;
+    if (is_retry) retried = {};
     return !is_retry;
   }
-  retried_address = 0;
-  std::vector<Use> uses = std::exchange(found->second.uses, {});
-  guard(page_of(trap.address), page_of(trap.address) + kPageBytes);
-  if (truces_of_thread != 0 || trap.is_in_simulator()) return true;
-  for (const Use& use : uses | std::views::reverse) {
-    if (!holds(use.bytes.get(), trap.address % kPageBytes) || !(trap.writes || use.claim->writes))
-      continue;
-    report(*use.claim, trap.address,
-           Event{{.host_calls = trap.calls()}, trap.writes ? "host's write" : "host's read"});
-    break;
-  }
+  retried = {};
+  const uint64_t offset = trap.address % kPageBytes;
+  const Use* rival = rival_of(found->second, offset, offset + 1, trap.writes);
+  if (rival != nullptr && truces_of_thread == 0 && !trap.is_in_simulator())
+    report(*rival->claim, trap.address, event_of(trap));
+  end_claims_on(found->first);
   return true;
+}
+
+Event Host::event_of(const Trap& trap) {
+  return {{.host_calls = trap.calls()}, trap.writes ? "host's write" : "host's read"};
+}
+
+void Host::end_claims_on(uint64_t page) {
+  // The claims hold the memory, so they go only after its guards.
+  const std::vector<Use> ended = std::exchange(pages_.at(page).uses, {});
+  guard(page, page + kPageBytes);
 }
 
 void Host::report(const Claim& claim, uint64_t address, std::optional<Event> access) {
@@ -278,6 +334,7 @@ void Host::report(const Claim& claim, uint64_t address, std::optional<Event> acc
 
 void Host::leave() {
   const std::lock_guard lock(mutex_);
+  stop_watching();
   has_left_ = true;
   std::vector<Use> ended;
   for (auto& [address, page] : pages_) {

@@ -1,9 +1,15 @@
 #include "check/host/launch_claims.h"
 
+#include <bit>
+#include <bitset>
+
 namespace warpglass::check {
 
 void LaunchClaims::add(const exec::AllocationRef& allocation, AllocationHistory& history) {
-  if (host_ != nullptr) buffers_.emplace_back(*host_, allocation, history);
+  if (host_ == nullptr) return;
+  const uint64_t on_host =
+      is_host_visible(allocation->kind) ? allocation->address : host_->host_copy_of(*allocation);
+  if (on_host != 0) buffers_.emplace_back(*host_, allocation, history, on_host);
 }
 
 void LaunchClaims::post_flag(const exec::Allocation& allocation) {
@@ -48,17 +54,33 @@ void LaunchClaims::claim(const Buffer& buffer) {
       const Site& site = sites_[share.site];
       std::shared_ptr<const Host::Claim>& claim = claims[share.site];
       if (!claim) {
-        claim = std::make_shared<Host::Claim>(Host::Claim{order_.work().id,
-                                                          site.semantics.writes(),
-                                                          {site.place, site.action()},
-                                                          buffer.allocation,
-                                                          order_.work().first_block});
+        claim = std::make_shared<Host::Claim>(
+            Host::Claim{order_.work().id,
+                        site.semantics.writes(),
+                        {site.place, site.action()},
+                        is_host_visible(allocation.kind) ? buffer.allocation : nullptr,
+                        order_.work().first_block});
       }
       if (share.bytes != Host::PageMask{} && page < allocation.address + allocation.size)
-        host_->add(claim, page, share.bytes);
+        claim_page(buffer, claim, page, share.bytes);
     }
     shares.clear();
   }
+}
+
+void LaunchClaims::claim_page(const Buffer& buffer, const std::shared_ptr<const Host::Claim>& claim,
+                              uint64_t page, const Host::PageMask& bytes) {
+  const uint64_t start = page - buffer.allocation->address + buffer.on_host;
+  const uint64_t shift = start % kPageBytes;
+  if (shift == 0) return host_->add(claim, start, bytes);
+  // The host's copy is aligned otherwise, so the bytes fall on two of its pages.
+  using Bits = std::bitset<kPageBytes>;
+  const auto bits = std::bit_cast<Bits>(bytes);
+  const auto add_part = [&](uint64_t host_page, const Bits& part) {
+    if (part.any()) host_->add(claim, host_page, std::bit_cast<Host::PageMask>(part));
+  };
+  add_part(start - shift, bits << shift);
+  add_part(start - shift + kPageBytes, bits >> (kPageBytes - shift));
 }
 
 void LaunchClaims::finish() {

@@ -11,7 +11,9 @@ namespace warpglass::check {
 class LaunchClaims {
  public:
   LaunchClaims(LaunchOrder& order, const Sites& sites)
-      : order_(order), sites_(sites), host_(order.order().host) {}
+      : order_(order), sites_(sites), host_(order.order().host) {
+    if (host_ != nullptr) while_running_.emplace(*host_, 0, 0);
+  }
 
   /// Before the launch first uses the allocation.
   void add(const exec::AllocationRef& allocation, AllocationHistory& history);
@@ -25,21 +27,26 @@ class LaunchClaims {
 
  private:
   struct Buffer {
-    Buffer(Host& host, exec::AllocationRef used, AllocationHistory& its_history)
+    Buffer(Host& host, exec::AllocationRef used, AllocationHistory& its_history, uint64_t address)
         : allocation(std::move(used)),
           history(its_history),
-          truce(host, allocation->address, allocation->size) {}
+          on_host(address),
+          truce(host, address, allocation->size) {}
 
     exec::AllocationRef allocation;
     AllocationHistory& history;
+    uint64_t on_host;  ///< The allocation's address, or that of the host's copy.
     Host::Truce truce;
   };
 
   void claim(const Buffer& buffer);
+  void claim_page(const Buffer& buffer, const std::shared_ptr<const Host::Claim>& claim,
+                  uint64_t page, const Host::PageMask& bytes);
 
   LaunchOrder& order_;
   const Sites& sites_;
   Host* host_;
+  std::optional<Host::Truce> while_running_;  ///< Of no bytes: it keeps a watch from beginning.
   std::list<Buffer> buffers_;
   VectorClock released_;
   bool has_posted_flag_ = false;

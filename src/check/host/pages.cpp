@@ -16,20 +16,21 @@ bool has_own_pages(const exec::Allocation& allocation) {
   return is_among(allocation.kind, Managed, Pinned) && allocation.guard != 0;
 }
 
-void for_each_touched_run(uint64_t start, uint64_t bytes,
-                          const std::function<void(uint64_t, uint64_t)>& visit) {
+void for_each_touched_page(uint64_t start, uint64_t bytes,
+                           const std::function<void(uint64_t)>& visit) {
   constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
+  constexpr uint64_t kOfFile = uint64_t{1} << 61;
   const Descriptor map(::open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
   std::array<uint64_t, 512> entries{};
-  for (const uint64_t end = start + bytes; start < end;) {
-    const uint64_t count = std::min(divide_rounding_up(end - start, kPageBytes), entries.size());
+  const uint64_t end = start + bytes;
+  for (uint64_t page = start & -kPageBytes; page < end;) {
+    const uint64_t count = std::min(divide_rounding_up(end - page, kPageBytes), entries.size());
     const auto wanted = static_cast<ssize_t>(count * sizeof(uint64_t));
-    const auto offset = static_cast<off_t>(start / kPageBytes * sizeof(uint64_t));
+    const auto offset = static_cast<off_t>(page / kPageBytes * sizeof(uint64_t));
     if (::pread(map.get(), entries.data(), wanted, offset) != wanted)
-      return visit(start, end - start);
-    for (size_t index = 0; index < count; ++index, start += kPageBytes) {
-      if ((entries[index] & kPresentOrSwapped) != 0)
-        visit(start, std::min(kPageBytes, end - start));
+      entries.fill(kPresentOrSwapped);
+    for (size_t index = 0; index < count; ++index, page += kPageBytes) {
+      if ((entries[index] & kPresentOrSwapped) != 0 && (entries[index] & kOfFile) == 0) visit(page);
     }
   }
 }

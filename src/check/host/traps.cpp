@@ -8,6 +8,9 @@
 #include <cerrno>
 #include <csignal>
 
+#include "check/host/watch.h"
+#include "support/among.h"
+
 namespace warpglass::check {
 namespace {
 
@@ -26,7 +29,13 @@ void pass_on(const struct sigaction& successor, int signal, siginfo_t* info, voi
     ::sigaction(signal, &successor, nullptr);
     // A fault comes again by itself.
     if (info->si_code <= 0) ::raise(signal);
-  } else if ((successor.sa_flags & SA_SIGINFO) != 0) {
+    return;
+  }
+  sigset_t blocked{};
+  ::sigorset(&blocked, &static_cast<ucontext_t*>(context)->uc_sigmask, &successor.sa_mask);
+  if ((successor.sa_flags & SA_NODEFER) == 0) ::sigaddset(&blocked, signal);
+  ::pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  if ((successor.sa_flags & SA_SIGINFO) != 0) {
     successor.sa_sigaction(signal, info, context);
   } else {
     successor.sa_handler(signal);
@@ -36,12 +45,18 @@ void pass_on(const struct sigaction& successor, int signal, siginfo_t* info, voi
 template <size_t kLayer>
 void on_signal(int signal, siginfo_t* info, void* context) {
   constexpr greg_t kWriteBit = 2;
-  const greg_t* registers = static_cast<const ucontext_t*>(context)->uc_mcontext.gregs;
+  open_watched_pages();
+  auto& interrupted = *static_cast<ucontext_t*>(context);
+  const greg_t* registers = interrupted.uc_mcontext.gregs;
   const int saved_errno = errno;
-  const bool is_handled = info->si_code == SEGV_ACCERR &&
-                          trap_handler({reinterpret_cast<uint64_t>(info->si_addr),
-                                        (registers[REG_ERR] & kWriteBit) != 0,
-                                        reinterpret_cast<const void*>(registers[REG_RIP])});
+  const Trap trap{reinterpret_cast<uint64_t>(info->si_addr), (registers[REG_ERR] & kWriteBit) != 0,
+                  reinterpret_cast<const void*>(registers[REG_RIP])};
+  const bool is_denied = info->si_code == SEGV_ACCERR;
+  bool is_handled = is_denied && handle_watched(trap, interrupted);
+  if (!is_handled) {
+    is_handled = is_denied && trap_handler(trap);
+    let_watch_lapse();
+  }
   errno = saved_errno;
   if (!is_handled) pass_on(successors[kLayer], signal, info, context);
 }
@@ -55,6 +70,33 @@ const void* object_at(const void* address) {
 }
 
 }  // namespace
+
+Trap::Width Trap::width() const {
+  constexpr uint8_t kEscape = 0x0f;
+  constexpr uint8_t kMove = 0x8b;
+  constexpr uint8_t kWideRex = 0x48;
+  const auto* code = static_cast<const uint8_t*>(instruction);
+  bool has_scalar_prefix = false;
+  for (; is_among(*code, 0x66, 0x67, 0xf0, 0xf2, 0xf3, 0x2e, 0x3e); ++code)
+    has_scalar_prefix |= is_among(*code, 0xf2, 0xf3);
+  const bool is_quadword = (*code & 0xf8) == kWideRex;
+  if ((*code & 0xf0) == 0x40) ++code;
+
+  // The two forms of VEX, and EVEX, hold the prefix in two bits.
+  const unsigned opcode_at = *code == 0xc5 ? 2 : *code == 0xc4 ? 3 : *code == 0x62 ? 4 : 0;
+  if (opcode_at != 0) {
+    has_scalar_prefix = (code[opcode_at == 2 ? 1 : 2] & 2) != 0;
+  } else if (*code != kEscape) {
+    return {is_quadword && *code == kMove ? 8U : 1U};
+  }
+  const uint8_t opcode = code[std::max(opcode_at, 1U)];
+  // Scalar moves and arithmetic; comparisons; movd and movq; the integer instructions.
+  const bool is_scalar =
+      (has_scalar_prefix && (is_among(opcode, 0x10, 0x2a, 0x2c, 0x2d) || opcode >> 4 == 5)) ||
+      is_among(opcode, 0x2e, 0x2f, 0x6e, 0x7e) ||
+      (opcode_at == 0 && is_among(opcode >> 4, 0x4, 0xa, 0xb));
+  return {.is_vector = !is_scalar};
+}
 
 bool Trap::is_in_simulator() const {
   return object_at(instruction) == object_at(reinterpret_cast<const void*>(&object_at));
@@ -80,7 +122,10 @@ bool catch_traps(bool (*handle)(const Trap&)) {
   layers = std::max(layers, layer + 1);
   successors[layer] = action;
   action.sa_sigaction = kHandlers[layer];
-  action.sa_flags = (action.sa_flags & (SA_ONSTACK | SA_NODEFER | SA_RESTART)) | SA_SIGINFO;
+  action.sa_flags = (action.sa_flags & (SA_NODEFER | SA_RESTART)) | SA_ONSTACK | SA_SIGINFO;
+  // A handler that came in between could not be trapped.
+  ::sigfillset(&action.sa_mask);
+  ::sigdelset(&action.sa_mask, SIGSEGV);
   return ::sigaction(SIGSEGV, &action, nullptr) == 0;
 }
 

@@ -12,6 +12,12 @@ struct Trap {
   bool writes;
   const void* instruction;
 
+  struct Width {
+    unsigned least_bytes = 1;
+    bool is_vector = false;
+  };
+  /// As far as the instruction's first bytes tell.
+  Width width() const;
   bool is_in_simulator() const;
   /// The instruction, and the calls that led to it. Only for the thread that was trapped.
   exec::CallStack calls() const;

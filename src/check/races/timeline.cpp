@@ -17,7 +17,8 @@ const Timeline::Work& Timeline::add(const WorkOrder& order, const exec::Launch& 
   const auto first =
       static_cast<BlockSerial>(std::exchange(next_block_, next_block_ + grid.count()));
   return works_.emplace_back(Work{first, order.id, order.after_at_start.value_or(order.after), grid,
-                                  launch.block, launch.runtime != nullptr});
+                                  launch.block, launch.runtime != nullptr,
+                                  launch.memory != nullptr ? launch.memory->device() : 0});
 }
 
 const Timeline::Work* Timeline::work_of(BlockSerial block) const {
@@ -30,6 +31,7 @@ Event Timeline::event_of(const Record& record, unsigned lane, const Sites& sites
   const Work& work = *work_of(record.block);
   const Site& site = sites[record.site];
   Event event{site.place, site.action(), work.grid.position_of(record.block - work.first_block)};
+  event.device = work.device;
   if (!is_among(record.actor().channel, Channel::Products, Channel::Mbarriers))
     event.thread = work.block.position_of(record.warp * exec::kWarpSize + lane);
   return event;

@@ -19,6 +19,7 @@ class Timeline {
     exec::Dim3 grid;
     exec::Dim3 block;
     bool is_parent = false;  ///< It may launch kernels.
+    unsigned device = 0;     ///< Of a launch.
 
     bool holds(BlockSerial serial) const { return serial - first_block < grid.count(); }
   };

@@ -154,10 +154,16 @@ void AllocationHistory::remove(WorkId work, const Box& box, bool writes) {
 
 Finding race_between_streams(Event later, Event earlier, const Shadow& shadow, uint64_t address) {
   const bool is_mapped = earlier.action == kMapping;
+  std::string ours;
+  std::string theirs = is_mapped ? "" : " in another stream";
+  if (!is_mapped && later.device && earlier.device && later.device != earlier.device) {
+    ours = fmt::format(" on device {}", *later.device);
+    theirs = fmt::format(" on device {}", *earlier.device);
+  }
   std::string message =
-      fmt::format("{} at byte {} of {} races with {}{}", later.action,
+      fmt::format("{}{} at byte {} of {} races with {}{}", later.action, ours,
                   address - shadow.allocation.address, describe(shadow.allocation),
-                  with_article(earlier.action), is_mapped ? "" : " in another stream");
+                  with_article(earlier.action), theirs);
   return {.event = std::move(later),
           .other = std::move(earlier),
           .message = std::move(message),

@@ -133,7 +133,7 @@ void ValueChecker::write_marks(exec::Warp& warp, const exec::Op& op, const Valid
   const std::span stored(marks->data(), access.bytes);
   if (access.shadow != nullptr) {
     const auto computed =
-        std::ranges::find_if(stored, [](Mark mark) { return mark.is_computed != 0; });
+        std::ranges::find_if(stored, [](Mark mark) { return mark.is_computed || mark.is_shifted; });
     if (computed != stored.end()) return report(warp, op, lane, *computed, kStoredUse);
     if (is_always_defined(*access.shadow)) return;
   }
@@ -160,6 +160,8 @@ bool ValueChecker::marks_of(const exec::Warp& warp, const ptx::Operand& value,
       if (i >= sizeof bits || (bits >> 8 * i & 0xff) == 0) continue;
       *next = taints[element.index].marks[lane];
       next->is_set_by_bits = 0;
+      if (8 * element_bytes < bits_of(warp.frame().routine->code.registers[element.index]))
+        next->is_shifted = 0;
       next->bits = bits >> 8 * i & 0xff;
       has_any = true;
     }
@@ -260,6 +262,9 @@ void ValueChecker::on_store(exec::Warp& warp, const exec::Op& op, const ValidAcc
 void ValueChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAccess& access) {
   if (access.bytes > kMaxBytes)
     fail<Unsupported>("check cannot follow an access of {} bytes", access.bytes);
+  if (access.kind != AccessKind::Store && may_meet_host(access.shadow)) {
+    for (const Run& run : access.runs) access.shadow->note_host_writes(run.address, run.span);
+  }
   if (access.kind == AccessKind::Load) return on_load(warp, op, access);
   if (access.kind == AccessKind::Store) return on_store(warp, op, access);
   const LaneMask lanes = warps_[warp.index()].has_taints ? access.lanes : lanes_near_marks(access);
@@ -273,6 +278,8 @@ void ValueChecker::on_range_access(exec::Warp& warp, const exec::Op& op,
   for (const exec::Range range : access.ranges) {
     const Target place{access.shadow, access.owner != nullptr ? access.owner : &warp.block(),
                        range};
+    if (access.kind != AccessKind::Store && may_meet_host(access.shadow))
+      access.shadow->note_host_writes(range.address, range.bytes);
     const uint64_t offset = range.address - store.start;
     const bool reads_marks =
         access.kind != AccessKind::Store && !store.marks.are_defined(offset, range.bytes);

@@ -102,6 +102,34 @@ bool Propagation::only_moves(const ptx::Instruction& instruction) {
          instruction.kind() == Class::Load;
 }
 
+bool Propagation::is_steered(const ptx::Instruction& instruction, const FrameTaints& taints,
+                             unsigned lane) {
+  for (size_t index = first_control_operand(instruction.opcode());
+       index < instruction.operands.size(); ++index) {
+    if (taints.bits_of(instruction.operands[index], lane) != 0) return true;
+  }
+  return false;
+}
+
+bool Propagation::leaves_shifted(const ptx::Instruction& instruction, bool was_shifted) {
+  using enum Opcode;
+  const auto& operands = instruction.operands;
+  switch (instruction.opcode()) {
+    case Shl:
+    case Shr:
+    case Bfe: return true;
+    // A rotation. Of two registers, it is how unaligned data are copied.
+    case Shf: return operands[1].kind != operands[2].kind || operands[1].index == operands[2].index;
+    case Cvt: return was_shifted && bits_of(instruction.type(0)) >= bits_of(instruction.type(1));
+    case Mov: return was_shifted && operands[0].members().size() == operands[1].members().size();
+    case Or:
+    case Lop3:
+    case Bfi:
+    case Prmt: return false;
+    default: return was_shifted;
+  }
+}
+
 void Propagation::list_results(const exec::Op& op) {
   if (results_.empty())
     op.instruction->for_each_written([&](ptx::RegisterId id) { results_.push_back({id, {}}); });
@@ -173,13 +201,11 @@ void Propagation::follow(exec::Warp& warp, const exec::Op& op, LaneMask lanes,
   if (!is_among(rule, Rule::Comparison, Rule::Packed, Rule::Whole))
     replay_extremes(warp, op, lanes, taints);
 
-  const size_t first_control = first_control_operand(instruction.opcode());
   for (const unsigned lane : exec::each_lane(lanes)) {
     uint64_t own = 0;  // Of all the lane's operands.
     instruction.for_each_read([&](ptx::RegisterId id) { own |= taints.bits_of(id, lane); });
-    bool is_whole = exec::has_lane(carried, lane);
-    for (size_t index = first_control; own != 0 && index < instruction.operands.size(); ++index)
-      is_whole |= taints.bits_of(instruction.operands[index], lane) != 0;
+    const bool is_whole =
+        exec::has_lane(carried, lane) || (own != 0 && is_steered(instruction, taints, lane));
     for (size_t which = 0; which < results_.size(); ++which) {
       uint64_t& bits = results_[which].bits[lane];
       if ((bits | own) == 0 && !is_whole) continue;

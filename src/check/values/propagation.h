@@ -43,6 +43,11 @@ class Propagation {
 
   /// Whether it only moves bits about, as copying a structure or setting a bit field does.
   static bool only_moves(const ptx::Instruction& instruction);
+  /// Whether undefined bits say where the lane's other bits go: how far to shift, or what to pick.
+  static bool is_steered(const ptx::Instruction& instruction, const FrameTaints& taints,
+                         unsigned lane);
+  /// The `is_shifted` of a result, given that of its operands.
+  static bool leaves_shifted(const ptx::Instruction& instruction, bool was_shifted);
 
  private:
   void list_results(const exec::Op& op);

@@ -15,10 +15,13 @@ namespace warpglass::check {
 struct Mark {
   /// Memory that nobody has written, and that so far nobody has read.
   static constexpr uint32_t kUnread = 1;
-  static constexpr uint32_t kSourceBits = 22;
+  static constexpr uint32_t kSourceBits = 21;
 
   uint32_t source : kSourceBits = 0;  ///< Zero for a proper value; else kUnread or of the Sources.
   uint32_t is_computed : 1 = 0;       ///< As opposed to only copied.
+  /// Shifts pack and unpack the fields that a copy moves, but one whose result is stored as it is
+  /// has multiplied or divided.
+  uint32_t is_shifted : 1 = 0;
   /// In memory: only `atomicOr` and `atomicAnd` have been at it.
   uint32_t is_set_by_bits : 1 = 0;
   uint32_t bits : 8 = 0;  ///< In memory: those of the byte that are undefined.

@@ -98,8 +98,9 @@ void ValueChecker::follow_operands(exec::Warp& warp, const exec::Op& op, LaneMas
   instruction.for_each_read([&](ptx::RegisterId id) {
     for (const unsigned lane : exec::each_lane(taints.lanes_of(id) & executing)) {
       Mark mark = taints[id].marks[lane];
-      // Choosing by an undefined condition is no mere copy.
-      mark.is_computed |= warp.frame().routine->code.registers[id] == ptx::Type::Pred;
+      // Choosing by an undefined condition or amount is no mere copy.
+      mark.is_computed |= warp.frame().routine->code.registers[id] == ptx::Type::Pred ||
+                          Propagation::is_steered(instruction, taints, lane);
       pending.marks[lane] = worse(pending.marks[lane], mark);
       pending.any = worse(pending.any, mark);
     }
@@ -163,6 +164,7 @@ void ValueChecker::follow_results(exec::Warp& warp, const exec::Op& op, LaneMask
       Mark mark = pending_.marks[lane] ? pending_.marks[lane] : pending_.any;
       if (result.bits[lane] == 0 || !mark) continue;
       mark.is_computed |= computes;
+      mark.is_shifted = Propagation::leaves_shifted(instruction, mark.is_shifted);
       taints.set(result.id, lane, result.bits[lane], mark);
       if (!writes_carry) continue;
       state.carries |= exec::lane_bit(lane);

@@ -107,6 +107,11 @@ class ValueChecker : public BlockChecker {
   void report(const exec::Warp& warp, const exec::Op& op, unsigned lane, Mark mark,
               const char* use);
 
+  /// The host may still be writing what a kernel that waits for it is going to read.
+  bool may_meet_host(const Shadow* shadow) const {
+    return shadow != nullptr && !shadow->marks.is_complete() &&
+           is_host_visible(shadow->allocation.kind) && context_.kernel().has_waiting_loop();
+  }
   Store store_of(Shadow* shadow, const exec::Block* owner);
   Mark* stack_marks(const exec::Warp& warp, unsigned lane, uint64_t address, uint32_t bytes);
   /// Gives a mark that no read has yet met this one as its source.

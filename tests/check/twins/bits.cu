@@ -168,3 +168,49 @@ TWINS(signed_maximum_of_a_warp) {
   cudaMemset(in, 0, (kBug ? 31 : 32) * sizeof(int));
   greatest_of_warp<<<1, 32>>>(in, zeros(1));
 }
+
+__global__ void twice(const int* in, int* out) {
+  out[threadIdx.x] = 2 * in[threadIdx.x];  // finds uninit
+}
+TWINS(product_that_becomes_a_shift) { twice<<<1, 32>>>(input<kBug>(32), zeros(32)); }
+
+__global__ void middle_bits(const unsigned* in, unsigned long long* out) {
+  out[threadIdx.x] = in[threadIdx.x] >> 4 & 0xff;  // finds uninit
+}
+TWINS(field_shifted_out) {
+  middle_bits<<<1, 32>>>(input<kBug, unsigned>(32), zeros<unsigned long long>(32));
+}
+
+__global__ void rotate(const unsigned* in, unsigned* out) {
+  const unsigned word = in[threadIdx.x];  // finds uninit
+  out[threadIdx.x] = __funnelshift_l(word, word, 7);
+}
+TWINS(unwritten_word_rotated) { rotate<<<1, 32>>>(input<kBug, unsigned>(32), zeros<unsigned>(32)); }
+
+__global__ void bit_for(const int* in, char* out) {
+  out[threadIdx.x] = 1 << in[threadIdx.x] | 0x40;  // finds uninit
+}
+TWINS(stored_shift_by_an_unwritten_count) { bit_for<<<1, 32>>>(input<kBug>(32), zeros<char>(32)); }
+
+__global__ void pick_bytes(const int* in, int* out) {
+  out[threadIdx.x] = __byte_perm(0x03020100, 0x07060504, in[threadIdx.x]);  // finds uninit
+}
+TWINS(bytes_picked_by_an_unwritten_selector) { pick_bytes<<<1, 32>>>(input<kBug>(32), zeros(32)); }
+
+__global__ void insert_at(const int* in, int* out) {
+  const int position = in[threadIdx.x];  // finds uninit
+  asm("bfi.b32 %0, 5, 0, %1, 3;" : "=r"(out[threadIdx.x]) : "r"(position));
+}
+TWINS(field_inserted_at_an_unwritten_position) { insert_at<<<1, 32>>>(input<kBug>(32), zeros(32)); }
+
+// The fixed twin takes a word apart and puts it together again, as the copy of a structure does.
+__global__ void repack(const unsigned* in, bool scales, unsigned short* half, unsigned* out) {
+  const unsigned word = *in;  // finds uninit
+  *half = word >> 16;
+  *out = scales ? word >> 16 : (word & 0xffff0000) << 8 | (word & 0xff);
+}
+TWINS(padding_is_shifted_by_a_copy) {
+  unsigned* in = unwritten<unsigned>(1);
+  cudaMemset(in, 0, 2);
+  repack<<<1, 1>>>(in, kBug, zeros<unsigned short>(1), zeros<unsigned>(1));
+}

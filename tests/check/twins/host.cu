@@ -10,20 +10,6 @@
 
 #include "twins.h"
 
-template <class T = int>
-T* pinned(size_t count) {
-  T* data = nullptr;
-  cudaMallocHost(&data, count * sizeof(T));
-  for (size_t i = 0; i < count; ++i) data[i] = 0;
-  return data;
-}
-
-int* managed(size_t count) {
-  int* data = nullptr;
-  cudaMallocManaged(&data, count * sizeof(int));
-  return data;
-}
-
 volatile int sink;
 
 TWINS(staging_buffer_refilled) {
@@ -40,7 +26,7 @@ TWINS(staging_buffer_refilled) {
 TWINS(half_of_a_page_refilled) {
   int *staging = pinned(64), *data = zeros(32);
   cudaMemcpyAsync(data, staging, 128, cudaMemcpyDefault, new_stream());  // finds race
-  staging[kBug ? 31 : 32] = 1;
+  staging[kBug ? 31 : 32] = 1;                                           // finds race
   nothing<<<1, 1>>>();
 }
 

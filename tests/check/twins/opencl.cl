@@ -86,3 +86,36 @@ TWINS(copy_not_waited_for) {
   if (!BUG) wait_group_events(1, &copied);
   out[ITEM] = a[MINE];  // finds race
 }
+
+TWINS(other_copy_waited_for) {
+  event_t first = async_work_group_copy(a, in, 64, 0);
+  event_t second = async_work_group_copy(b, in + 64, 64, 0);  // finds race
+  wait_group_events(1, BUG ? &first : &second);
+  out[ITEM] = b[MINE];  // finds race
+  wait_group_events(1, BUG ? &second : &first);
+}
+
+TWINS(barrier_in_place_of_a_wait) {
+  event_t copied = async_work_group_copy(a, in, 64, 0);
+  copied = async_work_group_copy(b, in + 64, 32, BUG ? 0 : copied);  // finds race
+  if (BUG) barrier(CLK_LOCAL_MEM_FENCE);
+  if (!BUG) wait_group_events(1, &copied);
+  out[ITEM] = b[MINE / 2] + (BUG ? 0 : a[MINE]);  // finds race
+}
+
+TWINS(source_of_a_copy_reused) {
+  for (int round = 0; round < 2; ++round) {
+    a[MINE] = round;  // finds race
+    barrier(CLK_LOCAL_MEM_FENCE);
+    event_t copied = async_work_group_copy(out + 64 * get_group_id(0), a, 64, 0);  // finds race
+    if (BUG && round == 0) barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    if (!BUG || round == 1) wait_group_events(1, &copied);
+  }
+}
+
+TWINS(kernel_ends_before_its_copy) {
+  a[MINE] = 1;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  event_t copied = async_work_group_copy(out + 64 * get_group_id(0), a, 64, 0);  // finds race
+  if (!BUG) wait_group_events(1, &copied);
+}

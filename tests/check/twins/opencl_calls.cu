@@ -120,4 +120,28 @@ TWINS(written_after_it_is_unmapped) {
   device.bump(data);
 }
 
+volatile int sink;
+
+TWINS(hosts_array_read_under_a_kernel) {
+  const Device device;
+  std::vector<int> values(kItems);
+  cl_mem data = clCreateBuffer(device.context, CL_MEM_USE_HOST_PTR, kBytes, values.data(), nullptr);
+  device.bump(data, 64);
+  sink = values[64];
+  if (!kBug) clEnqueueMapBuffer(device.queue, data, 1, CL_MAP_READ, 0, kBytes, 0, 0, 0, 0);
+  sink = values[63];  // finds race
+  clFinish(device.queue);
+}
+
+TWINS(small_read_into_the_stack) {
+  const Device device;
+  cl_mem data = device.zeros();
+  int value = 0;
+  device.bump(data);
+  clEnqueueReadBuffer(device.queue, data, 0, 0, sizeof value, &value, 0, 0, 0);  // finds race
+  if (!kBug) clFinish(device.queue);
+  sink = value;  // finds race
+  clFinish(device.queue);
+}
+
 int main(int argc, char** argv) { return run_named_program(argc, argv) ? 0 : 2; }

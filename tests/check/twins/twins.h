@@ -32,6 +32,20 @@ T* counting(size_t count) {
   return data;
 }
 
+template <class T = int>
+T* pinned(size_t count) {
+  T* data = nullptr;
+  cudaMallocHost(&data, count * sizeof(T));
+  for (size_t i = 0; i < count; ++i) data[i] = 0;
+  return data;
+}
+
+int* managed(size_t count) {
+  int* data = nullptr;
+  cudaMallocManaged(&data, count * sizeof(int));
+  return data;
+}
+
 /// One that nothing orders with the default stream.
 inline cudaStream_t new_stream() {
   cudaStream_t stream = nullptr;

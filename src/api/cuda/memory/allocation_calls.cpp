@@ -7,6 +7,7 @@
 #include "api/cuda/memory/buffer.h"
 #include "api/cuda/stream.h"
 #include "api/entry/binding.h"
+#include "check/host/fresh_pattern.h"
 
 namespace warpglass::api {
 namespace {
@@ -23,7 +24,10 @@ void allocate_kind(CUdeviceptr* address, size_t bytes, MemoryKind kind, unsigned
   at(address) = 0;
   if (!stands_in_for_pool) forbid_while_capturing();
   require(bytes > 0 || called_through_runtime() || kind == MemoryKind::Pinned);
-  if (bytes > 0) *address = add_buffer(make_buffer(bytes, kind, flags));
+  if (bytes == 0) return;
+  const std::shared_ptr<Buffer> buffer = make_buffer(bytes, kind, flags);
+  if (the_device().is_checked()) check::lay_fresh_pattern(*buffer->allocation);
+  *address = add_buffer(buffer);
 }
 
 void allocate(CUdeviceptr* address, size_t bytes) {

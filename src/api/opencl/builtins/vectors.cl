@@ -8,8 +8,27 @@
 LOADS_BY_HALVES(char)
 LOADS_BY_HALVES(uchar)
 
-// The group's work-items make a copy at once, and waiting for it is a barrier. None copies the
-// element that has its own number, so `check` sees a race if that is read before the wait.
+// The group's work-items make a copy at once, and waiting for it is a barrier. Marks, which compute
+// nothing, tell `check` which event each is for (check/races/group_copies.h).
+#define MARK(number, event) __asm__ volatile("{ .reg .b64 mark; and.b64 mark, %0, 0x57617270436f700" #number "; }" ::"l"(event) : "memory")
+
+// Two copies that are under way have different targets. A local address may be zero.
+static event_t begin_copy(event_t given, size_t target) {
+  ulong name;
+  __asm__("mov.b64 %0, %1;" : "=l"(name) : "l"(given));
+  if (name == 0) name = ~target;
+  MARK(0, name);
+  event_t event;
+  __asm__("mov.b64 %0, %1;" : "=l"(event) : "l"(name));
+  return event;
+}
+
+BUILTIN void wait_group_events(int count, event_t* events) {
+  for (int i = 0; i < count; ++i) MARK(2, events[i]);
+  __syncthreads();
+}
+
+// None copies the element that has its own number, so `check` sees a race if it has just used that.
 static size_t first_to_copy(void) {
   const size_t own = get_local_id(0) + get_local_size(0) * (get_local_id(1) + get_local_size(1) * get_local_id(2));
   const size_t items = get_local_size(0) * get_local_size(1) * get_local_size(2);
@@ -18,7 +37,9 @@ static size_t first_to_copy(void) {
 #define GROUP_COPIES(T, to, from, to_stride, from_stride)                                                                   \
   BUILTIN event_t async_work_group_strided_copy(to T* target, const from T* source, size_t count, size_t stride, event_t event) { \
     const size_t items = get_local_size(0) * get_local_size(1) * get_local_size(2);                                   \
+    event = begin_copy(event, (size_t)target);                                                                        \
     for (size_t i = first_to_copy(); i < count; i += items) target[i * to_stride] = source[i * from_stride];          \
+    MARK(1, event);                                                                                                   \
     return event;                                                                                                     \
   }                                                                                                                   \
   BUILTIN event_t async_work_group_copy(to T* target, const from T* source, size_t count, event_t event) {            \

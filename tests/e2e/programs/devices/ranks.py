@@ -226,6 +226,24 @@ def missing_wait(ranks):
     ok(cuda.cudaMemset(buffer, 0, c_size_t(32)))
 
 
+def open_at_destroy(ranks):
+    buffers = [rank.upload(np.ones(8, "float32")) for rank in ranks]
+    ok(nccl.ncclGroupStart())
+    for rank, buffer in zip(ranks, buffers, strict=True):
+        rank.call("ncclAllReduce", [buffer, buffer], 8, F32, SUM)
+
+
+def open_at_exit(ranks):
+    open_at_destroy(ranks)
+    sys.exit()
+
+
+def ended_after_wait(ranks):
+    open_at_destroy(ranks)
+    ok(cuda.cudaStreamSynchronize(ranks[0].stream))
+    ok(nccl.ncclGroupEnd())
+
+
 def late(ranks):
     """The last rank uploads more before the call."""
     if ranks[-1].number == RANKS - 1:

@@ -164,6 +164,14 @@ void wrong_stream() {
   add<<<1, kCount, 0, stream>>>(words, 1);
 }
 
+void wrong_event() {
+  cudaEvent_t event;
+  CHECK(cudaEventCreate(&event));
+  add<<<1, kCount>>>(sevens_on(1), 1);
+  cudaEventRecord(event);
+  CHECK(cudaDeviceSynchronize());
+}
+
 void copies() {
   constexpr size_t kLarge = 32 << 20;
   void* sides[2];
@@ -218,8 +226,8 @@ void imported_pool() {
 }
 
 int main(int, char** argv) {
-  return run_topic(argv,
-                   {TOPIC(list), TOPIC(idle), TOPIC(separate), TOPIC(peers), TOPIC(no_access),
-                    TOPIC(pool_access), TOPIC(mapping_access), TOPIC(ordered), TOPIC(unordered),
-                    TOPIC(wrong_stream), TOPIC(copies), TOPIC(shared), TOPIC(imported_pool)});
+  return run_topic(argv, {TOPIC(list), TOPIC(idle), TOPIC(separate), TOPIC(peers), TOPIC(no_access),
+                          TOPIC(pool_access), TOPIC(mapping_access), TOPIC(ordered),
+                          TOPIC(unordered), TOPIC(wrong_stream), TOPIC(wrong_event), TOPIC(copies),
+                          TOPIC(shared), TOPIC(imported_pool)});
 }
