@@ -12,6 +12,21 @@ using exec::LaneMask;
 using ptx::Class;
 using OperandKind = ptx::Operand::Kind;
 
+namespace {
+
+/// Whether a selection leaves out this register, whose mark then says nothing of the result.
+bool is_passed_over(const ptx::Instruction& instruction, ptx::RegisterId id, exec::Frame& frame,
+                    unsigned lane) {
+  if (instruction.opcode() != ptx::Opcode::Selp) return false;
+  const ptx::Operand& condition = instruction.operands[3];
+  if (!condition.is(OperandKind::Register) || condition.index == id) return false;
+  const bool holds = (value_of(condition, frame, lane) != 0) != condition.negated;
+  const ptx::Operand& chosen = instruction.operands[holds ? 1 : 2];
+  return !chosen.is(OperandKind::Register) || chosen.index != id;
+}
+
+}  // namespace
+
 ValueChecker::ValueChecker(LaunchContext& context)
     : context_(context),
       peers_(context.shared<Peers<ValueChecker>>()),
@@ -97,6 +112,7 @@ void ValueChecker::follow_operands(exec::Warp& warp, const exec::Op& op, LaneMas
   Pending& pending = begin(warp, op);
   instruction.for_each_read([&](ptx::RegisterId id) {
     for (const unsigned lane : exec::each_lane(taints.lanes_of(id) & executing)) {
+      if (is_passed_over(instruction, id, warp.frame(), lane)) continue;
       Mark mark = taints[id].marks[lane];
       // Choosing by an undefined condition or amount is no mere copy.
       mark.is_computed |= warp.frame().routine->code.registers[id] == ptx::Type::Pred ||

@@ -96,11 +96,11 @@ TWINS(other_copy_waited_for) {
 }
 
 TWINS(barrier_in_place_of_a_wait) {
-  event_t copied = async_work_group_copy(a, in, 64, 0);
-  copied = async_work_group_copy(b, in + 64, 32, BUG ? 0 : copied);  // finds race
+  event_t copied = async_work_group_copy(a, in, 64, 0);  // finds race
+  async_work_group_copy(b, in + 64, 32, copied);
   if (BUG) barrier(CLK_LOCAL_MEM_FENCE);
   if (!BUG) wait_group_events(1, &copied);
-  out[ITEM] = b[MINE / 2] + (BUG ? 0 : a[MINE]);  // finds race
+  out[ITEM] = b[MINE / 2] + a[MINE];  // finds race
 }
 
 TWINS(source_of_a_copy_reused) {
