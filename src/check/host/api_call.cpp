@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cerrno>
 
+#include "check/host/failed_calls.h"
 #include "check/host/host.h"
 
 namespace warpglass::check {
@@ -22,6 +23,7 @@ ApiCall::~ApiCall() {
   Host* host = Host::of_process();
   if (host == nullptr) return;
   const int saved_errno = errno;
+  if (host->has_claims()) notice_failed_calls();
   const bool is_watched = host->leave_call();
   errno = saved_errno;
   if (is_watched) close_watched_pages();

@@ -66,6 +66,8 @@ class Host final : Watcher {
     void post(std::span<const exec::Range> stores);
 
    private:
+    void guard_own_work();
+
     Host& host_;
     WorkId work_;
     Precedence known_;
@@ -78,6 +80,9 @@ class Host final : Watcher {
   void enter_call();
   /// True if a watch has begun.
   bool leave_call();
+  bool has_claims() const;
+  /// A system call has failed, perhaps at a guard.
+  void on_failed_call(const SystemCall::Buffer& buffer);
 
   /// A device may use this memory of the host's in the allocation's place. Zero ends that.
   void set_host_copy(const exec::Allocation& allocation, uint64_t address);
@@ -153,7 +158,8 @@ class Host final : Watcher {
   bool is_noticed(uint64_t address, uint64_t bytes) const;
   /// False if a page that a notice needs cannot be among them.
   bool choose_pages(std::map<uint64_t, WatchedPage>& chosen) const;
-  void check_buffer(const SystemCall::Buffer& buffer, const Trap& where);
+  /// `where` is null outside a signal handler.
+  void check_buffer(const SystemCall::Buffer& buffer, const Trap* where);
   /// The latest use that an access to these offsets of the page races with, or null.
   static const Use* rival_of(const Page& page, uint64_t first, uint64_t end, bool writes);
 

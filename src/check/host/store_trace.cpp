@@ -14,8 +14,9 @@ namespace warpglass::check {
 namespace {
 
 /// These bound what tracing adds to a run, and to each function.
-constexpr int64_t kStepsAtFirst = 200'000;
-constexpr int64_t kStepsForEachFunction = 50;
+constexpr int64_t kStepsAtFirst = 50'000;
+constexpr int64_t kStepsForEachFunction = 4;
+constexpr int64_t kFewestStepsWorthTrying = 200;
 constexpr int64_t kMostStepsInOneFunction = 20'000;
 constexpr size_t kMostRanges = 256;
 constexpr uint64_t kRedZoneBytes = 128;
@@ -75,7 +76,7 @@ std::optional<std::vector<exec::Range>> trace_stores(const StoreForms& forms,
                                                      const std::function<void()>& function) {
   static int64_t steps_left = kStepsAtFirst;
   steps_left += kStepsForEachFunction;
-  if (!signal_habits() || !catch_steps(step)) {
+  if (steps_left < kFewestStepsWorthTrying || !signal_habits() || !catch_steps(step)) {
     function();
     return std::nullopt;
   }

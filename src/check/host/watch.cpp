@@ -29,7 +29,7 @@ constexpr long kRestorerBytes = 16;
 
 /// A step takes some microseconds. These bound what watching adds to a run, and to each API call.
 constexpr int64_t kStepsAtFirst = 50'000;
-constexpr int64_t kStepsForEachCall = 16;
+constexpr int64_t kStepsForEachCall = 6;
 constexpr int64_t kMostStepsInOneWatch = 10'000;
 
 constexpr size_t kMostRuns = 64;

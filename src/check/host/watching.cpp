@@ -30,15 +30,24 @@ Host::Visit::Visit(Host& host, const WorkOrder& order) : host_(host), work_(orde
   if (!std::ranges::all_of(host_.notices_,
                            [&](const Notice& notice) { return known_.includes(notice.work); }))
     host_.take_notices();
-  host_.compare_with_copies(0, UINT64_MAX);
   host_.visitors_.push_back(&known_);
-  host_.guard(0, UINT64_MAX);
+  guard_own_work();
 }
 
 Host::Visit::~Visit() {
   const std::lock_guard lock(host_.mutex_);
   std::erase(host_.visitors_, &known_);
-  host_.guard(0, UINT64_MAX);
+  guard_own_work();
+}
+
+void Host::Visit::guard_own_work() {
+  for (const std::deque<Extent>& extents : host_.claimed_ | std::views::values) {
+    for (const Extent& extent : extents) {
+      if (!known_.includes(extent.work)) break;
+      host_.compare_with_copies(extent.start, extent.end);
+      host_.guard(extent.start, extent.end);
+    }
+  }
 }
 
 void Host::Visit::tell_host() { host_.learn(known_); }
@@ -163,10 +172,21 @@ void Host::on_system_call(const SystemCall& call, const Trap& where) {
   });
   if (has_noticed) return let_watch_lapse();
   call.for_each_buffer(
-      [this, &where](const SystemCall::Buffer& buffer) { check_buffer(buffer, where); });
+      [this, &where](const SystemCall::Buffer& buffer) { check_buffer(buffer, &where); });
 }
 
-void Host::check_buffer(const SystemCall::Buffer& buffer, const Trap& where) {
+bool Host::has_claims() const {
+  const std::lock_guard lock(mutex_);
+  return !pages_.empty();
+}
+
+void Host::on_failed_call(const SystemCall::Buffer& buffer) {
+  let_watch_lapse();
+  const std::lock_guard lock(mutex_);
+  if (!has_given_way_) check_buffer(buffer, nullptr);
+}
+
+void Host::check_buffer(const SystemCall::Buffer& buffer, const Trap* where) {
   const uint64_t end = buffer.address + buffer.bytes;
   if (end <= buffer.address) return;
   const auto pages = std::ranges::subrange(pages_.lower_bound(buffer.address & -kPageBytes),
@@ -179,7 +199,7 @@ void Host::check_buffer(const SystemCall::Buffer& buffer, const Trap& where) {
     if (rival == nullptr) continue;
     if (reported.empty()) {
       report(*rival->claim, address + rival->first_held(first, last),
-             Event{{.host_calls = where.calls()},
+             Event{{.host_calls = where != nullptr ? where->calls() : exec::current_call_stack()},
                    buffer.is_written ? "system call's write" : "system call's read"});
     }
     for (Use& use : std::exchange(page.uses, {})) reported.push_back(std::move(use.claim));

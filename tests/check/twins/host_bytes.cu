@@ -106,6 +106,25 @@ TWINS(results_written_to_a_file_early) {
   expect(std::fwrite(results, 4, 4096, file) == 4096);  // finds race
 }
 
+TWINS(writer_thread_starts_early) {
+  int *results = pinned(4096), *data = counting(4096);
+  FILE* file = std::tmpfile();
+  nothing<<<1, 1>>>();
+  cudaMemcpyAsync(results, data, 16384, cudaMemcpyDefault);  // finds race
+  if (!kBug) cudaDeviceSynchronize();
+  std::thread([=] { sink = std::fwrite(results, 4, 4096, file); }).join();  // finds race
+  expect(kBug || sink == 4096);
+}
+
+TWINS(reader_thread_starts_early) {
+  int *staging = pinned(4096), *data = zeros(2048);
+  const int file = open("/dev/zero", O_RDONLY);
+  nothing<<<1, 1>>>();
+  cudaMemcpyAsync(data, staging + 2048, 8192, cudaMemcpyDefault);                // finds race
+  std::thread([=] { sink = read(file, staging, kBug ? 16384 : 8192); }).join();  // finds race
+  expect(kBug || sink == 8192);
+}
+
 TWINS(file_read_into_a_buffer_in_flight) {
   int *staging = pinned(3000), *data = zeros(1500);
   const int file = open("/dev/zero", O_RDONLY);
