@@ -88,7 +88,7 @@ def test_rights_are_for_each_device(topic):
 @pytest.mark.parametrize(
     ("topic", "kind", "words"),
     [
-        ("unordered", "race", "write on device 1 at byte 0"),
+        ("unordered", "race", "races with a 4-byte write on device 0"),
         ("no_access", "oob", "no peer access"),
         ("wrong_stream", "api", ""),
         ("wrong_event", "api", "cudaEventRecord was refused"),

@@ -141,7 +141,8 @@ const Host::Use* Host::rival_of(const Page& page, uint64_t first, uint64_t end, 
 void Host::on_access(const Trap& trap) {
   const std::lock_guard lock(mutex_);
   const Trap::Width width = trap.width();
-  if (is_noticed(trap.address, width.is_vector ? kWidestAccess : sizeof(uint64_t)))
+  const bool is_vector_read = width.is_vector && !trap.writes;
+  if (is_noticed(trap.address, is_vector_read ? kWidestAccess : sizeof(uint64_t)))
     return let_watch_lapse();
   const auto found = pages_.find(trap.address & -kPageBytes);
   if (found == pages_.end()) return;
@@ -149,7 +150,7 @@ void Host::on_access(const Trap& trap) {
   const uint64_t offset = trap.address % kPageBytes;
   const uint64_t end = std::min(offset + width.least_bytes, kPageBytes);
   const Use* rival = rival_of(found->second, offset, end, trap.writes);
-  if (width.is_vector && !trap.writes) {
+  if (is_vector_read) {
     // Vector code reads on past the data that it wants, and at a page's end starts before them.
     if (rival == nullptr) last_innocent_vector_ = trap.address;
     const bool may_start_early = offset >= kPageBytes - kLongestOverread && rival != nullptr &&

@@ -108,7 +108,7 @@ TWINS(cudf_pinned_pool) {
   cudaMemcpyAsync(view, block, 64, cudaMemcpyHostToDevice, stream);  // finds race
   nothing<<<1, 1, 0, stream>>>();
   if (!kBug) cudaStreamSynchronize(stream);
-  std::fill_n(block, 64, 2);
+  std::fill_n(block, 64, 2);  // finds race
 }
 
 // OpenMM 631: a value that nothing wrote is multiplied by zero, which does not get rid of a NaN.
