@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 
 import pytest
-from harness import ROOT, nvcc, report
+from harness import ROOT, nvcc, report, warpglass
 from twin_cases import ALL, FOLDER, program_of
 
 each_case = pytest.mark.parametrize("case", ALL, ids=lambda case: case.name)
@@ -40,6 +40,12 @@ def test_an_early_return_is_no_finding_without_line_information():
     assert report("check", program, "some_lanes_skip_it", "fixed")["findings"] == []
     notes = report("check", program, "some_warps_skip_it", "bug")["notes"]
     assert [note["kind"] for note in notes] == ["barrier"]
+
+
+def test_watching_a_page_of_the_heap_does_not_upset_address_sanitizer():
+    program = nvcc(FOLDER / "host_bytes.cu", "-arch=sm_90", "-Xcompiler=-fsanitize=address")
+    arguments = "check", program, "small_registered_result_read_early", "fixed"
+    warpglass(*arguments, env={"ASAN_OPTIONS": "detect_leaks=0"})
 
 
 @pytest.mark.parametrize("command", ["run", "profile"])

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstring>
 #include <ranges>
 
 #include "check/shadow.h"
@@ -254,8 +253,8 @@ void Host::guard(uint64_t start, uint64_t end) {
     if (page.guard != Guard::None || !is_watched(address, page)) {
       page.copy = nullptr;
     } else if (!page.copy && is_mapped(address)) {
-      page.copy = std::make_unique_for_overwrite<std::array<std::byte, kPageBytes>>();
-      std::memcpy(page.copy->data(), reinterpret_cast<const void*>(address), kPageBytes);
+      page.copy = std::make_unique_for_overwrite<PageCopy>();
+      read_page(address, *page.copy);
     }
     if (page.copy || (page.guard == Guard::AgainstWrites && page.is_written())) {
       partly_guarded_.insert(address);
@@ -269,9 +268,10 @@ void Host::guard(uint64_t start, uint64_t end) {
 void Host::compare_with_copies(uint64_t start, uint64_t end) {
   for (auto& [address, page] :
        std::ranges::subrange(pages_.lower_bound(start), pages_.lower_bound(end))) {
-    const auto* now = reinterpret_cast<const std::byte*>(address);
-    if (!page.copy || !is_mapped(address) || std::memcmp(page.copy->data(), now, kPageBytes) == 0)
-      continue;
+    if (!page.copy || !is_mapped(address)) continue;
+    PageCopy now;
+    read_page(address, now);
+    if (now == *page.copy) continue;
     for (const Use& use : page.uses) {
       for (uint64_t offset = 0; offset < kPageBytes; ++offset) {
         if ((*page.copy)[offset] == now[offset] || !holds(use.bytes.get(), offset)) continue;
@@ -279,7 +279,7 @@ void Host::compare_with_copies(uint64_t start, uint64_t end) {
         break;
       }
     }
-    std::memcpy(page.copy->data(), now, kPageBytes);
+    *page.copy = now;
   }
 }
 

@@ -116,7 +116,7 @@ class Host final : Watcher {
   struct Page {
     std::vector<Use> uses;
     Guard guard = Guard::None;
-    std::unique_ptr<std::array<std::byte, kPageBytes>> copy;
+    std::unique_ptr<PageCopy> copy;
 
     bool is_written() const;
   };

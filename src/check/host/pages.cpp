@@ -35,6 +35,12 @@ void for_each_touched_page(uint64_t start, uint64_t bytes,
   }
 }
 
+void read_page(uint64_t page, PageCopy& copy) {
+  std::byte* target = copy.data();
+  size_t count = copy.size();
+  asm volatile("rep movsb" : "+D"(target), "+S"(page), "+c"(count) : : "memory");
+}
+
 bool is_mapped(uint64_t page) {
   unsigned char residence = 0;
   return ::mincore(reinterpret_cast<void*>(page), kPageBytes, &residence) == 0;

@@ -51,6 +51,7 @@ struct State {
   std::atomic<bool> is_protected = false;
   std::atomic<char> selector = kAllowCalls;
   std::atomic<uint64_t> count = 0;
+  std::atomic<long> changing_thread = 0;
   std::array<PageRun, kMostRuns> storage{};
   std::span<PageRun> runs;
   Watcher* watcher = nullptr;
@@ -72,15 +73,38 @@ long call_kernel(long number, uint64_t first = 0, uint64_t second = 0, uint64_t 
 
 bool is_watched_thread() { return call_kernel(SYS_gettid) == state.thread; }
 
+/// Keeps two threads from opening and closing the pages at once. The one that has it may yet be
+/// trapped, on its own stack, and then has it in its handler too.
+class Change {
+ public:
+  Change() {
+    const long own = call_kernel(SYS_gettid);
+    is_nested_ = state.changing_thread == own;
+    for (long none = 0; !is_nested_ && !state.changing_thread.compare_exchange_weak(none, own);
+         none = 0)
+      call_kernel(SYS_sched_yield);
+  }
+  Change(const Change&) = delete;
+  ~Change() {
+    if (!is_nested_) state.changing_thread = 0;
+  }
+
+ private:
+  bool is_nested_ = false;
+};
+
 /// Once the instruction or system call that found the pages open is done.
 bool close_after_step(const ucontext_t& /*context*/) {
   if (state.phase != Phase::Open || !is_watched_thread()) return false;
+  const Change change;
+  if (state.phase != Phase::Open) return false;
   for (const PageRun& run : state.runs)
     call_kernel(SYS_mprotect, run.start, run.end - run.start, run.when_closed);
   state.is_protected = true;
   state.selector = kTrapCalls;
+  // Another thread may have ended the watch, and be waiting to open the pages.
   Phase expected = Phase::Open;
-  if (!state.phase.compare_exchange_strong(expected, Phase::Closed)) open_watched_pages();
+  state.phase.compare_exchange_strong(expected, Phase::Closed);
   return false;
 }
 
@@ -213,15 +237,20 @@ bool begin_watch(Watcher& watcher, const std::map<uint64_t, WatchedPage>& pages)
 void close_watched_pages() { start_stepping(); }
 
 bool end_watch() {
-  if (state.phase == Phase::Off || state.phase.exchange(Phase::Off) == Phase::Off) return false;
+  if (state.phase == Phase::Off && !state.is_protected) return false;
+  // The phase comes first, so that a trap on the way closes nothing again.
+  const bool was_on = state.phase.exchange(Phase::Off) != Phase::Off;
   open_watched_pages();
-  return true;
+  return was_on;
 }
 
 uint64_t watches_begun() { return state.count; }
 
 void open_watched_pages() {
+  if (state.count == 0) return;
   state.selector = kAllowCalls;
+  const Change change;
+  state.selector = kAllowCalls;  // The pages may have been closed in the meantime.
   Phase expected = Phase::Closed;
   state.phase.compare_exchange_strong(expected, Phase::Open);
   if (!state.is_protected) return;

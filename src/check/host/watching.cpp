@@ -84,8 +84,9 @@ void Host::stop_watching() {
 }
 
 void Host::enter_call() {
-  end_watch();
+  const bool was_watched = end_watch();
   const std::lock_guard lock(mutex_);
+  if (!was_watched) on_lapse();
   stop_watching();
 }
 
