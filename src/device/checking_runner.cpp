@@ -7,6 +7,7 @@
 #include "check/checker.h"
 #include "check/host/host_function.h"
 #include "device/host_place.h"
+#include "device/marks.h"
 #include "records/entry.h"
 #include "support/text.h"
 
@@ -38,6 +39,9 @@ records::Allocation record_of(const exec::Allocation& allocation) {
   return record;
 }
 
+/// Of the launch that this thread is checking, if Python made it.
+thread_local const PythonLine* launching_line = nullptr;
+
 records::Finding record_of(const check::Finding& finding) {
   records::Finding record{.kind = check::kKindNames[static_cast<size_t>(finding.kind)],
                           .is_note = finding.is_note,
@@ -46,6 +50,9 @@ records::Finding record_of(const check::Finding& finding) {
                           .advice = finding.advice,
                           .count = finding.count,
                           .program = path_of_program()};
+  // A framework's own kernels have no lines, and its user could do nothing with them.
+  if (launching_line != nullptr && !record.event.kernel.empty() && record.event.place.file.empty())
+    record.event.place = {launching_line->file, launching_line->line};
   if (finding.other) record.other = record_of(*finding.other);
   if (finding.allocation) record.allocation = record_of(*finding.allocation);
   return record;
@@ -72,6 +79,9 @@ class CheckingRunner : public Runner {
                      const Progress& progress) override {
     session().count_checked_launch();
     const auto blocks = static_cast<double>(launch.grid.count());
+    const auto restore = [outer = launching_line](const PythonLine** line) { *line = outer; };
+    const std::unique_ptr<const PythonLine*, decltype(restore)> in_use(&launching_line, restore);
+    launching_line = occasion.marks->python_line;
     checker_.launch(
         launch, *occasion.order, occasion.buffers,
         [&](uint64_t started) { progress(started / blocks); }, occasion.yield);

@@ -20,6 +20,8 @@ namespace {
 /// Asking for the same place every time makes addresses in messages repeat from run to run.
 constexpr uint64_t kPreferredBase = 0x7000'0000'0000;
 constexpr uint64_t kLargestSpan = 1ULL << 42;
+/// What a ThreadSanitizer leaves is enough for two of these: the span and its mirror.
+constexpr uint64_t kRoomySpan = 1ULL << 38;
 constexpr uint64_t kSmallestSpan = 1ULL << 30;
 
 constexpr uint64_t kAlignment = 512;
@@ -87,7 +89,7 @@ struct Memory::Mapping {
 };
 
 Memory::Memory(Bytes capacity) : space_(std::make_shared<Space>()), capacity_(capacity) {
-  for (span_ = kLargestSpan; span_ >= kSmallestSpan; span_ /= 2) {
+  for (span_ = kLargestSpan; span_ >= kSmallestSpan; span_ = std::min(span_ / 2, kRoomySpan)) {
     base_ = reinterpret_cast<uint64_t>(
         map_anonymous(reinterpret_cast<void*>(kPreferredBase), span_, PROT_NONE));
     if (base_ != 0) break;
@@ -174,7 +176,7 @@ bool Memory::has_few_allocations() const {
 uint64_t Memory::guard_for(MemoryKind kind) const {
   if (is_host_visible(kind)) return has_few_allocations() ? kHostGuard : 0;
   const std::shared_lock lock(space_->mutex);
-  const bool is_roomy = span_ == kLargestSpan && space_->live.size() < kMostWideGuards;
+  const bool is_roomy = span_ >= kRoomySpan && space_->live.size() < kMostWideGuards;
   return kind == MemoryKind::Device && is_roomy ? kLargePage : kNarrowGuard;
 }
 

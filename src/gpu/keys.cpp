@@ -178,7 +178,7 @@ void add_path(Keys& keys, LoadStorePath& path) {
       {"read_bytes_per_clock", &path.read_bytes_per_clock, "crossbar into a unit"},
       {"write_bytes_per_clock", &path.write_bytes_per_clock, "crossbar out of a unit"},
       {"write_buffer", &path.write_buffer, "waiting writes that a later one to the same line can join"},
-      {"joins_only_hits", &path.joins_only_hits, "only if the first cache holds all that it changes"},
+      {"joins_only_hits", &path.joins_only_hits, "only if it hits what the same wave stored just before"},
       {"strict_coalescing", &path.strict_coalescing, "only aligned, ordered half-warps coalesce"},
       {"caches_loads", &path.caches_loads, "plain loads are cached, not textures alone"},
       {"fence_latency", &path.fence_latency, "a device-wide fence"},

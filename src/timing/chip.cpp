@@ -111,7 +111,7 @@ Measurement Chip::run(BlockSource& source) {
   for (const Unit& unit : units_)
     finished_at_ = std::max(finished_at_, unit.coprocessor_finished_at());
   result.cycles = static_cast<double>(std::max(finished_at_, memory_.drained_at()));
-  for (const UnitCounts& counts : counts_) result.counts += counts;
+  result.counts = counts();
   for (const Unit& unit : units_) unit.add_load(result.load);
   result.memory = memory_.counts();
   // Freeing thousands of warps is worth sharing out too.
@@ -122,6 +122,12 @@ Measurement Chip::run(BlockSource& source) {
       units_[index].drop_blocks();
   });
   return result;
+}
+
+UnitCounts Chip::counts() const {
+  UnitCounts total;
+  for (const UnitCounts& counts : counts_) total.add(counts);
+  return total;
 }
 
 Cycle Chip::next_event() {

@@ -39,6 +39,7 @@ class Chip {
 
   /// Issued so far.
   int64_t instructions() const { return instructions_; }
+  UnitCounts counts() const;
   uint64_t resident_blocks() const { return resident_blocks_; }
   const MemorySystem& memory() const { return memory_; }
 

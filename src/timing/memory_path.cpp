@@ -91,10 +91,12 @@ MemoryPath::Timing MemoryPath::access(const machine::Operation& operation,
   const bool is_coherent = operation.traits.bypasses_l1 || (is_plain && !gpu_.path.caches_loads);
   const bool is_cached = l1_.exists() && !is_coherent;
   Cache* const cache = is_constant ? &constants_ : is_cached ? &l1_ : nullptr;
+  const bool follows_own =
+      action == Action::Store && std::exchange(last_writer_, listener.id) == listener.id;
   for (const LineAccess& line : lines) {
     unsigned found = 0;
     if (action == Action::Store) {
-      found = write(line, timing);
+      found = write(line, follows_own, timing);
     } else if (action == Action::Atomic) {
       const auto kind = operation.traits.is_float ? RequestKind::FloatAtomic : RequestKind::Atomic;
       await(send(line, kind, true, timing), listener, timing);
@@ -207,12 +209,12 @@ bool MemoryPath::has_written(const LineAccess& line) {
 }
 
 /// Writes go through to the L2, and the first cache keeps what it has been given whole.
-unsigned MemoryPath::write(const LineAccess& line, Timing& timing) {
+unsigned MemoryPath::write(const LineAccess& line, bool follows_own, Timing& timing) {
   Cache::Line absent;
   Cache::Line& held = l1_.exists() && gpu_.l2.write_back
                           ? l1_.use(line.address >> std::countr_zero(gpu_.l1.line.count())).line
                           : absent;
-  const bool may_join = !gpu_.path.joins_only_hits || (line.sectors & ~held.valid) == 0;
+  const bool may_join = !gpu_.path.joins_only_hits || follows_own;
   if (!may_join || !join_waiting_write(line, timing.accepted)) {
     send(line, RequestKind::Write, true, timing);
   }

@@ -102,7 +102,7 @@ class MemoryPath {
   unsigned read(Cache* cache, const gpu::Cache& figures, LineAccess line, bool is_coherent,
                 Listener listener, Timing& timing);
   bool has_written(const LineAccess& line);
-  unsigned write(const LineAccess& line, Timing& timing);
+  unsigned write(const LineAccess& line, bool follows_own, Timing& timing);
   bool join_waiting_write(const LineAccess& line, Cycle now);
   uint32_t send(const LineAccess& line, RequestKind kind, bool is_coherent, Timing& timing);
   void await(uint32_t request, Listener listener, Timing& timing);
@@ -122,6 +122,7 @@ class MemoryPath {
   Resource inward_;
   Resource network_;
   double shared_busy_ = 0;
+  uint32_t last_writer_ = UINT32_MAX;  ///< A wave.
 
   uint32_t in_flight_limit_;
   uint32_t issued_ = 1;  ///< Numbers the requests; 0 stands for one that was answered long ago.

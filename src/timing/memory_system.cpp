@@ -56,10 +56,9 @@ void MemorySystem::start_launch(bool is_cold, Megahertz clock) {
   for (Slice& slice : slices_) {
     restart(slice.l2);
     restart(slice.l3);
-    slice.write_port = slice.far_link = {};
+    slice.write_port = slice.far_link = slice.atomic_unit = {};
     slice.drained_at = 0;
     slice.channel = idle;
-    slice.atomic_busy = 0;
     slice.last_atomic = 0;
     if (!is_cold) continue;
     slice.l2.cache.clear();
@@ -212,13 +211,13 @@ Cycle MemorySystem::take_turns(Slice& slice, Sectors sectors, double cost, Cycle
   return slice.l2.port.reserve(now, turns_for(sectors) * cost * turn_cycles_) - now;
 }
 
-/// Reads wait for the words of a write, but not while its gaps are masked.
+/// Reads wait for a write's lookup and its words, but not while its gaps are masked.
 Cycle MemorySystem::take_write(Slice& slice, const LineAccess& line, Cycle now) {
   const double share =
       static_cast<double>(std::popcount(line.words) * sizeof(uint32_t)) / bytes_of(line.sectors);
   const double cycles = gpu_.l2.write_cost * turns_to_write(line) * turn_cycles_;
   return std::max(slice.write_port.reserve(now, cycles),
-                  slice.l2.port.reserve(now, cycles * share)) -
+                  slice.l2.port.reserve(now, std::max(cycles * share, turn_cycles_))) -
          now;
 }
 
@@ -362,8 +361,10 @@ Cycle MemorySystem::update(const Request& request) {
   const double repeating = std::max(request.line.repeats * gpu_.l2.atomic_interval,
                                     request.line.most_repeats * interval);
   const double work = repeating + (follows_itself ? interval : count_of(sectors) * turn_cycles_);
-  home.atomic_busy += work;
-  Cycle delay = home.l2.port.reserve(now, work) - now;
+  // Meanwhile it serves other requests.
+  Cycle delay = std::max(home.atomic_unit.reserve(now, work),
+                         home.l2.port.reserve(now, count_of(sectors) * turn_cycles_)) -
+                now;
   delay = std::max(delay, read_home(place, sectors, now));
   if (gpu_.l2.write_back && home.l2.cache.exists()) {
     delay = std::max(delay, make_dirty(home, *home.l2.cache.peek(place.tag), sectors, now));
@@ -398,7 +399,7 @@ MemoryCounts MemorySystem::counts() const {
                                 slice.far_link.busy(), slice.l3.port.busy()}) *
                       share;
     counts.dram_busy += slice.channel.busy() * share;
-    counts.atomic_busy = std::max(counts.atomic_busy, slice.atomic_busy);
+    counts.atomic_busy = std::max(counts.atomic_busy, slice.atomic_unit.busy());
   }
   return counts;
 }

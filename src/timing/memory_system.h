@@ -61,7 +61,7 @@ class MemorySystem {
     DramChannel channel;
     Resource write_port;
     Resource far_link;  ///< Carries this slice's data to the other partitions.
-    double atomic_busy = 0;
+    Resource atomic_unit;
     uint64_t last_atomic = 0;  ///< The sector that it changed.
     Cycle drained_at = 0;
   };

@@ -1,31 +1,36 @@
 #include "timing/statistics.h"
 
+#include <cmath>
+
 namespace warpglass::timing {
 
-UnitCounts& UnitCounts::operator+=(const UnitCounts& other) {
+void UnitCounts::add(const UnitCounts& other, double factor) {
+  const auto part = [&](int64_t count) {
+    return std::llround(static_cast<double>(count) * factor);
+  };
   operations.resize(other.operations.size());
   for (size_t index = 0; index < operations.size(); ++index) {
     OperationCounts& sum = operations[index];
     const OperationCounts& more = other.operations[index];
-    for (size_t stall = 0; stall < kStallKinds; ++stall) sum.cycles[stall] += more.cycles[stall];
-    sum.shared_passes += more.shared_passes;
-    sum.bank_conflicts += more.bank_conflicts;
-    sum.sectors += more.sectors;
-    sum.bytes += more.bytes;
+    for (size_t stall = 0; stall < kStallKinds; ++stall)
+      sum.cycles[stall] += part(more.cycles[stall]);
+    sum.shared_passes += part(more.shared_passes);
+    sum.bank_conflicts += part(more.bank_conflicts);
+    sum.sectors += part(more.sectors);
+    sum.bytes += part(more.bytes);
   }
   blocks.resize(other.blocks.size());
   for (size_t index = 0; index < blocks.size(); ++index) {
-    blocks[index].passes += other.blocks[index].passes;
-    blocks[index].lanes += other.blocks[index].lanes;
+    blocks[index].passes += part(other.blocks[index].passes);
+    blocks[index].lanes += part(other.blocks[index].lanes);
   }
-  for (size_t pipe = 0; pipe < gpu::kPipeKinds; ++pipe) flops[pipe] += other.flops[pipe];
+  for (size_t pipe = 0; pipe < gpu::kPipeKinds; ++pipe) flops[pipe] += part(other.flops[pipe]);
   for (size_t role = 0; role < role_cycles.size(); ++role) {
     for (size_t stall = 0; stall < kStallKinds; ++stall)
-      role_cycles[role][stall] += other.role_cycles[role][stall];
+      role_cycles[role][stall] += part(other.role_cycles[role][stall]);
   }
-  instructions += other.instructions;
-  l1_hits += other.l1_hits;
-  return *this;
+  instructions += part(other.instructions);
+  l1_hits += part(other.l1_hits);
 }
 
 void MemoryCounts::add(const MemoryCounts& other, double factor) {

@@ -35,7 +35,7 @@ struct alignas(64) UnitCounts {
   int64_t l1_hits = 0;  ///< In sectors.
   unsigned thread = 0;  ///< Its number.
 
-  UnitCounts& operator+=(const UnitCounts& other);
+  void add(const UnitCounts& other, double factor = 1);
 };
 
 /// How long a chip's resources were busy, summed over the units, in cycles.

@@ -144,3 +144,11 @@ def test_a_failed_assertion_leaves_the_process_running():
         "print('went on')\n"
     )
     assert "went on" in warpglass("check", *OLD, "-c", script, status=1).stdout
+
+
+def test_a_finding_in_pytorchs_own_kernel_has_the_line_that_launched_it(tmp_path, reported):
+    script = tmp_path / "empty.py"
+    script.write_text("import torch\nx = torch.empty(64, device='cuda')\nprint((x + 1).cpu())\n")
+    checked, _ = reported("check", *OLD, script, status=1)
+    [finding] = checked["findings"]
+    assert (finding["kind"], finding["file"], finding["line"]) == ("uninit", str(script), 3)

@@ -29,6 +29,18 @@ lab::Kernel copy(unsigned offset, unsigned blocks = 1, unsigned threads = 64) {
           blocks, threads};
 }
 
+TEST(Mechanism, OnlyAWavesOwnStoresJoin) {
+  const auto sectors = [](const std::string& stores) {
+    const lab::Kernel kernel{"mad.wide.u32 %rd1, %thread, 16, %data;" + stores, 8, 1024};
+    return run("h100", {"l2.partitions=1", "l2.background_sectors=0"}, kernel)
+        .counter("l2_sectors");
+  };
+  const double once = sectors("st.global.u32 [%rd1], 1;");
+  const std::string again = "st.volatile.global.u32 [%rd1+4], 1;";
+  EXPECT_LT(sectors("st.global.u32 [%rd1], 1;" + again), 1.8 * once);
+  EXPECT_GT(sectors("st.global.u32 [%rd1], 1; bar.sync 0;" + again), 1.9 * once);
+}
+
 TEST(Mechanism, SlotsNeedIndependentWork) {
   EXPECT_LT(rate("hd6950", {}, Fp32Fma, 2), 33);
   EXPECT_GT(rate("hd6950", {"unit.slots=1", "unit.issue_interval=1", "unit.wave_issue_interval=1"},

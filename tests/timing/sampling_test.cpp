@@ -124,7 +124,7 @@ TEST(Sampling, StaysNearTheFullTimeWhenBlocksAreUneven) {
 lab::Kernel tabled_rounds(uint32_t blocks) {
   return {R"(mad.wide.u32 %rd1, %block, 4, %data; ld.global.u32 %r1, [%rd1]; mov.b32 %f1, %lane;
       MORE: .pragma "nounroll"; )" +
-              lab::repeat(16, "fma.rn.f32 %f1, %f1, %f1, %f1;") + R"(
+              lab::repeat(32, "fma.rn.f32 %f1, %f1, %f1, %f1;") + R"(
       sub.u32 %r1, %r1, 1; setp.gt.s32 %p1, %r1, 0; @%p1 bra MORE;
       setp.eq.u32 %p1, %lane, 0; @%p1 red.global.add.u32 [%rd1+65536], 1;
       setp.eq.f32 %p1, %f1, 0f3f000000; @%p1 st.global.f32 [%data+131072], %f1;)",
@@ -132,13 +132,13 @@ lab::Kernel tabled_rounds(uint32_t blocks) {
 }
 
 TEST(Sampling, TimesAFewUnitsIfUnevenBlocksOnlyCompute) {
-  constexpr uint32_t kBlocks = 2400;
+  constexpr uint32_t kBlocks = 3600;
   const gpu::Description gpu = described("h100", {"units=24"});
   for (const bool has_long_block : {false, true}) {
     const auto time = [&](const Options& options) {
       lab::Rig rig(gpu, kMiB, options);
       for (uint32_t block = 0; block < kBlocks; ++block)
-        rig.buffer<uint32_t>()[block] = 2 + std::lround(12 * std::pow(std::sin(block / 90.0), 2));
+        rig.buffer<uint32_t>()[block] = 2 + std::lround(16 * std::pow(std::sin(block / 150.0), 4));
       if (has_long_block) rig.buffer<uint32_t>()[1777] = 1000;
       const analysis::LaunchProfile profile = rig.run(tabled_rounds(kBlocks));
       EXPECT_EQ(std::ranges::count(rig.buffer<uint32_t>().subspan(16384, kBlocks), 1), kBlocks);
@@ -146,8 +146,9 @@ TEST(Sampling, TimesAFewUnitsIfUnevenBlocksOnlyCompute) {
     };
     const analysis::LaunchProfile sampled = time({.long_launch = 800'000});
     const analysis::LaunchProfile full = time({.sample = false});
-    EXPECT_TRUE(has_long_block || sampled.timed_fraction < 0.4) << sampled.timed_fraction;
+    EXPECT_TRUE(has_long_block || sampled.timed_fraction < 0.3) << sampled.timed_fraction;
     EXPECT_WITHIN(sampled.time.count(), full.time.count(), 0.03);
+    EXPECT_WITHIN(sampled.flops, full.flops, 0.03);
     EXPECT_WITHIN(sampled.counter("sass_warp_instructions"), full.counter("sass_warp_instructions"),
                   0.03);
   }

@@ -18,6 +18,7 @@ constexpr uint64_t kFillingsToDriftApart = 16;
 constexpr double kLeastWindowCycles = 10'000;
 /// Thinning is tried if gaps leave more than this share of the rest to be timed.
 constexpr double kMostTimedWithGaps = 0.35;
+constexpr double kLeastLateShare = 1e-3;
 constexpr uint64_t kMostSlices = 1 << 14;
 
 /// What timing a window instead of a gap adds, even if all blocks are alike.
@@ -58,6 +59,7 @@ std::optional<uint64_t> Sampler::next(const Chip& chip, Cycle moment) {
   }
   if (next_block_ == total) return std::nullopt;
   if (!thinning_) return next_block_++;
+  if (next_block_ == first_thinned_ + slices_.blocks_each) early_counts_ = chip.counts();
   const uint64_t start = std::exchange(next_block_, next_block_ + thinning_->stride);
   return draw_block(start, thinning_->stride, total);
 }
@@ -206,9 +208,34 @@ void Sampler::complete_thinning(Measurement& measurement) const {
   measurement.cycles += cycles * (factor * thinning_->units / context_.gpu.units - 1);
   measurement.sampling_error = thinning_->error * cycles / measurement.cycles;
   measurement.scale = 1 + own * (factor - 1) / static_cast<double>(finished_instructions_);
+  if (early_counts_) weigh_late_counts(measurement);
   const double more_traffic = own * (factor - 1) / std::max(own + held, 1.0);
   measurement.memory.add(MemoryCounts(measurement.memory), more_traffic);
   measurement.memory.add(start.memory, -more_traffic);
+}
+
+/// The untimed blocks are like the late ones, whose mix of instructions may be another.
+void Sampler::weigh_late_counts(Measurement& measurement) const {
+  const auto weighed = [&](double early_share) {
+    const double more = (measurement.scale - 1) / std::max(1 - early_share, kLeastLateShare);
+    UnitCounts counts;
+    counts.add(measurement.counts, (1 + more) / measurement.scale);
+    counts.add(*early_counts_, -more / measurement.scale);
+    return counts;
+  };
+  const auto executed = [&](const UnitCounts& counts) {
+    double total = 1;
+    for (size_t id = 0; id < counts.blocks.size(); ++id)
+      total +=
+          static_cast<double>(counts.blocks[id].passes) * context_.program.blocks[id].once.size();
+    return total;
+  };
+  // Visits and arithmetic are counted as they are executed, which is before they are timed.
+  UnitCounts as_executed = weighed(executed(*early_counts_) / executed(measurement.counts));
+  measurement.counts = weighed(static_cast<double>(early_counts_->instructions) /
+                               static_cast<double>(finished_instructions_));
+  measurement.counts.blocks = std::move(as_executed.blocks);
+  measurement.counts.flops = as_executed.flops;
 }
 
 void Sampler::complete_gaps(Measurement& measurement) const {

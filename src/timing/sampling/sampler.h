@@ -52,6 +52,7 @@ class Sampler final : public BlockSource {
   Rate rate_of(const SliceRange& window) const;
   void complete_gaps(Measurement& measurement) const;
   void complete_thinning(Measurement& measurement) const;
+  void weigh_late_counts(Measurement& measurement) const;
 
   const LaunchContext& context_;
   const exec::Launch& launch_;
@@ -65,6 +66,7 @@ class Sampler final : public BlockSource {
   std::optional<Thinning> thinning_;
   uint64_t first_thinned_ = 0;
   int64_t thinned_instructions_ = 0;
+  std::optional<UnitCounts> early_counts_;  ///< A slice later, when the other units are done.
   uint64_t next_block_ = 0;
   uint64_t finished_ = 0;
   uint64_t last_finished_ = 0;

@@ -10,12 +10,10 @@ constexpr uint64_t kWidestStride = 8;
 constexpr unsigned kFewestUnits = 4;
 /// Of the effort of its instructions, the most that a launch may spend on global memory.
 constexpr double kMostMemory = 0.15;
-/// How far the chosen blocks may be from their share of any large figure.
+/// How far the chosen blocks may be from their share of any large figure, or from the end.
 constexpr double kMostMisfit = 0.03;
-/// The longest of a slice's chosen blocks stands for its longest if it is this much of it.
-constexpr double kNearlyAsLong = 0.8;
-/// A block that none stands for may take this much of the time that is left when it starts.
-constexpr double kHarmlessShare = 0.1;
+/// A long block shares its unit for a part of its life, so it may take this much of its span.
+constexpr double kSpanMargin = 2;
 constexpr double kLeastError = 0.025;
 
 Effort sum_of(std::span<const Effort> efforts) {
@@ -24,17 +22,17 @@ Effort sum_of(std::span<const Effort> efforts) {
   return sum;
 }
 
-bool misses_a_long_block(std::span<const Effort> all, std::span<const Effort> chosen,
-                         uint64_t blocks_each) {
-  double span_left = 0;
-  for (size_t slice = all.size(); slice-- > 0;) {
-    span_left += all[slice][Effort::Span] / static_cast<double>(blocks_each);
-    const double longest = all[slice].longest_span;
-    if (chosen[slice].longest_span < kNearlyAsLong * longest &&
-        longest > kHarmlessShare * span_left)
-      return true;
+/// Roughly when the last block would end, if the slices' longest were those of `blocks`.
+double end_of(std::span<const Effort> all, std::span<const Effort> blocks, uint64_t blocks_each,
+              unsigned units) {
+  double now = 0;
+  double end = 0;
+  for (size_t slice = 0; slice < all.size(); ++slice) {
+    now += std::max(all[slice][Effort::Span] / static_cast<double>(blocks_each),
+                    all[slice][Effort::Instructions] / units);
+    end = std::max(end, now + kSpanMargin * blocks[slice].longest_span);
   }
-  return false;
+  return end;
 }
 
 }  // namespace
@@ -53,14 +51,14 @@ std::optional<Thinning> plan_thinning(const exec::Launch& launch, const gpu::Des
   if (!drawn) return std::nullopt;
   const std::span<const Effort> chosen = std::span(*drawn).subspan(first);
   const Effort estimate = sum_of(chosen);
-  double misfit = 0;
+  double misfit = 1 - end_of(all, chosen, slices.blocks_each, gpu.units) /
+                          end_of(all, all, slices.blocks_each, gpu.units);
   for (const Effort::Figure figure :
        {Effort::Instructions, Effort::Span, Effort::Passes, Effort::Mix}) {
     misfit = std::max(misfit, std::abs(estimate[figure] - whole[figure]) /
                                   std::max(whole[figure], whole[Effort::Instructions]));
   }
-  if (misfit > kMostMisfit || misses_a_long_block(all, chosen, slices.blocks_each))
-    return std::nullopt;
+  if (misfit > kMostMisfit) return std::nullopt;
   return Thinning{.stride = stride,
                   .units = static_cast<unsigned>(gpu.units / stride),
                   .work_factor = static_cast<double>(stride) * whole[Effort::Instructions] /
