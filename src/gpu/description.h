@@ -164,6 +164,7 @@ struct LoadStorePath {
   double write_bytes_per_clock = 32;
   unsigned write_buffer = 0;
   bool joins_only_hits = false;
+  Cycles join_window;  ///< Zero if the stores of any waves join.
   bool strict_coalescing = false;
   bool caches_loads = true;
   Cycles fence_latency;
@@ -187,6 +188,8 @@ struct InstructionCache {
   unsigned size = 0;
   unsigned outer_size = 0;
   double outer_miss_interval = 0;
+  unsigned preloaded = 0;
+  double cold_interval = 0;
 };
 
 struct L2 : Cache {

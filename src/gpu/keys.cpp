@@ -178,7 +178,8 @@ void add_path(Keys& keys, LoadStorePath& path) {
       {"read_bytes_per_clock", &path.read_bytes_per_clock, "crossbar into a unit"},
       {"write_bytes_per_clock", &path.write_bytes_per_clock, "crossbar out of a unit"},
       {"write_buffer", &path.write_buffer, "waiting writes that a later one to the same line can join"},
-      {"joins_only_hits", &path.joins_only_hits, "only if it hits what the same wave stored just before"},
+      {"joins_only_hits", &path.joins_only_hits, "only if the first cache holds all that it changes"},
+      {"join_window", &path.join_window, "if not 0, only a wave's own, which come in a row or within this many cycles"},
       {"strict_coalescing", &path.strict_coalescing, "only aligned, ordered half-warps coalesce"},
       {"caches_loads", &path.caches_loads, "plain loads are cached, not textures alone"},
       {"fence_latency", &path.fence_latency, "a device-wide fence"},
@@ -220,7 +221,9 @@ void add_reach(Keys& keys, Tlb& tlb, InstructionCache& code) {
   append(keys, "instruction_cache", {
       {"size", &code.size, "instructions that a unit keeps; 0 for all"},
       {"outer_size", &code.outer_size, "the same in the cache behind it"},
-      {"outer_miss_interval", &code.outer_miss_interval, "cycles to fetch an instruction that has left both"}});
+      {"outer_miss_interval", &code.outer_miss_interval, "cycles to fetch an instruction that has left both"},
+      {"preloaded", &code.preloaded, "instructions that a launch brings into the L2; 0 for all"},
+      {"cold_interval", &code.cold_interval, "cycles to fetch each further one from DRAM"}});
 }
 
 void add_cache(Keys& keys, std::string_view section, Cache& cache, const std::string& owner) {

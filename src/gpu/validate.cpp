@@ -269,6 +269,8 @@ void check_fitted_figures(Checker& check, const Description& gpu) {
   check.range("compiler.avoidable_spill_share", gpu.compiler.avoidable_spill_share, 0, 1);
   check.range("shared.retry_passes", gpu.shared.retry_passes, 1, 16);
   check.range("path.miss_queue", gpu.path.miss_queue, 0, kLongestLatency);
+  check.range("path.join_window", gpu.path.join_window, 0, kLongestLatency);
+  check.range("instruction_cache.cold_interval", gpu.instruction_cache.cold_interval, 0, 1000);
   check.range("path.masked_write_cycles", gpu.path.masked_write_cycles, 0, 64);
   check.range("l2.masked_sector_cost", gpu.l2.masked_sector_cost, 0, 16);
   check.range("dram.copy_efficiency", gpu.dram.copy_efficiency, 0.01, 1);

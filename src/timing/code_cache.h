@@ -10,7 +10,12 @@ namespace warpglass::timing {
 /// A unit's instruction caches, which keep whole schedules and drop the oldest first.
 class CodeCache {
  public:
-  CodeCache(const gpu::Description& gpu, size_t schedules) : gpu_(gpu), entries_(schedules) {}
+  /// `is_cold` says that the L2 has none of the code as the launch begins.
+  CodeCache(const gpu::Description& gpu, size_t schedules, bool is_cold)
+      : gpu_(gpu),
+        entries_(schedules),
+        preloaded_(is_cold && gpu.instruction_cache.preloaded != 0 ? gpu.instruction_cache.preloaded
+                                                                   : UINT64_MAX) {}
 
   /// Returns when the last of the schedule's `length` instructions is there.
   Cycle fetch(size_t schedule, unsigned length, Cycle now, bool is_jump) {
@@ -26,7 +31,10 @@ class CodeCache {
         has_left(sizes.outer_size) ? sizes.outer_miss_interval : gpu_.launch.fetch_interval;
     // Fetching runs ahead in a straight line, so a jump to new code starts it again.
     const Cycle restart = is_first && is_jump ? gpu_.launch.fetch_latency.count() : 0;
-    port_.reserve(now + restart, length * interval);
+    const uint64_t near = is_first ? std::min<uint64_t>(length, preloaded_) : length;
+    if (is_first) preloaded_ -= near;
+    port_.reserve(now + restart, static_cast<double>(near) * interval +
+                                     static_cast<double>(length - near) * sizes.cold_interval);
     entry = {port_.free_at(), fetched_};
     fetched_ += length;
     return entry.arrival;
@@ -40,6 +48,7 @@ class CodeCache {
 
   const gpu::Description& gpu_;
   std::vector<Entry> entries_;
+  uint64_t preloaded_;  ///< How many more new instructions the L2 has.
   Resource port_;
   uint64_t fetched_ = 0;  ///< Instructions so far.
 };

@@ -125,6 +125,7 @@ struct LaunchContext {
   /// The number tells the chip's resident blocks apart, and is the unit's own modulo `gpu.units`.
   std::function<std::unique_ptr<Feed>(uint32_t number, std::pmr::memory_resource*)> make_feed;
   std::pmr::memory_resource* memory = std::pmr::get_default_resource();
+  bool has_cold_caches = true;
   LineSampler* sampler = nullptr;  ///< For the first unit, if it is watched.
 };
 

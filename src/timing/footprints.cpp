@@ -171,7 +171,7 @@ void FootprintRecorder::record_contended_words(const Lanes& lanes, Stream& strea
     const auto words = std::span(stream.lines).subspan(footprint.first_line);
     const auto word = std::ranges::find(words, address, &LineAccess::address);
     if (word == words.end()) {
-      stream.lines.push_back({address});
+      stream.lines.push_back({address, lanes.bytes > kWordBytes ? 0b11U : 0b1U});
     } else {
       ++word->repeats;
     }

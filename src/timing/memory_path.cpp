@@ -91,12 +91,11 @@ MemoryPath::Timing MemoryPath::access(const machine::Operation& operation,
   const bool is_coherent = operation.traits.bypasses_l1 || (is_plain && !gpu_.path.caches_loads);
   const bool is_cached = l1_.exists() && !is_coherent;
   Cache* const cache = is_constant ? &constants_ : is_cached ? &l1_ : nullptr;
-  const bool follows_own =
-      action == Action::Store && std::exchange(last_writer_, listener.id) == listener.id;
+  const bool may_join = action == Action::Store && continues_stores(listener.id, now);
   for (const LineAccess& line : lines) {
     unsigned found = 0;
     if (action == Action::Store) {
-      found = write(line, follows_own, timing);
+      found = write(line, listener.id, may_join, timing);
     } else if (action == Action::Atomic) {
       const auto kind = operation.traits.is_float ? RequestKind::FloatAtomic : RequestKind::Atomic;
       await(send(line, kind, true, timing), listener, timing);
@@ -163,8 +162,10 @@ void MemoryPath::swap_words(const Footprint& footprint, std::span<const LineAcce
                             Timing& timing) {
   if (footprint.shared_passes == 0) return;
   swapped_words_.resize(kSwappedWords);
-  const auto round = static_cast<double>(2 * gpu_.shared.latency.count());
   for (const LineAccess& word : words) {
+    // The swap takes a trip for each word of its value.
+    const auto round =
+        static_cast<double>((1 + std::popcount(word.words)) * gpu_.shared.latency.count());
     const uint32_t key = word.address / sizeof(uint32_t) + scramble(word.address >> 32);
     Resource& turns = swapped_words_[key % kSwappedWords];
     turns.reserve(timing.accepted, (word.repeats + 1) * round);
@@ -208,15 +209,24 @@ bool MemoryPath::has_written(const LineAccess& line) {
   return true;
 }
 
+bool MemoryPath::continues_stores(uint32_t wave, Cycle now) {
+  if (gpu_.path.join_window == Cycles(0)) return true;
+  if (wave >= last_stores_.size()) last_stores_.resize(wave + 1, -kNever);
+  const bool is_soon =
+      now - std::exchange(last_stores_[wave], now) <= gpu_.path.join_window.count();
+  return std::exchange(last_writer_, wave) == wave || is_soon;
+}
+
 /// Writes go through to the L2, and the first cache keeps what it has been given whole.
-unsigned MemoryPath::write(const LineAccess& line, bool follows_own, Timing& timing) {
+unsigned MemoryPath::write(const LineAccess& line, uint16_t wave, bool may_join, Timing& timing) {
   Cache::Line absent;
   Cache::Line& held = l1_.exists() && gpu_.l2.write_back
                           ? l1_.use(line.address >> std::countr_zero(gpu_.l1.line.count())).line
                           : absent;
-  const bool may_join = !gpu_.path.joins_only_hits || follows_own;
-  if (!may_join || !join_waiting_write(line, timing.accepted)) {
+  may_join &= !gpu_.path.joins_only_hits || (line.sectors & ~held.valid) == 0;
+  if (!may_join || !join_waiting_write(line, wave, timing.accepted)) {
     send(line, RequestKind::Write, true, timing);
+    requests_.back().wave = wave;
   }
   const Sectors found = line.sectors & (held.valid | held.dirty);
   held.dirty |= line.sectors;
@@ -225,12 +235,14 @@ unsigned MemoryPath::write(const LineAccess& line, bool follows_own, Timing& tim
   return count_of(found);
 }
 
-bool MemoryPath::join_waiting_write(const LineAccess& line, Cycle now) {
+bool MemoryPath::join_waiting_write(const LineAccess& line, uint16_t wave, Cycle now) {
   unsigned looked_at = 0;
   for (auto waiting = requests_.rbegin(); waiting != requests_.rend(); ++waiting) {
     if (++looked_at > gpu_.path.write_buffer || waiting->departure < now) break;
     if (waiting->line.address != line.address) continue;
-    if (waiting->kind != RequestKind::Write) break;
+    if (waiting->kind != RequestKind::Write ||
+        (gpu_.path.join_window > Cycles(0) && waiting->wave != wave))
+      break;
     const double more =
         count_of(line.sectors & ~waiting->line.sectors) * kSectorBytes * gpu_.shared.ports;
     outward_.reserve(now, more / gpu_.path.write_bytes_per_clock);

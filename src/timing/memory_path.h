@@ -102,8 +102,10 @@ class MemoryPath {
   unsigned read(Cache* cache, const gpu::Cache& figures, LineAccess line, bool is_coherent,
                 Listener listener, Timing& timing);
   bool has_written(const LineAccess& line);
-  unsigned write(const LineAccess& line, bool follows_own, Timing& timing);
-  bool join_waiting_write(const LineAccess& line, Cycle now);
+  /// Notes a store, and says whether it may join the same wave's last.
+  bool continues_stores(uint32_t wave, Cycle now);
+  unsigned write(const LineAccess& line, uint16_t wave, bool may_join, Timing& timing);
+  bool join_waiting_write(const LineAccess& line, uint16_t wave, Cycle now);
   uint32_t send(const LineAccess& line, RequestKind kind, bool is_coherent, Timing& timing);
   void await(uint32_t request, Listener listener, Timing& timing);
 
@@ -122,7 +124,8 @@ class MemoryPath {
   Resource inward_;
   Resource network_;
   double shared_busy_ = 0;
-  uint32_t last_writer_ = UINT32_MAX;  ///< A wave.
+  std::vector<Cycle> last_stores_;  ///< When each wave issued its latest.
+  uint32_t last_writer_ = UINT32_MAX;
 
   uint32_t in_flight_limit_;
   uint32_t issued_ = 1;  ///< Numbers the requests; 0 stands for one that was answered long ago.

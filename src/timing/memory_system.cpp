@@ -59,7 +59,7 @@ void MemorySystem::start_launch(bool is_cold, Megahertz clock) {
     slice.write_port = slice.far_link = slice.atomic_unit = {};
     slice.drained_at = 0;
     slice.channel = idle;
-    slice.last_atomic = 0;
+    slice.changed_words = {};
     if (!is_cold) continue;
     slice.l2.cache.clear();
     slice.l3.cache.clear();
@@ -351,20 +351,18 @@ Cycle MemorySystem::update(const Request& request) {
   Slice& home = place.home;
   const Cycle now = request.departure;
   const Sectors sectors = request.line.sectors;
-  // A slice changes a sector in each turn, but must finish with one before it changes it again.
-  const uint64_t sector = request.line.address + sectors;
-  const bool follows_itself =
-      std::exchange(home.last_atomic, sector) == sector && count_of(sectors) == 1;
+  // A slice changes a sector in each turn, but must finish with a word before it changes it again.
+  // Meanwhile it serves other requests.
+  const LineAccess& line = request.line;
   const double interval = request.kind == RequestKind::FloatAtomic ? gpu_.l2.float_atomic_interval
                                                                    : gpu_.l2.atomic_interval;
-  // The sectors of a line take turns, which hides the longer wait of floating-point sums.
-  const double repeating = std::max(request.line.repeats * gpu_.l2.atomic_interval,
-                                    request.line.most_repeats * interval);
-  const double work = repeating + (follows_itself ? interval : count_of(sectors) * turn_cycles_);
-  // Meanwhile it serves other requests.
-  Cycle delay = std::max(home.atomic_unit.reserve(now, work),
-                         home.l2.port.reserve(now, count_of(sectors) * turn_cycles_)) -
-                now;
+  const double turns = count_of(sectors) * turn_cycles_;
+  Resource& words = home.changed_words[scramble(place.tag + scramble(line.words)) % kChangedWords];
+  Cycle delay =
+      std::max({words.reserve(now, (line.most_repeats + 1) * interval),
+                home.atomic_unit.reserve(now, line.repeats * gpu_.l2.atomic_interval + turns),
+                home.l2.port.reserve(now, turns)}) -
+      now;
   delay = std::max(delay, read_home(place, sectors, now));
   if (gpu_.l2.write_back && home.l2.cache.exists()) {
     delay = std::max(delay, make_dirty(home, *home.l2.cache.peek(place.tag), sectors, now));
@@ -400,6 +398,8 @@ MemoryCounts MemorySystem::counts() const {
                       share;
     counts.dram_busy += slice.channel.busy() * share;
     counts.atomic_busy = std::max(counts.atomic_busy, slice.atomic_unit.busy());
+    for (const Resource& words : slice.changed_words)
+      counts.atomic_busy = std::max(counts.atomic_busy, words.busy());
   }
   return counts;
 }

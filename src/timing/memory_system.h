@@ -42,6 +42,8 @@ class MemorySystem {
   MemoryCounts counts() const;
 
  private:
+  static constexpr size_t kChangedWords = 31;
+
   struct Level {
     Cache cache;
     Resource port;
@@ -62,7 +64,7 @@ class MemorySystem {
     Resource write_port;
     Resource far_link;  ///< Carries this slice's data to the other partitions.
     Resource atomic_unit;
-    uint64_t last_atomic = 0;  ///< The sector that it changed.
+    std::array<Resource, kChangedWords> changed_words;  ///< By a hash of an atomic's addresses.
     Cycle drained_at = 0;
   };
 

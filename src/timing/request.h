@@ -16,6 +16,7 @@ struct Request {
   uint32_t tag = 0;
   uint16_t slice = 0;
   uint16_t unit = 0;
+  uint16_t wave = 0;  ///< Of a store.
   RequestKind kind = RequestKind::Read;
   bool is_uncached = false;  ///< Not even the L2 keeps it.
   bool is_coherent = false;  ///< It must see the other units' writes, so only the L2 may serve it.

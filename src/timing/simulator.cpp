@@ -63,6 +63,7 @@ class Pass {
                    Journal* journal, const Relief* relief) {
     context_.journal = journal;
     context_.relief = relief;
+    context_.has_cold_caches = options_.cold_caches;
     if (options_.timeline > Cycles(0)) context_.sampler = &lines_;
     Execution execution(context_, launch_, epoch_.count(), options_.threads);
     context_.make_feed = [&](uint32_t number, std::pmr::memory_resource* room) {

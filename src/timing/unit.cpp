@@ -37,7 +37,7 @@ Unit::Unit(const LaunchContext& context, uint32_t index, const gpu::Occupancy& o
       residents_(occupancy.blocks_per_unit, &memory_),
       waves_(&memory_),
       scoreboards_(&memory_),
-      code_(gpu_, 2 * program_.blocks.size()) {
+      code_(gpu_, 2 * program_.blocks.size(), context.has_cold_caches) {
   nothing_->close();
   waves_.reserve(size_t{occupancy.blocks_per_unit} * waves_per_block_);
   scoreboards_.reserve(waves_.capacity() * scoreboards);

@@ -41,6 +41,19 @@ TEST(Mechanism, OnlyAWavesOwnStoresJoin) {
   EXPECT_GT(sectors("st.global.u32 [%rd1], 1; bar.sync 0;" + again), 1.9 * once);
 }
 
+TEST(Mechanism, CodeBeyondWhatIsPreloadedComesFromDram) {
+  const auto cycles = [](unsigned instructions) {
+    const lab::Kernel kernel{"mov.b32 %f1, %lane;" +
+                                 lab::repeat(instructions, "fma.rn.f32 %f1, %f1, %f1, %f1;") +
+                                 "st.global.f32 [%data], %f1;",
+                             1, 32};
+    return run("h100", {}, kernel).counter("kernel_cycles");
+  };
+  // An H200's, from workloads/micro/long_code.cu.
+  EXPECT_WITHIN(cycles(12288) - cycles(8192), 138'641 - 73'129, 0.15);
+  EXPECT_LT(cycles(4000), 5 * 4000);
+}
+
 TEST(Mechanism, SlotsNeedIndependentWork) {
   EXPECT_LT(rate("hd6950", {}, Fp32Fma, 2), 33);
   EXPECT_GT(rate("hd6950", {"unit.slots=1", "unit.issue_interval=1", "unit.wave_issue_interval=1"},

@@ -154,6 +154,18 @@ TEST(Sampling, TimesAFewUnitsIfUnevenBlocksOnlyCompute) {
   }
 }
 
+TEST(Sampling, ChargesReductionsThatPileUp) {
+  const lab::Kernel kernel{
+      "mov.b32 %f1, %lane;" + lab::repeat(20, "fma.rn.f32 %f1, %f1, %f1, %f1;") +
+          "mad.wide.u32 %rd1, %lane, 4, %data; red.global.add.u32 [%rd1], %f1;",
+      30'000, 32};
+  const gpu::Description gpu = described("h100", {"units=16", "launch.overhead=100ns"});
+  const analysis::LaunchProfile sampled =
+      lab::Rig(gpu, kKiB, {.long_launch = kLongLaunch}).run(kernel);
+  EXPECT_TRUE(sampled.sampled);
+  EXPECT_WITHIN(sampled.time.count(), lab::Rig(gpu, kKiB).run(kernel).time.count(), 0.03);
+}
+
 TEST(Sampling, FindsALongBlockAmongEvenOnes) {
   // A survey of some of the blocks would not meet it.
   const lab::Kernel kernel{

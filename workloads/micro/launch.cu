@@ -8,19 +8,6 @@ __global__ void store_once(int* out) { out[threadNumber()] = 1; }
 
 __global__ void copy_once(const int* in, int* out) { out[threadNumber()] = in[threadNumber()]; }
 
-template <int kSteps>
-__global__ void straight_code(float* out, float scale) {
-  float a = threadIdx.x, b = a + 1, c = a + 2, d = a + 3;
-#pragma unroll
-  for (int step = 0; step < kSteps / 4; step++) {
-    a = a * scale + 1;
-    b = b * scale + 1;
-    c = c * scale + 1;
-    d = d * scale + 1;
-  }
-  keep(a + b + c + d, out);
-}
-
 int main() {
   int* data = zeros<int>(1 << 20);
   empty<<<1, 32>>>();

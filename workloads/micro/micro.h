@@ -27,6 +27,19 @@ __device__ void keep(T value, void* out) {
   if (value == T(12345)) *static_cast<T*>(out) = value;
 }
 
+template <int kSteps>
+__global__ void straight_code(float* out, float scale) {
+  float a = threadIdx.x, b = a + 1, c = a + 2, d = a + 3;
+#pragma unroll kSteps
+  for (int step = 0; step < kSteps / 4; step++) {
+    a = a * scale + 1;
+    b = b * scale + 1;
+    c = c * scale + 1;
+    d = d * scale + 1;
+  }
+  keep(a + b + c + d, out);
+}
+
 inline int finish() {
   CHECK(cudaGetLastError());
   CHECK(cudaDeviceSynchronize());

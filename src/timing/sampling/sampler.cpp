@@ -174,16 +174,19 @@ Sampler::Rate Sampler::rate_of(const SliceRange& window) const {
   rate.cycles = static_cast<double>(last.moment - first.moment) * share;
   rate.memory.add(last.memory, share);
   rate.memory.add(first.memory, -share);
+  // Nothing waits for stores and reductions, so their queue may have grown through the window.
+  rate.cycles = std::max({rate.cycles, rate.memory.atomic_busy, rate.memory.host_busy});
 
   double squares = 0;
+  const auto elapsed = static_cast<double>(last.moment - first.moment);
   for (size_t slice = window.begin; slice < window.end; ++slice) {
     const Mark& start = marks_.at(slice);
     const Mark& end = marks_.at(slice + 1);
-    const double expected = static_cast<double>(end.instructions - start.instructions) *
-                            rate.cycles / std::max(rate.instructions, 1.0);
+    const double expected = static_cast<double>(end.instructions - start.instructions) * elapsed *
+                            share / std::max(rate.instructions, 1.0);
     squares += std::pow(static_cast<double>(end.moment - start.moment) - expected, 2);
   }
-  rate.noise = std::sqrt(squares) / std::max(static_cast<double>(last.moment - first.moment), 1.0);
+  rate.noise = std::sqrt(squares) / std::max(elapsed, 1.0);
   return rate;
 }
 
