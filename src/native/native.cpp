@@ -241,7 +241,11 @@ void prepare(const exec::Launch& launch) {
     with_inlined_calls(launch, [](const exec::Launch& inlined) { variant_for(inlined); });
 }
 
-void run_grid(const exec::Launch& launch, exec::RunOptions options, const HasRun& has_run) {
+void run_grid(const exec::Launch& launch, exec::RunOptions options) {
+  finish_grid(launch, std::move(options), {});
+}
+
+void finish_grid(const exec::Launch& launch, exec::RunOptions options, const HasRun& has_run) {
   if (options.make_observer) return run_the_others(launch, options, has_run);
   with_inlined_calls(
       launch, [&](const exec::Launch& inlined) { run_unobserved(inlined, options, has_run); });

@@ -53,8 +53,8 @@ void Cache::empty_set(uint32_t set) {
 }
 
 inline void Cache::prefetch_set(size_t first_row) const {
-  __builtin_prefetch(&tags_[first_row]);
-  __builtin_prefetch(&ranks_[first_row]);
+  prefetch_from(&tags_[first_row]);
+  prefetch_from(&ranks_[first_row]);
   prefetch_all(std::span(lines_).subspan(first_row * kRowWays, kRowWays));
 }
 
@@ -96,7 +96,7 @@ Cache::Lookup Cache::use(uint32_t tag) {
 void Cache::prefetch(uint32_t tag) const {
   if (tags_.empty()) return;
   const uint32_t set = spread(tag, sets_);
-  __builtin_prefetch(&set_epochs_[set]);
+  prefetch_from(&set_epochs_[set]);
   prefetch_set(size_t{set} * rows_each_);
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "timing/prefetch.h"
+
 namespace warpglass::timing {
 namespace {
 
@@ -122,7 +124,7 @@ size_t MemorySystem::pending_place(const Request& request) const {
 void MemorySystem::prefetch(const Request& request) const {
   slices_[request.slice].l2.cache.prefetch(request.tag);
   if (request.kind != RequestKind::Read) return;
-  if (!pending_.empty()) __builtin_prefetch(&pending_[pending_place(request)]);
+  if (!pending_.empty()) prefetch_from(&pending_[pending_place(request)]);
   if (const unsigned near = near_slice(request); near != request.slice)
     slices_[near].l2.cache.prefetch(request.tag | kCopy);
 }

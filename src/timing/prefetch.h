@@ -11,9 +11,12 @@ namespace warpglass::timing {
 inline constexpr size_t kHostLineBytes = 64;
 
 /// The place need not be one that could be read.
-inline void prefetch_from(const void* place, size_t bytes) {
-  for (size_t offset = 0; offset < bytes; offset += kHostLineBytes)
+inline void prefetch_from(const void* place, size_t bytes = 1) {
+  for (size_t offset = 0; offset < bytes; offset += kHostLineBytes) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + offset));
+    // GCC drops the calls of a function that only prefetches, as having no effect.
+    asm volatile("");
+  }
 }
 
 template <class List>

@@ -97,8 +97,7 @@ void Unit::begin_quantum(Cycle answered_until, Cycle end, UnitCounts& counts) {
   for (MemoryPath& path : paths_) {
     path.for_each_listener([&](MemoryPath::Listener listener) {
       if (listener.scoreboard < scoreboards_each_)
-        __builtin_prefetch(
-            &scoreboards_[size_t{listener.id} * scoreboards_each_ + listener.scoreboard]);
+        prefetch_from(&scoreboards_[size_t{listener.id} * scoreboards_each_ + listener.scoreboard]);
     });
     path.collect_answers(
         [&](MemoryPath::Listener listener, Cycle answer) { hear_answer(listener, answer); });
@@ -111,7 +110,7 @@ void Unit::prefetch_waves() const {
     if (wave.ready >= quantum_end_ || wave.streams == nullptr) continue;
     prefetch_from(wave.next_footprint, 2 * kHostLineBytes);
     prefetch_from(wave.next_line, 2 * kHostLineBytes);
-    __builtin_prefetch(wave.next_visit);
+    prefetch_from(wave.next_visit);
     prefetch_from(wave.streams, 2 * kHostLineBytes);
     prefetch_from(wave.scoreboards, 2 * kHostLineBytes);
   }

@@ -281,7 +281,7 @@ void Sampler::complete_gaps(Measurement& measurement) const {
 void Sampler::run_gaps() const {
   if (thinning_) {
     const uint64_t stride = thinning_->stride;
-    native::run_grid(launch_, {.first_block = first_thinned_}, [&](uint64_t block) {
+    native::finish_grid(launch_, {.first_block = first_thinned_}, [&](uint64_t block) {
       const uint64_t start = block - (block - first_thinned_) % stride;
       return block == draw_block(start, stride, slices_.total_blocks);
     });
