@@ -22,7 +22,7 @@ constexpr double kLeastLateShare = 1e-3;
 constexpr uint64_t kMostSlices = 1 << 14;
 
 /// What timing a window instead of a gap adds, even if all blocks are alike.
-constexpr double kWindowError = 0.025;
+constexpr double kWindowError = 0.03;
 /// The same again if the caches fill only after the window.
 constexpr double kEmptyCacheError = 0.025;
 /// Blocks from either side of a gap meet, which costs or saves up to this much of a slice's time.
