@@ -7,8 +7,8 @@
 #include "check/checker.h"
 #include "check/host/host_function.h"
 #include "device/host_place.h"
-#include "device/marks.h"
 #include "records/entry.h"
+#include "support/python_line.h"
 #include "support/text.h"
 
 namespace warpglass::device {
@@ -81,7 +81,8 @@ class CheckingRunner : public Runner {
     const auto blocks = static_cast<double>(launch.grid.count());
     const auto restore = [outer = launching_line](const PythonLine** line) { *line = outer; };
     const std::unique_ptr<const PythonLine*, decltype(restore)> in_use(&launching_line, restore);
-    launching_line = occasion.marks->python_line;
+    const exec::CallStack& calls = occasion.order->submitted_by;
+    launching_line = calls.empty() ? nullptr : as_python_line(calls.back());
     checker_.launch(
         launch, *occasion.order, occasion.buffers,
         [&](uint64_t started) { progress(started / blocks); }, occasion.yield);
