@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include <array>
 #include <deque>
 #include <map>
@@ -11,6 +13,21 @@
 // What the files that implement `Memory` have in common.
 
 namespace warpglass::exec {
+
+/// What a ThreadSanitizer leaves is enough for two of these: the span and its mirror.
+inline constexpr uint64_t kRoomySpan = 1ULL << 38;
+inline constexpr uint64_t kAlignment = 512;
+inline constexpr uint64_t kLargePage = 2ULL << 20;
+/// Unused addresses after each allocation, so that running off its end is a fault.
+inline constexpr uint64_t kGuardBytes = 4096;
+
+constexpr uint64_t alignment_for(uint64_t bytes) {
+  return bytes >= kLargePage / 2 ? kLargePage : kAlignment;
+}
+
+/// These give null if the host refuses.
+void* map_anonymous(void* where, uint64_t bytes, int protection, int flags = 0);
+std::shared_ptr<void> map_zeros(uint64_t bytes, int protection = PROT_READ | PROT_WRITE);
 
 /// The addresses of a process, which all its devices share.
 struct Memory::Space {
