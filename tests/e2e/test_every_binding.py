@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from api_programs import build_api_program, recorded_topics
-from harness import PROGRAMS, ROOT, nvcc, warpglass
+from harness import BUILD, PROGRAMS, ROOT, execute, nvcc, warpglass
 
 SCRIPTS = ["older_forms.py", "management.py"]
 LIBRARY_PROGRAMS = sorted((ROOT / "tests/libraries/programs").glob("*.py"))
@@ -23,6 +23,17 @@ def test_script_that_checks_its_own_answers(script):
 
 def test_the_drivers_private_tables_are_refused():
     assert "CUDA runtime linked in" in warpglass("run", *PRIVATE_TABLE, status=2).stderr
+
+
+def test_every_bound_name_is_exported(tmp_path):
+    """No program could call one that is misspelt, or missing from src/api/stand_in/names."""
+    log = tmp_path / "calls"
+    warpglass("run", *PRIVATE_TABLE, status=2, env={"WARPGLASS_CALL_LOG": log})
+    named = set(re.findall(r"^named (\w+)", log.read_text(), re.MULTILINE))
+    stand_ins = (BUILD / "lib/warpglass").glob("*.so.*")
+    symbols = execute("nm", "--dynamic", "--defined-only", *stand_ins).stdout
+    assert len(named) > 1000
+    assert sorted(named - set(re.findall(r"\w+", symbols))) == []
 
 
 def test_every_binding_of_cuda_and_its_libraries_is_called(tmp_path):

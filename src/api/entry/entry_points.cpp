@@ -39,7 +39,8 @@ std::unordered_map<std::string, Body>& bodies() {
 void add_body(const std::string& pattern, const Body& body) {
   const size_t open = pattern.find('{');
   if (open == std::string::npos) {
-    bodies().emplace(pattern, body);
+    // Otherwise the order of linking would choose between the two.
+    if (!bodies().emplace(pattern, body).second) fail("{} is bound twice", pattern);
     return;
   }
   const size_t close = pattern.find('}');
@@ -100,7 +101,8 @@ void note_first_call(const Call& call) {
   if (path == nullptr) return;
   std::ofstream log(path, std::ios::app);
   if (log.tellp() == 0) {
-    for (const auto& [name, body] : bodies()) log << "bound " << body.binding << '\n';
+    for (const auto& [name, body] : bodies())
+      log << "bound " << body.binding << "\nnamed " << name << '\n';
   }
   log << "called " << body_of(call.name, call.toolkit).binding << '\n';
 }

@@ -14,7 +14,7 @@ inline constexpr int kPreviousToolkit = 12;
 void* entry_point(std::string_view name, int major = kCurrentToolkit);
 
 /// For the test that every binding is called: if WARPGLASS_CALL_LOG names a file, lists there the
-/// bindings that exist and those that are called.
+/// bindings that exist, every name that they answer to, and those that are called.
 void note_first_call(const Call& call);
 
 /// Whether NVIDIA's runtime library, of any supported toolkit, has a function of this name.
