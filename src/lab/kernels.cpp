@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include "support/error.h"
 #include "support/workers.h"
 
 namespace warpglass::lab {
 
 analysis::LaunchProfile run_saxpy(const gpu::Description& gpu, uint32_t count) {
   const unsigned threads = std::min(gpu.limits.threads_per_block, 256U);
+  if (count % threads != 0) fail("{} floats do not fill blocks of {} threads", count, threads);
   Rig rig(gpu, Bytes(2 * sizeof(float) * count), {.threads = available_cores()});
   const std::string body = fmt::format(R"(mad.wide.u32 %rd1, %thread, 4, %data;
       ld.global.f32 %f1, [%rd1];

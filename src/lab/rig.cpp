@@ -87,6 +87,8 @@ std::vector<std::string> Rig::notes_of(const Kernel& kernel) {
 }
 
 exec::Launch Rig::launch_of(const Kernel& kernel, exec::Controls& controls) {
+  if (kernel.blocks == 0 || kernel.threads == 0)
+    fail("cannot launch {} blocks of {} threads", kernel.blocks, kernel.threads);
   if (std::string text = text_of(kernel); text != text_) {
     module_ = std::make_shared<exec::LoadedModule>(ptx::parse(text), memory_);
     text_ = std::move(text);
