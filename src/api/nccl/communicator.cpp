@@ -12,6 +12,7 @@
 #include "api/entry/libraries.h"
 #include "api/nccl/group.h"
 #include "api/nccl/open_groups.h"
+#include "support/among.h"
 
 namespace warpglass::api::nccl {
 namespace {
@@ -75,7 +76,7 @@ bool have_all_joined(Communicator& communicator, Vigil& vigil) {
   for (int rank = 0; rank < communicator.ranks; ++rank) {
     const Seat& seat = communicator.board->seat(rank);
     if (seat.is_contested) abandon_contested(communicator, rank);
-    if (seat.state < Seat::State::Present) {
+    if (is_among(seat.state.load(), Seat::State::Empty, Seat::State::Joining)) {
       awaited.push_back(rank);
     } else if (seat.ranks != communicator.ranks) {
       abandon(communicator, InvalidUsage,

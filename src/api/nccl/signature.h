@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "support/among.h"
+
 // What a call of NCCL asks for. The numbers are those of its documented interface.
 
 namespace warpglass::api::nccl {
@@ -37,8 +39,10 @@ struct Signature {
 
   bool operator==(const Signature&) const = default;
 
-  bool reduces() const { return function <= Function::ReduceScatter; }
-  bool is_collective() const { return function < Function::Send; }
+  bool reduces() const {
+    return is_among(function, Function::AllReduce, Function::Reduce, Function::ReduceScatter);
+  }
+  bool is_collective() const { return !is_among(function, Function::Send, Function::Receive); }
   uint64_t block_bytes() const;
   /// How many blocks a rank's buffers hold.
   unsigned blocks_sent(int rank, int ranks) const;

@@ -8,6 +8,7 @@
 #include "api/entry/binding.h"
 #include "api/entry/handles.h"
 #include "api/random/engines.h"
+#include "support/among.h"
 
 namespace warpglass::api::random {
 namespace {
@@ -25,7 +26,7 @@ struct Request {
   double deviation = 1;
 
   /// The numbers that come out of one draw.
-  unsigned numbers() const { return shape >= Shape::Normal ? 2 : 1; }
+  unsigned numbers() const { return is_among(shape, Shape::Normal, Shape::LogNormal) ? 2 : 1; }
   unsigned words() const { return numbers() * (is_double ? 2 : 1); }
 };
 
