@@ -177,6 +177,30 @@ TWINS(dependent_launch_waits_in_part) {
   cudaLaunchKernelEx(&config, dependent<kBug>, data, out);
 }
 
+__global__ void make_input(int* data) {
+  *data = 1;  // finds race
+}
+template <bool kBug>
+__global__ void trigger_and_wait() {
+  if (kBug) cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+  if (!kBug) cudaTriggerProgrammaticLaunchCompletion();
+}
+__global__ void fetch_ahead(const int* data, int* out) {
+  const int early = *data;  // finds race
+  cudaGridDependencySynchronize();
+  *out = early;
+}
+TWINS(trigger_lets_the_next_overtake_two) {
+  int *data = zeros(1), *out = zeros(1);
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t configuration{1, 1, 0, new_stream(), &early, 1};
+  make_input<<<1, 1, 0, configuration.stream>>>(data);
+  cudaLaunchKernelEx(&configuration, trigger_and_wait<kBug>);
+  cudaLaunchKernelEx(&configuration, fetch_ahead, data, out);
+}
+
 __device__ __forceinline__ void meet() {
   __syncthreads();  // finds barrier
 }
