@@ -8,7 +8,7 @@ import os
 import re
 
 import pytest
-from harness import ROOT, WARPGLASS, execute
+from harness import ROOT, WARPGLASS, error_of, execute, report, warpglass
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 OWN_PAGES = [
@@ -45,3 +45,27 @@ def test_links(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
         assert (page.parent / target).exists(), target
+
+
+def missing_from_tables(page: str, names: list[str]) -> list[str]:
+    rows = re.findall(r"^\|.*", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+    assert names
+    return [name for name in names if not any(re.search(f"`{name}[` ]", row) for row in rows)]
+
+
+def test_every_command_is_listed():
+    commands = warpglass("--help").stdout.split("Commands:")[1].split("Examples:")[0]
+    assert missing_from_tables("commands.md", re.findall(r"^  (\w+)", commands, re.MULTILINE)) == []
+
+
+def test_every_lesson_is_listed():
+    lessons = error_of(warpglass("demo", "?", status=2)).split("The lessons are:")[1]
+    assert missing_from_tables("lessons.md", re.findall(r"^(\w+)", lessons, re.MULTILINE)) == []
+
+
+def test_every_gpu_is_listed_and_counted():
+    names = [gpu["name"] for gpu in report("gpus")["gpus"]]
+    assert missing_from_tables("gpus.md", names) == []
+    readme = (ROOT / "README.md").read_text()
+    assert f"{len(names) - 1} other GPUs" in readme
+    assert f"The {len(names)} machines" in readme

@@ -143,6 +143,13 @@ def test_the_tour(browser, tmp_path):
     assert browser.evaluate(TRY_EVERYTHING) == []
 
 
+@pytest.mark.parametrize("folder", ["page", "tour"])
+def test_a_template_takes_in_every_part(folder):
+    parts = ROOT / "src/report" / folder
+    taken = re.findall(r"\{\{(.+?)\}\}", (parts / f"{folder}.html").read_text())
+    assert {part.name for part in parts.iterdir()} - set(taken) == {f"{folder}.html"}
+
+
 def test_one_lesson_is_a_page_of_its_own(browser, tmp_path):
     assert "Anatomy" in warpglass("demo", "anatomy", "--html", tmp_path / "page.html").stdout
     browser.open(tmp_path / "page.html")

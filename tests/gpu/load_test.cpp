@@ -55,6 +55,17 @@ TEST(Load, EveryBuiltinSurvivesTheTripThroughText) {
   }
 }
 
+TEST(Load, EveryNumberOfEveryBuiltinHasASource) {
+  for (const std::string& name : builtin_names()) {
+    Description gpu = load(name);
+    for (const Key& key : keys_of(gpu)) {
+      const auto given = gpu.sources.find(key.name);
+      if (given == gpu.sources.end() || std::holds_alternative<std::string*>(key.field)) continue;
+      EXPECT_NE(given->second, "") << "gpus/" << name << ".toml: " << key.name;
+    }
+  }
+}
+
 TEST(Load, SuggestsTheNearestNameAndKey) {
   expect_refusal("h1000", {}, "did you mean 'h100'");
   expect_refusal("h100", {"l2.sise=1MiB"}, "did you mean 'l2.size'");
