@@ -6,6 +6,7 @@
 #include "check/races/accumulators.h"
 #include "check/races/group_copies.h"
 #include "check/races/race_checker.h"
+#include "check/transactions/transaction.h"
 #include "check/values/value_checker.h"
 #include "check/waiting/barrier_checker.h"
 #include "check/waiting/spin_watch.h"
@@ -95,7 +96,8 @@ template <class... Checkers>
 class BlockObserver final : public exec::Observer {
  public:
   explicit BlockObserver(LaunchContext& context)
-      : facts_(context.shared<FactsTable>()),
+      : transaction_(context.transaction),
+        facts_(context.shared<FactsTable>()),
         bounds_(context),
         checkers_(((void)sizeof(Checkers), context)...) {}
 
@@ -103,10 +105,16 @@ class BlockObserver final : public exec::Observer {
   void on_block_end(Block& block) override { (get<Checkers>().on_block_end(block), ...); }
 
   void before_instruction(Warp& warp, const Op& op, LaneMask active, LaneMask executing) override {
+    // What the driver's functions do, such as printing, cannot be held back.
+    if (op.instruction->kind() == ptx::Class::Call && op.flow == exec::Flow::Next && executing != 0)
+      require_order();
     (get<Checkers>().before_instruction(warp, op, active, executing), ...);
   }
   void after_instruction(Warp& warp, const Op& op, LaneMask lanes) override {
-    if (op.instruction->kind() == ptx::Class::Load) bounds_.after_load(warp, op, lanes);
+    if (op.instruction->kind() == ptx::Class::Load) {
+      if (transaction_ != nullptr) transaction_->forward_stores(warp, op);
+      bounds_.after_load(warp, op, lanes);
+    }
     (get<Checkers>().after_instruction(warp, op, lanes), ...);
     choose_what_to_see(warp);
   }
@@ -120,6 +128,7 @@ class BlockObserver final : public exec::Observer {
     Facts& facts = facts_.of(op, access.space, access.kind, access.bytes);
     const Runs runs(access);
     const auto verdict = bounds_.check(warp, op, access, runs, facts.site, facts.origin);
+    if (verdict.valid != access.lanes) require_order();
     if (access.space == ptx::Space::Param || get<ValueChecker>().is_replaying())
       return verdict.valid | verdict.strays;
     if (verdict.valid == access.lanes && !op.may_be_widened &&
@@ -127,7 +136,10 @@ class BlockObserver final : public exec::Observer {
       Shadow* shadow =
           verdict.allocation != nullptr ? facts_.shadow_of(facts, *verdict.allocation) : nullptr;
       pass_on(warp, op, {access, runs, shadow, facts.site, facts.speculation});
+      if (transaction_ != nullptr && shadow != nullptr && access.kind != exec::AccessKind::Load)
+        return 0;
     } else {
+      if (is_in_allocation(access.space)) require_order();
       pass_on_parts(warp, op, access, verdict.valid, facts, false);
       pass_on_parts(warp, op, access, verdict.strays, facts, true);
     }
@@ -135,6 +147,7 @@ class BlockObserver final : public exec::Observer {
   }
 
   bool on_range_access(Warp& warp, const Op& op, const exec::RangeAccess& access) override {
+    if (is_in_allocation(access.space)) require_order();
     Facts& facts = facts_.of(op, access.space, access.kind, 0);
     const bool has_origin = !op.instruction->effects().is_tensor;
     if (!bounds_.check(warp, op, access, facts.site,
@@ -207,6 +220,10 @@ class BlockObserver final : public exec::Observer {
     return std::get<Checker>(checkers_);
   }
 
+  void require_order() const {
+    if (transaction_ != nullptr) throw Abort{};
+  }
+
   void choose_what_to_see(Warp& warp) {
     warp.hide_arithmetic(!(get<Checkers>().follows_arithmetic(warp) || ...));
   }
@@ -239,6 +256,7 @@ class BlockObserver final : public exec::Observer {
     }
   }
 
+  Transaction* const transaction_;
   FactsTable& facts_;
   BoundsChecker bounds_;
   std::tuple<Checkers...> checkers_;

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "check/block_observer.h"
+#include "check/transactions/rounds.h"
 
 namespace warpglass::check {
 namespace {
@@ -149,7 +150,7 @@ std::unique_lock<std::mutex> Checker::take_turn() {
 
 void Checker::launch(const exec::Launch& launch, WorkOrder& order,
                      std::span<const BufferArgument> arguments,
-                     std::function<void(uint64_t)> on_progress,
+                     const std::function<void(uint64_t)>& on_progress,
                      const std::function<void()>& yield) {
   auto lock = take_turn();
   const auto let_others_run = [&] {
@@ -165,10 +166,15 @@ void Checker::launch(const exec::Launch& launch, WorkOrder& order,
   }
   LaunchContext context(launch, {order, arguments, let_others_run}, *state_);
   try {
+    const uint64_t committed = run_transactions(context, on_progress);
     // On one thread, the findings repeat exactly and the shadows need no locks.
-    exec::run_grid(launch, {.in_order = true,
+    exec::run_grid(launch, {.first_block = committed,
+                            .in_order = true,
                             .make_observer = [&] { return make_block_observer(context); },
-                            .on_progress = std::move(on_progress)});
+                            .on_progress =
+                                [&](uint64_t started) {
+                                  if (on_progress) on_progress(committed + started);
+                                }});
   } catch (const exec::Fault& fault) {
     const std::optional<Kind> kind = kind_of(fault);
     if (kind) state_->findings.add(finding_of(*kind, fault));

@@ -29,7 +29,7 @@ class Checker {
   /// called now and then while it only loops, and another launch may be checked in that time.
   void launch(const exec::Launch& launch, WorkOrder& order,
               std::span<const BufferArgument> arguments = {},
-              std::function<void(uint64_t)> on_progress = {},
+              const std::function<void(uint64_t)>& on_progress = {},
               const std::function<void()>& yield = {});
 
   /// One operand of work that the caller does.

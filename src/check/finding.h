@@ -86,6 +86,7 @@ class Findings {
     pending_.back().kind = std::get<Kind>(key);
   }
   void add(Finding finding) { pending_.push_back(std::move(finding)); }
+  bool has_pending() const { return !pending_.empty(); }
 
   /// Passes on what is new, at once, as the program may not live to its end.
   void flush();

@@ -2,33 +2,56 @@
 
 #include <fmt/core.h>
 
+#include "exec/grid.h"
 #include "support/text.h"
 
 namespace warpglass::check {
 
 LaunchContext::LaunchContext(const exec::Launch& checked, const Surroundings& surroundings,
                              Records& records)
-    : launch(checked),
+    : common_(std::make_shared<Common>(checked, surroundings.order, records)),
+      launch(checked),
+      threads(exec::threads_worth_using(checked, checked.clusters().count())),
       arguments(surroundings.arguments),
       let_others_run(surroundings.let_others_run),
       lockstep_lanes(records.lockstep_lanes),
       findings(records.findings),
       sites(records.sites),
       sources(records.sources),
-      code(KernelFacts::of(kernel())),
-      order(records.timeline, launch, surroundings.order),
-      host_memory(order, sites),
-      shadows_(records.shadows) {}
+      code(KernelFacts::of(kernel())) {}
+
+LaunchContext::LaunchContext(const LaunchContext& whole, const Isolation& isolation)
+    : common_(whole.common_),
+      transaction(&isolation.transaction),
+      launch(whole.launch),
+      threads(whole.threads),
+      arguments(whole.arguments),
+      let_others_run(isolation.on_long_loop),
+      lockstep_lanes(whole.lockstep_lanes),
+      findings(isolation.findings),
+      sites(whole.sites),
+      sources(isolation.sources),
+      code(whole.code) {}
 
 Shadow& LaunchContext::shadow_of(const exec::Allocation& allocation) {
-  Shadow*& shadow = used_[allocation.id];
+  Shadow*& known = known_shadows_[allocation.id];
+  if (known != nullptr) return *known;
+  const std::lock_guard lock(common_->mutex);
+  Shadow*& shadow = common_->used[allocation.id];
   if (shadow == nullptr) {
     const exec::AllocationRef owner = launch.memory->find(allocation.address);
     if (!owner) fail("{} was freed while a kernel was using it", check::describe(allocation));
-    shadow = &shadows_.of(owner);
+    shadow = &common_->shadows.of(owner);
     host_memory.add(owner, shadow->history);
     shadow->note_host_writes(allocation.address, allocation.size);
+    if (transaction != nullptr) {
+      shadow->number_in_launch = common_->used.size() - 1;
+      shadow->prepare_for(order);
+      shadow->history.share_among(threads);
+      shadow->marks.share();
+    }
   }
+  known = shadow;
   return *shadow;
 }
 

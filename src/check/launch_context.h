@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <typeindex>
 
 #include "check/code/kernel_facts.h"
@@ -12,6 +13,8 @@
 
 namespace warpglass::check {
 
+class Transaction;
+
 /// What outlasts a launch.
 struct Records {
   unsigned lockstep_lanes;
@@ -22,8 +25,23 @@ struct Records {
   Timeline timeline;
 };
 
-/// What the checkers of one launch share.
+/// What the checkers of one launch share, or those of one thread's transactions.
 class LaunchContext {
+  /// What even the transactions share.
+  struct Common {
+    Common(const exec::Launch& launch, WorkOrder& work_order, Records& records)
+        : order(records.timeline, launch, work_order),
+          host_memory(order, records.sites),
+          shadows(records.shadows) {}
+
+    LaunchOrder order;
+    LaunchClaims host_memory;
+    Shadows& shadows;
+    std::unordered_map<uint64_t, Shadow*> used;
+    std::mutex mutex;  ///< For the first use of an allocation.
+  };
+  std::shared_ptr<Common> common_;
+
  public:
   struct Surroundings {
     WorkOrder& order;
@@ -33,7 +51,19 @@ class LaunchContext {
 
   LaunchContext(const exec::Launch& checked, const Surroundings& surroundings, Records& records);
 
+  struct Isolation {
+    Findings& findings;
+    Sources& sources;
+    Transaction& transaction;
+    std::function<void()> on_long_loop;
+  };
+  LaunchContext(const LaunchContext& whole, const Isolation& isolation);
+
+  /// Set while blocks run side by side. A checker then sees only some of them, must change nothing
+  /// in `order`, `host_memory` or a shadow, and throws Abort if it needs to.
+  Transaction* const transaction = nullptr;
   const exec::Launch& launch;
+  const unsigned threads;  ///< For its transactions.
   const std::span<const BufferArgument> arguments;
   /// To be called now and then while the launch loops without ending a block.
   const std::function<void()> let_others_run;
@@ -43,8 +73,8 @@ class LaunchContext {
   Sites& sites;
   Sources& sources;
   KernelFacts& code;
-  LaunchOrder order;
-  LaunchClaims host_memory;
+  LaunchOrder& order = common_->order;
+  LaunchClaims& host_memory = common_->host_memory;
 
   /// What all the blocks' checkers of one kind have in common. It is made on first use.
   template <class State>
@@ -59,6 +89,7 @@ class LaunchContext {
   }
 
   Shadow& shadow_of(const exec::Allocation& allocation);
+  size_t shadows_used() const { return common_->used.size(); }
 
   const exec::Kernel& kernel() const { return *launch.kernel; }
   const exec::Routine& routine_of(const exec::Op& op) const {
@@ -88,8 +119,7 @@ class LaunchContext {
   std::string describe(ptx::Space space, const Shadow* shadow, uint64_t address) const;
 
  private:
-  Shadows& shadows_;
-  std::unordered_map<uint64_t, Shadow*> used_;
+  std::unordered_map<uint64_t, Shadow*> known_shadows_;  ///< Those that need no lock.
   std::map<std::type_index, std::shared_ptr<void>> shared_;
 };
 

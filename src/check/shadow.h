@@ -21,7 +21,15 @@ struct Shadow {
   AllocationHistory history;
   bool has_cleared_bits = false;  ///< By `atomicAnd`, while they were undefined.
   uint64_t prepared_for = 0;      ///< The first block of the launch that last used it.
+  size_t number_in_launch = 0;    ///< Among those that the launch has used.
 
+  /// Before each access of a launch.
+  void prepare_for(const LaunchOrder& launch) {
+    if (prepared_for == launch.work().first_block) [[likely]]
+      return;
+    prepared_for = launch.work().first_block;
+    history.prepare(launch);
+  }
   std::byte* host_of(uint64_t address) const {
     return allocation.host + (address - allocation.address);
   }

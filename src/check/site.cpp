@@ -25,18 +25,23 @@ std::string Site::action() const {
                      kNouns[static_cast<size_t>(semantics.kind)]);
 }
 
+Sites::Sites() { by_id_.reserve(size_t{1} << kIdBits); }
+
 SiteId Sites::intern(const Site& site) {
-  const auto [entry, is_new] = ids_.try_emplace(site, by_id_.size());
-  if (is_new) by_id_.push_back(&entry->first);
-  if (entry->second >> kIdBits != 0) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = ids_.find(site); found != ids_.end()) return found->second;
+  if (by_id_.size() >> kIdBits != 0) {
     fail<Unsupported>(
         "check can follow {} memory instructions in one process; check fewer kernels at a time",
         1U << kIdBits);
   }
+  const auto entry = ids_.emplace(site, by_id_.size()).first;
+  by_id_.push_back(&entry->first);
   return entry->second;
 }
 
 SiteId Sites::agreed_form_of(SiteId id) {
+  const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = agreed_forms_.try_emplace(id);
   if (is_new) {
     Site agreed = (*this)[id];

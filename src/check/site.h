@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <mutex>
 
 #include "check/finding.h"
 #include "exec/kernel.h"
@@ -74,9 +75,12 @@ struct Site {
 
 using SiteId = uint32_t;
 
+/// Any thread may use it.
 class Sites {
  public:
   static constexpr unsigned kIdBits = 20;
+
+  Sites();
 
   SiteId intern(const Site& site);
   /// The same site with `is_agreed` set.
@@ -84,8 +88,9 @@ class Sites {
   const Site& operator[](SiteId id) const { return *by_id_[id]; }
 
  private:
+  std::recursive_mutex mutex_;
   std::map<Site, SiteId> ids_;
-  std::vector<const Site*> by_id_;
+  std::vector<const Site*> by_id_;  ///< It never moves, so it is read with no lock.
   std::map<SiteId, SiteId> agreed_forms_;
 };
 

@@ -9,7 +9,7 @@
 #include "device/checking_runner.h"
 #include "device/fault_report.h"
 #include "device/system.h"
-#include "device/thread.h"
+#include "support/thread.h"
 #include "exec/invocation.h"
 #include "support/workers.h"
 

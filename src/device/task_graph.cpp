@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "check/host/host.h"
-#include "device/thread.h"
+#include "support/thread.h"
 
 namespace warpglass::device {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "device/interrupts.h"
-#include "device/thread.h"
+#include "support/thread.h"
 #include "support/text.h"
 
 namespace warpglass::device {

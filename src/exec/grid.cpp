@@ -1,5 +1,7 @@
 // Runs a launch's clusters of blocks on the host's threads.
 
+#include "exec/grid.h"
+
 #include <algorithm>
 #include <exception>
 #include <mutex>
@@ -81,9 +83,7 @@ class GridRun {
   void run() {
     if (next_ >= end_) return;
     const uint64_t clusters = end_ - next_;
-    const unsigned threads = options_.in_order || is_small(clusters * cluster_blocks_)
-                                 ? 1
-                                 : std::min<uint64_t>(clusters, launch_.controls->usable_threads());
+    const unsigned threads = options_.in_order ? 1 : threads_worth_using(launch_, clusters);
     // A block that waits for the one before it must not queue behind a whole batch.
     const bool takes_batches = !launch_.kernel->has_waiting_loop();
     batch_ = takes_batches
@@ -102,15 +102,6 @@ class GridRun {
     uint64_t next = 0;
     uint64_t end = 0;
   };
-
-  bool is_small(uint64_t blocks) const {
-    const Routine& entry = launch_.kernel->routines().front();
-    if (launch_.kernel->routines().size() > 1 || !entry.graph.loops.empty() ||
-        blocks > kLeastWorkToShare)
-      return false;
-    return blocks * divide_rounding_up(launch_.block.count(), kWarpSize) * entry.ops.size() <
-           kLeastWorkToShare;
-  }
 
   bool admit(Worker& worker) {
     if (worker.next == worker.end) {
@@ -209,6 +200,17 @@ class GridRun {
 };
 
 }  // namespace
+
+unsigned threads_worth_using(const Launch& launch, uint64_t clusters) {
+  const uint64_t blocks = clusters * launch.cluster.count();
+  const Routine& entry = launch.kernel->routines().front();
+  const bool is_small =
+      launch.kernel->routines().size() == 1 && entry.graph.loops.empty() &&
+      blocks <= kLeastWorkToShare &&
+      blocks * divide_rounding_up(launch.block.count(), kWarpSize) * entry.ops.size() <
+          kLeastWorkToShare;
+  return is_small ? 1 : std::min<uint64_t>(clusters, launch.controls->usable_threads());
+}
 
 void run_grid(const Launch& launch, const RunOptions& options) {
   launch.kernel->require_supported();

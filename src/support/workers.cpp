@@ -7,11 +7,12 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <deque>
 #include <exception>
 #include <mutex>
 #include <thread>
+
+#include "support/thread.h"
 
 namespace warpglass {
 namespace {
@@ -34,13 +35,14 @@ struct Job {
   std::exception_ptr failure;
 };
 
-class Pool {
+/// It has a page to itself: `check` may protect those of the heap while these threads go to sleep.
+class alignas(4096) Pool {
  public:
   void run(unsigned count, const std::function<void(unsigned)>& work) {
     Job job{work, count};
     std::unique_lock lock(mutex_);
     for (unsigned index = 1; index < count; ++index) queue_.emplace_back(&job, index);
-    for (; idle_ < queue_.size(); ++idle_) std::thread(&Pool::serve, this).detach();
+    for (; idle_ < queue_.size(); ++idle_) start_thread([this] { serve(); });
     ++jobs_begun_;
     queued_.notify_all();
     perform(job, 0, lock);
@@ -77,12 +79,6 @@ class Pool {
   }
 
   [[noreturn]] void serve() {
-    // The host program's signals belong to its own threads.
-    sigset_t signals;
-    sigfillset(&signals);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&signals, fault);
-    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-
     std::unique_lock lock(mutex_);
     for (;;) {
       queued_.wait(lock, [&] { return !queue_.empty(); });

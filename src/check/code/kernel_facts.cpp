@@ -57,12 +57,14 @@ KernelFacts& KernelFacts::of(const exec::Kernel& kernel) {
 }
 
 const DataFlow& KernelFacts::flow_of(const exec::Op& op) {
+  const std::lock_guard lock(mutex_);
   std::unique_ptr<DataFlow>& flow = flows_[op.routine];
   if (!flow) flow = std::make_unique<DataFlow>(kernel_.routines()[op.routine]);
   return *flow;
 }
 
 DataFlow::Fate KernelFacts::fate_of(const exec::Op& op) {
+  const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = fates_.try_emplace(&op);
   if (is_new) entry->second = flow_of(op).fate_of(op.position);
   return entry->second;
@@ -117,6 +119,7 @@ Semantics KernelFacts::semantics_of(const exec::Op& op, AccessKind kind, Reach e
 }
 
 bool KernelFacts::feeds_shuffle(const Place& place) {
+  const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = feeds_shuffle_.try_emplace(place, true);
   if (!is_new) return entry->second;
   for (const exec::Routine& routine : kernel_.routines()) {
@@ -134,6 +137,7 @@ bool KernelFacts::feeds_shuffle(const Place& place) {
 const Speculation* KernelFacts::speculation_of(const exec::Op& op) {
   const ptx::Instruction& instruction = *op.instruction;
   if (instruction.opcode() != ptx::Opcode::Ld || instruction.effects().is_strong()) return nullptr;
+  const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = speculations_.try_emplace(&op);
   if (is_new) entry->second = Speculation::of(flow_of(op), op.position);
   return entry->second ? &*entry->second : nullptr;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 
 #include "check/code/speculation.h"
 #include "check/site.h"
@@ -9,6 +10,7 @@
 namespace warpglass::check {
 
 /// What can be told from a kernel's code alone. It is worked out once, however often that runs.
+/// Any thread may ask.
 class KernelFacts {
  public:
   explicit KernelFacts(const exec::Kernel& kernel);
@@ -27,12 +29,15 @@ class KernelFacts {
   bool has_narrow_scopes = false;
   bool has_asynchronous_accesses = false;
   bool uses_async_proxy = false;
+  /// Learnt from a launch: its blocks are not worth trying as transactions.
+  bool needs_order = false;
 
  private:
   DataFlow::Fate fate_of(const exec::Op& op);
   bool watches_flag(const exec::Op& load);
 
   const exec::Kernel& kernel_;
+  std::recursive_mutex mutex_;
   std::vector<std::unique_ptr<DataFlow>> flows_;
   std::vector<const exec::Op*> volatile_loads_;
   std::vector<const exec::Op*> conditional_atomics_;

@@ -13,6 +13,8 @@
 #include <string>
 #include <vector>
 
+#include "support/thread.h"
+
 namespace warpglass::check {
 namespace {
 

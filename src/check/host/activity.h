@@ -2,9 +2,6 @@
 
 namespace warpglass::check {
 
-/// The simulator's own threads have this name, except while they run the program's functions.
-inline constexpr const char* kOwnThreadName = "warpglass-task";
-
 /// Whether a thread of the program may yet do something: it computes, sleeps or awaits input,
 /// rather than wait for another thread or for the GPU with no limit. False if that cannot be told.
 bool is_host_running();

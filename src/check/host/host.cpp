@@ -94,10 +94,11 @@ uint64_t Host::host_copy_of(const exec::Allocation& allocation) const {
   return found != host_copies_.end() ? found->second : 0;
 }
 
-Host::Truce::Truce(Host& host, uint64_t start, uint64_t bytes) : host_(host) {
+Host::Truce::Truce(Host& host, uint64_t start, uint64_t bytes)
+    : host_(host), count_of_thread_(truces_of_thread) {
   const std::lock_guard lock(host_.mutex_);
   host_.stop_watching();
-  ++truces_of_thread;
+  ++count_of_thread_;
   range_ = host_.truces_.emplace(host_.truces_.end(), page_of(start), start + bytes);
   host_.compare_with_copies(range_->first, range_->second);
   host_.guard(range_->first, range_->second);
@@ -108,7 +109,7 @@ Host::Truce::~Truce() {
   const auto [start, end] = *range_;
   host_.truces_.erase(range_);
   host_.guard(start, end);
-  --truces_of_thread;
+  --count_of_thread_;
 }
 
 void Host::report_to(Findings::Sink sink) {

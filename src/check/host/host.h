@@ -49,6 +49,7 @@ class Host final : Watcher {
 
    private:
     Host& host_;
+    unsigned& count_of_thread_;  ///< That began it. Another may end it.
     std::list<std::pair<uint64_t, uint64_t>>::iterator range_;
   };
 

@@ -51,6 +51,7 @@ void RaceChecker::close_block(exec::Block& block) {
       }
     }
   }
+  if (context_.transaction != nullptr) return;
   if (!context_.has_clusters()) return launch_.close(order_.serial(), last_release_);
   // A block can also release its accesses by way of another in its cluster.
   const auto blocks = block.cluster().blocks();

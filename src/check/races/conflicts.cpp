@@ -1,5 +1,6 @@
 // Compares each access with the history of the lines that it touches.
 
+#include "check/races/pruning.h"
 #include "check/races/race_checker.h"
 
 namespace warpglass::check {
@@ -10,16 +11,6 @@ using exec::LaneMask;
 
 /// A line with more records than this keeps only the later of two that have been reported.
 constexpr uint32_t kMostRacingRecords = 256;
-
-/// By the logarithm of a stride: a bit for every byte that is a multiple of it.
-constexpr auto kMultiples = [] {
-  std::array<ByteMask, 8> masks{};
-  for (unsigned shift = 0; shift < masks.size(); ++shift) {
-    for (unsigned byte = 0; byte < kLineBytes; byte += 1U << shift)
-      masks[shift] |= ByteMask{1} << byte;
-  }
-  return masks;
-}();
 
 }  // namespace
 
@@ -140,7 +131,7 @@ void RaceChecker::compare(Probe& probe, Line& line) {
                                               : probe.shadow->history.index_of(probe.line_address),
                             epoch);
   if (line.epoch != epoch) [[unlikely]] {
-    probe.is_shared() ? start_shared_epoch(line) : start_global_epoch(line);
+    probe.is_shared() ? start_shared_epoch(line) : start_launch_epoch(line, launch_, context_.sites);
     line.epoch = epoch;
   }
   const Record& record = probe.record;
@@ -170,10 +161,7 @@ void RaceChecker::access_run(Probe& probe, const Run& run) {
   probe.lanes = run.lanes;
   if (!probe.is_shared()) {
     Shadow& shadow = *probe.shadow;
-    if (shadow.prepared_for != launch_.work().first_block) [[unlikely]] {
-      shadow.prepared_for = launch_.work().first_block;
-      shadow.history.prepare(launch_);
-    }
+    shadow.prepare_for(launch_);
     shadow.history.note_use(run.address, run.address + run.span);
     if (!shadow.history.concurrent().empty()) [[unlikely]]
       compare_with_transfers(probe, run);
@@ -186,25 +174,14 @@ void RaceChecker::access_run(Probe& probe, const Run& run) {
       probe.history().erase_flags(address, run.stride != bytes ? bytes : run.span);
   }
 
-  const unsigned shift = std::countr_zero(run.stride | kLineBytes);
-  ByteMask pattern = ~ByteMask{0};
-  if (run.stride != bytes)
-    pattern = kMultiples[shift] * mask_of_bytes(run.address & (run.stride - 1), bytes);
-  record.stride_code = run.stride != 0 ? shift + 1 : 0;
   if (!probe.has_own_lanes) record.lanes_or_origin = run.lanes;
-  const uint64_t origin =
-      (run.address & -uint64_t{run.stride}) - uint64_t{exec::first_lane(run.lanes)} * run.stride;
-  for (uint64_t start = run.address; start < end; start = probe.line_address + kLineBytes) {
-    probe.line_address = start & -uint64_t{kLineBytes};
-    record.bytes = pattern & mask_of_bytes(start - probe.line_address,
-                                           std::min(end, probe.line_address + kLineBytes) - start);
-    if (run.stride != 0) {
-      record.lanes_or_origin = static_cast<uint32_t>(origin - probe.line_address);
-    } else if (probe.semantics.kind == AccessKind::Store && (run.lanes & (run.lanes - 1)) != 0) {
+  for_each_line(run, probe.lane_bytes, record, [&](uint64_t address) {
+    probe.line_address = address;
+    if (run.stride == 0 && probe.semantics.kind == AccessKind::Store &&
+        (run.lanes & (run.lanes - 1)) != 0)
       judge_lanes_of_one_store(probe);
-    }
     access_line(probe);
-  }
+  });
 }
 
 void RaceChecker::compare_with_transfers(const Probe& probe, const Run& run) {

@@ -24,18 +24,19 @@ std::optional<CopyMark> mark_of(const ptx::Instruction& instruction) {
 
 /// Worked out once for each kernel.
 struct HasMarks {
-  std::optional<bool> answer;
+  std::once_flag is_known;
+  bool answer = false;
 };
 
 bool has_marks(const exec::Kernel& kernel) {
-  std::optional<bool>& answer = kernel.attachment<HasMarks>().answer;
-  if (!answer) {
-    answer = std::ranges::any_of(kernel.routines(), [](const exec::Routine& routine) {
+  auto& known = kernel.attachment<HasMarks>();
+  std::call_once(known.is_known, [&] {
+    known.answer = std::ranges::any_of(kernel.routines(), [](const exec::Routine& routine) {
       return std::ranges::any_of(
           routine.ops, [](const exec::Op& op) { return mark_of(*op.instruction).has_value(); });
     });
-  }
-  return *answer;
+  });
+  return known.answer;
 }
 
 }  // namespace

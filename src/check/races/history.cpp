@@ -39,7 +39,7 @@ void Line::tidy(const Sites& sites) {
   }
 }
 
-Record* History::take(uint32_t capacity) {
+Record* RecordPool::take(uint32_t capacity) {
   const size_t size_class = std::countr_zero(capacity);
   if (size_class < spare_.size() && !spare_[size_class].empty()) {
     Record* records = spare_[size_class].back();
@@ -56,13 +56,28 @@ Record* History::take(uint32_t capacity) {
   return last_chunk_.data() + std::exchange(taken_, taken_ + capacity);
 }
 
-void History::resize(Line& line, uint32_t capacity) {
-  Record* const records = take(capacity);
+void RecordPool::give_back(Record* records, uint32_t capacity) {
+  const size_t size_class = std::countr_zero(capacity);
+  if (size_class >= spare_.size()) spare_.resize(size_class + 1);
+  spare_[size_class].push_back(records);
+}
+
+void RecordPool::clear() {
+  if (chunks_.size() > 1) chunks_.erase(chunks_.begin(), chunks_.end() - 1);
+  taken_ = 0;
+  for (std::vector<Record*>& spare : spare_) spare.clear();
+}
+
+void History::share_among(unsigned threads) {
+  lines_.data();
+  if (pools_.size() < threads) pools_.resize(threads);
+}
+
+void History::resize(Line& line, uint32_t capacity, unsigned thread) {
+  Record* const records = pools_[thread].take(capacity);
   if (line.capacity() != 0) {
     std::ranges::copy(line.all(), records);
-    const size_t size_class = std::countr_zero(line.capacity());
-    if (size_class >= spare_.size()) spare_.resize(size_class + 1);
-    spare_[size_class].push_back(line.records);
+    pools_[thread].give_back(line.records, line.capacity());
   }
   line.records = records;
   line.capacity_bits = std::bit_width(capacity);
@@ -76,9 +91,7 @@ void History::erase_flags(uint64_t address, uint64_t bytes) {
 
 void History::forget_before(uint32_t epoch) {
   first_epoch_ = epoch;
-  if (chunks_.size() > 1) chunks_.erase(chunks_.begin(), chunks_.end() - 1);
-  taken_ = 0;
-  for (std::vector<Record*>& spare : spare_) spare.clear();
+  for (RecordPool& pool : pools_) pool.clear();
 }
 
 }  // namespace warpglass::check

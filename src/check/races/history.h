@@ -25,6 +25,11 @@ inline unsigned first_byte(ByteMask bytes) {
   return low != 0 ? std::countr_zero(low)
                   : 64 + std::countr_zero(static_cast<uint64_t>(bytes >> 64));
 }
+inline unsigned last_byte(ByteMask bytes) {
+  const auto high = static_cast<uint64_t>(bytes >> 64);
+  return high != 0 ? 127 - std::countl_zero(high)
+                   : 63 - std::countl_zero(static_cast<uint64_t>(bytes));
+}
 
 /// What the lanes of one instruction did to one line.
 struct Record {
@@ -103,6 +108,21 @@ struct Flag {
   uint32_t bytes = 0;
 };
 
+/// Lines take their records from chunks, so that forgetting need not visit them.
+class alignas(64) RecordPool {
+ public:
+  /// `capacity` is a power of two.
+  Record* take(uint32_t capacity);
+  void give_back(Record* records, uint32_t capacity);
+  void clear();
+
+ private:
+  std::vector<std::unique_ptr<Record[]>> chunks_;
+  std::span<Record> last_chunk_;
+  size_t taken_ = 0;                         ///< Of the last chunk.
+  std::vector<std::vector<Record*>> spare_;  ///< By the logarithm of the capacity.
+};
+
 /// The lines and flags of an allocation or of a block's shared memory.
 class History {
  public:
@@ -123,7 +143,9 @@ class History {
   }
 
   /// Gives the line room for this many records, which is a power of two.
-  void resize(Line& line, uint32_t capacity);
+  void resize(Line& line, uint32_t capacity, unsigned thread = 0);
+  /// Lets so many threads change it at once, each in lines of its own.
+  void share_among(unsigned threads);
   /// Empties every line at once. `epoch` must be later than any so far.
   void forget_before(uint32_t epoch);
 
@@ -133,15 +155,9 @@ class History {
   std::map<uint64_t, Flag> flags;  ///< By address.
 
  private:
-  Record* take(uint32_t capacity);
-
   ZeroedArray<Line> lines_;
   uint32_t first_epoch_ = 1;
-  // Lines take their records from chunks, so that forgetting need not visit them.
-  std::vector<std::unique_ptr<Record[]>> chunks_;
-  std::span<Record> last_chunk_;
-  size_t taken_ = 0;                         ///< Of the last chunk.
-  std::vector<std::vector<Record*>> spare_;  ///< By the logarithm of the capacity.
+  std::vector<RecordPool> pools_ = std::vector<RecordPool>(1);
 };
 
 }  // namespace warpglass::check

@@ -1,6 +1,8 @@
 // Drops the records that add nothing. One record covers another if every access that would race
 // with the other would also race with it.
 
+#include "check/races/pruning.h"
+
 #include <algorithm>
 #include <ranges>
 #include <unordered_set>
@@ -59,37 +61,37 @@ void drop_repeats(std::span<Record> records, const Sites& sites) {
 
 }  // namespace
 
-void RaceChecker::start_global_epoch(Line& line) const {
-  const Timeline& timeline = launch_.timeline();
+void start_launch_epoch(Line& line, const LaunchOrder& launch, const Sites& sites) {
+  const Timeline& timeline = launch.timeline();
   const Timeline::Work* latest = nullptr;
   Cover by_latest;
   uint32_t concurrent = 0;
   for (Record& record : line.all() | std::views::reverse) {
     const Timeline::Work* work = timeline.work_of(record.block);
-    if (work == nullptr || launch_.order().settled.includes(work->id)) {
+    if (work == nullptr || launch.order().settled.includes(work->id)) {
       record.bytes = 0;
       continue;
     }
-    const Semantics& semantics = context_.sites[record.site].semantics;
+    const Semantics& semantics = sites[record.site].semantics;
     if (latest == nullptr) latest = work;
-    if (work == latest && !launch_.work().holds(record.block)) {
+    if (work == latest && !launch.work().holds(record.block)) {
       by_latest.add(record.bytes, semantics);
     } else if (latest->after.includes(work->id)) {
       record.bytes &= ~by_latest.of(semantics);
     }
-    concurrent += launch_.after().includes(work->id) ? 0 : 1;
+    concurrent += launch.after().includes(work->id) ? 0 : 1;
   }
   line.dormant = line.size;
   if (concurrent != 0) {
     const auto precedes = [&](const Record& record) {
-      return record.bytes == 0 || launch_.after().includes(timeline.work_of(record.block)->id);
+      return record.bytes == 0 || launch.after().includes(timeline.work_of(record.block)->id);
     };
     const auto first_active =
         std::stable_partition(line.records, line.records + line.size, precedes);
     line.dormant = static_cast<uint32_t>(first_active - line.records);
   }
   line.closed = 0;
-  line.tidy(context_.sites);
+  line.tidy(sites);
 }
 
 /// After a barrier, there remain the asynchronous accesses that nobody had waited for, and,

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "check/transactions/transaction.h"
 #include "exec/barrier.h"
 
 namespace warpglass::check {
@@ -45,7 +46,7 @@ void RaceChecker::on_block_start(exec::Block& block) {
   if (std::exchange(block_, &block) != &block) peers_.add(block, *this);
   const auto serial = static_cast<BlockSerial>(launch_.work().first_block + block.index());
   order_.start(serial, launch_.after().released());
-  launch_.open(serial);
+  if (context_.transaction == nullptr) launch_.open(serial);
   ++shared_epoch_;
   forget_shared_accesses();
   shared_.flags.clear();
@@ -242,6 +243,12 @@ void RaceChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAcc
       owner_of(access.owner),
       &access,
       {.block = order_.serial(), .time = order_.now(), .site = access.site, .warp = warp.index()}};
+  if (context_.transaction != nullptr && !probe.is_shared()) {
+    if (access.speculation != nullptr &&
+        (access.speculation->dropping_lanes(warp, scratch_frame_) & access.lanes) != 0)
+      throw Abort{};
+    return context_.transaction->add(warp, op, access, probe.record, order_);
+  }
   if (is_quiet_ && probe.is_shared() && keeps_quiet(probe)) return;
   if (probe.owner.has_exited_) return report_use_after_exit(probe, exec::first_lane(access.lanes));
   if (&probe.owner != this) require_start_of_owner(probe, exec::first_lane(access.lanes));

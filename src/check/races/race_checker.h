@@ -162,7 +162,6 @@ class RaceChecker : public BlockChecker {
                                   const Line* witnesses) const;
 
   // Keeping the history short: pruning.cpp
-  void start_global_epoch(Line& line) const;
   void start_shared_epoch(Line& line) const;
   void make_room(const Probe& probe, Line& line);
 

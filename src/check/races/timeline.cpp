@@ -22,9 +22,12 @@ const Timeline::Work& Timeline::add(const WorkOrder& order, const exec::Launch& 
 }
 
 const Timeline::Work* Timeline::work_of(BlockSerial block) const {
-  if (last_found_ != nullptr && last_found_->holds(block)) return last_found_;
+  const Work* work = last_found_.load(std::memory_order_relaxed);
+  if (work != nullptr && work->holds(block)) return work;
   if (works_.empty() || block < works_.front().first_block) return nullptr;
-  return last_found_ = &*std::prev(std::ranges::upper_bound(works_, block, {}, &Work::first_block));
+  work = &*std::prev(std::ranges::upper_bound(works_, block, {}, &Work::first_block));
+  last_found_.store(work, std::memory_order_relaxed);
+  return work;
 }
 
 Event Timeline::event_of(const Record& record, unsigned lane, const Sites& sites) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <unordered_map>
 
@@ -47,7 +48,7 @@ class Timeline {
   std::deque<Work> works_;
   std::deque<Token> tokens_;
   uint64_t next_block_ = 1;
-  mutable const Work* last_found_ = nullptr;
+  mutable std::atomic<const Work*> last_found_ = nullptr;
 };
 
 /// Where one launch stands on the timeline, and what its blocks tell each other and other work.

@@ -96,6 +96,23 @@ void MarkedBytes::copy(uint64_t offset, MarkedBytes& source, uint64_t source_off
   }
 }
 
+ByteMask MarkedBytes::undefined_in_line(uint64_t offset) {
+  if (is_complete()) return 0;
+  const uint64_t* const words = defined_.data() + offset / kWordBits;
+  return ~(ByteMask{words[1]} << kWordBits | words[0]);
+}
+
+uint64_t MarkedBytes::define_in_line(uint64_t offset, ByteMask bytes) {
+  const ByteMask fresh = bytes & undefined_in_line(offset);
+  if (fresh == 0) return 0;
+  uint64_t* const words = defined_.data() + offset / kWordBits;
+  const auto low = static_cast<uint64_t>(fresh);
+  const auto high = static_cast<uint64_t>(fresh >> kWordBits);
+  words[0] |= low;
+  words[1] |= high;
+  return count_bits(low) + count_bits(high);
+}
+
 void MarkedBytes::clear() {
   std::fill_n(defined_.data(), size_ / kWordBits + 1, 0);
   missing_ = size_;

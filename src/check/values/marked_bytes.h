@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include "check/races/history.h"
 #include "check/values/taint.h"
 #include "check/zeroed_array.h"
 
@@ -17,7 +18,7 @@ class MarkedBytes {
       : size_(size),
         missing_(is_complete ? 0 : size),
         is_stale_(is_complete),
-        defined_(size / kWordBits + 1) {}
+        defined_(size / kWordBits + 2) {}
 
   bool is_complete() const { return missing_ == 0; }
   bool are_defined(uint64_t offset, uint64_t bytes) {
@@ -33,6 +34,14 @@ class MarkedBytes {
   void copy(uint64_t offset, MarkedBytes& source, uint64_t source_offset, uint64_t bytes);
   /// Makes all of it undefined.
   void clear();
+
+  /// After this, threads may call the next two at once, each for lines of its own. Memory that can
+  /// be undefined starts at a line's start.
+  void share() { defined_.data(); }
+  ByteMask undefined_in_line(uint64_t offset);
+  /// Returns how many bytes are newly defined, which `count_as_defined` must later be told.
+  uint64_t define_in_line(uint64_t offset, ByteMask bytes);
+  void count_as_defined(uint64_t bytes) { missing_ -= bytes; }
 
  private:
   static constexpr uint64_t kWordBits = 64;

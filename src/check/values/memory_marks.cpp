@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "check/transactions/transaction.h"
 #include "check/values/value_checker.h"
 #include "exec/movement/load_store.h"
 
@@ -262,6 +263,14 @@ void ValueChecker::on_store(exec::Warp& warp, const exec::Op& op, const ValidAcc
 void ValueChecker::on_access(exec::Warp& warp, const exec::Op& op, const ValidAccess& access) {
   if (access.bytes > kMaxBytes)
     fail<Unsupported>("check cannot follow an access of {} bytes", access.bytes);
+  if (context_.transaction != nullptr && access.shadow != nullptr) {
+    // A transaction moves only defined values to or from global memory, and sees to the loads.
+    if (access.kind == AccessKind::Load || !warps_[warp.index()].has_taints) return;
+    op.instruction->for_each_read([&](ptx::RegisterId id) {
+      if ((taints_of(warp).lanes_of(id) & access.lanes) != 0) throw Abort{};
+    });
+    return;
+  }
   if (access.kind != AccessKind::Store && may_meet_host(access.shadow)) {
     for (const Run& run : access.runs) access.shadow->note_host_writes(run.address, run.span);
   }

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "check/host/activity.h"
+#include "check/transactions/transaction.h"
 #include "check/waiting/clock_reads.h"
 
 namespace warpglass::check {
@@ -175,6 +176,7 @@ void SpinWatch::watch(exec::Warp& warp, const Op& branch, LaneMask lanes) {
   if (++state.repeats % kRepeatsWhenStuck != 0 || idle_rounds_ < next_census_) return;
   next_census_ = idle_rounds_ + resident_.size() * context_.warps_per_block();
   if (!all_are_stuck()) return;
+  if (context_.transaction != nullptr) throw Abort{};
   context_.let_others_run();
   std::this_thread::sleep_for(1ms);
   const auto now = std::chrono::steady_clock::now();

@@ -82,6 +82,15 @@ void fence(Warp& /*warp*/, const Op& /*op*/, LaneMask /*lanes*/) {
 
 }  // namespace
 
+void reduce_global(const Atomic& atomic, std::byte* target, uint64_t operand) {
+  const auto reduce = [&]<class T>(T value) {
+    apply<T>(atomic, Space::Global, *reinterpret_cast<T*>(target), value, value);
+  };
+  if (atomic.element_bytes == sizeof(uint16_t)) return reduce(static_cast<uint16_t>(operand));
+  if (atomic.element_bytes == sizeof(uint32_t)) return reduce(static_cast<uint32_t>(operand));
+  reduce(operand);
+}
+
 Handler decode_atomic(Decoder& decoder) {
   decoder.take("async");
   take_ordering(decoder);

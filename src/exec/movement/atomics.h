@@ -22,4 +22,7 @@ struct Atomic {
   std::optional<AddressOperand> barrier;  ///< Of `red.async`.
 };
 
+/// What one lane of a scalar atomic does to global memory, for one who has held it back.
+void reduce_global(const Atomic& atomic, std::byte* target, uint64_t operand);
+
 }  // namespace warpglass::exec::movement

@@ -1,4 +1,4 @@
-#include "device/thread.h"
+#include "support/thread.h"
 
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -8,9 +8,7 @@
 #include <thread>
 #include <utility>
 
-#include "check/host/activity.h"
-
-namespace warpglass::device {
+namespace warpglass {
 
 void start_thread(std::function<void()> body) {
   constexpr size_t kNameBytes = 16;
@@ -22,7 +20,7 @@ void start_thread(std::function<void()> body) {
   // It has its name before it starts, so that it is never taken for one of the program's.
   std::array<char, kNameBytes> own_name{};
   ::prctl(PR_GET_NAME, own_name.data());
-  ::prctl(PR_SET_NAME, check::kOwnThreadName);
+  ::prctl(PR_SET_NAME, kOwnThreadName);
   std::thread(std::move(body)).detach();
   ::prctl(PR_SET_NAME, own_name.data());
   ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
@@ -31,7 +29,7 @@ void start_thread(std::function<void()> body) {
 void run_as_host(const std::function<void()>& function) {
   ::pthread_setname_np(::pthread_self(), "warpglass-host");
   function();
-  ::pthread_setname_np(::pthread_self(), check::kOwnThreadName);
+  ::pthread_setname_np(::pthread_self(), kOwnThreadName);
 }
 
-}  // namespace warpglass::device
+}  // namespace warpglass
