@@ -14,9 +14,13 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/warpglass)
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN" "$ORIGIN/../lib/warpglass")
 
+add_compile_options(-Wall -Wextra)
+# A newer compiler's new warning must not stop one who only installs.
+if(NOT SKBUILD)
+  add_compile_options(-Werror)
+endif()
 # Results must be the hardware's, so the host compiler may never fuse a multiply and an add.
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -ffp-contract=off
-                    -fno-math-errno)
+add_compile_options(-Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
 
 if(WARPGLASS_PORTABLE)
   add_link_options(-s -Wl,--as-needed,--gc-sections "$<$<LINK_LANGUAGE:CXX>:-static-libstdc++>")

@@ -42,6 +42,17 @@ std::span<char> json_of_binary(std::span<char> file) {
                       std::min<size_t>(header.json_length, file.size() - sizeof header));
 }
 
+/// From version 2.8 on the parser has this callback too, and ignores a set that lacks it.
+template <class Callbacks>
+void add_file_size(Callbacks& callbacks) {
+  if constexpr (requires { callbacks.GetFileSizeInBytes; }) {
+    callbacks.GetFileSizeInBytes = [](size_t* bytes, std::string*, const std::string& path, void*) {
+      *bytes = fs::file_size(path);
+      return true;
+    };
+  }
+}
+
 /// Left alone, the parser would also take a missing file from the working folder.
 tinygltf::FsCallbacks files_beside_scene(std::vector<std::string>& files) {
   const auto exists = [](const std::string& path, void*) {
@@ -56,7 +67,13 @@ tinygltf::FsCallbacks files_beside_scene(std::vector<std::string>& files) {
     bytes->assign(contents.begin(), contents.end());
     return true;
   };
-  return {exists, as_it_is, read, nullptr, &files};
+  tinygltf::FsCallbacks callbacks{.FileExists = exists,
+                                  .ExpandFilePath = as_it_is,
+                                  .ReadWholeFile = read,
+                                  .WriteWholeFile = tinygltf::WriteWholeFile,
+                                  .user_data = &files};
+  add_file_size(callbacks);
+  return callbacks;
 }
 
 /// The range of an image in a buffer has not been checked yet, so that is read later.
