@@ -131,7 +131,8 @@ void RaceChecker::compare(Probe& probe, Line& line) {
                                               : probe.shadow->history.index_of(probe.line_address),
                             epoch);
   if (line.epoch != epoch) [[unlikely]] {
-    probe.is_shared() ? start_shared_epoch(line) : start_launch_epoch(line, launch_, context_.sites);
+    probe.is_shared() ? start_shared_epoch(line)
+                      : start_launch_epoch(line, launch_, context_.sites);
     line.epoch = epoch;
   }
   const Record& record = probe.record;

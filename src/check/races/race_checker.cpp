@@ -15,7 +15,7 @@ using ptx::Class;
 
 namespace {
 
-constexpr size_t kMostQuietReads = 1 << 15;
+constexpr size_t kMostQuietAccesses = 1 << 15;
 
 /// A gather's lines are far apart, and the host's caches miss them all. This overlaps the misses.
 void prefetch_lines(AllocationHistory& history, const Runs& runs) {
@@ -68,42 +68,47 @@ void RaceChecker::on_block_start(exec::Block& block) {
 
 void RaceChecker::forget_shared_accesses() {
   shared_.forget_before(shared_epoch_);
-  quiet_reads_.clear();
+  quiet_accesses_.clear();
   is_quiet_ = !context_.has_clusters() && !context_.code.has_asynchronous_accesses;
 }
 
 bool RaceChecker::keeps_quiet(const Probe& probe) {
   const Semantics& semantics = probe.semantics;
-  if (semantics.writes() || !semantics.is_weak() || probe.access->speculation != nullptr ||
-      probe.op.instruction->kind() != Class::Load || quiet_reads_.size() > kMostQuietReads) {
-    record_quiet_reads(probe);
+  const Class kind = probe.op.instruction->kind();
+  const bool is_read = kind == Class::Load && !semantics.writes() && semantics.is_weak() &&
+                       probe.access->speculation == nullptr;
+  const bool is_update = kind == Class::Atomic && semantics.strength == Strength::Strong &&
+                         !semantics.releases && !order_.has_fenced() && shared_.flags.empty();
+  if (quiet_accesses_.empty()) are_quiet_updates_ = is_update;
+  if (!(are_quiet_updates_ ? is_update : is_read) || quiet_accesses_.size() > kMostQuietAccesses) {
+    record_quiet_accesses(probe);
     return false;
   }
   for (const Run& run : probe.access->runs) {
-    quiet_reads_.push_back({run, probe.record.site, probe.record.time,
-                            static_cast<uint16_t>(probe.record.warp),
-                            static_cast<uint16_t>(probe.lane_bytes)});
+    quiet_accesses_.push_back({run, probe.record.site, probe.record.time,
+                               static_cast<uint16_t>(probe.record.warp),
+                               static_cast<uint16_t>(probe.lane_bytes)});
   }
   return true;
 }
 
 /// They clash with nothing, so nobody asks for their instructions.
-void RaceChecker::record_quiet_reads(const Probe& probe) {
+void RaceChecker::record_quiet_accesses(const Probe& probe) {
   is_quiet_ = false;
-  for (const QuietRead& read : quiet_reads_) {
-    Probe late{.warp = block_->warp(read.warp),
+  for (const QuietAccess& quiet : quiet_accesses_) {
+    Probe late{.warp = block_->warp(quiet.warp),
                .op = probe.op,
-               .semantics = context_.sites[read.site].semantics,
+               .semantics = context_.sites[quiet.site].semantics,
                .shadow = nullptr,
                .owner = *this,
                .access = nullptr,
                .record = {.block = order_.serial(),
-                          .time = read.time,
-                          .site = read.site,
-                          .warp = read.warp},
+                          .time = quiet.time,
+                          .site = quiet.site,
+                          .warp = quiet.warp},
                .is_late = true,
-               .lane_bytes = read.lane_bytes};
-    access_run(late, read.run);
+               .lane_bytes = quiet.lane_bytes};
+    access_run(late, quiet.run);
   }
 }
 

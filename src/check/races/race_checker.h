@@ -91,9 +91,9 @@ class RaceChecker : public BlockChecker {
     exec::Range range;
   };
 
-  /// A read of shared memory that is not in the history, because nothing has been written since
-  /// the last barrier. Most never get there: a barrier comes before the next write.
-  struct QuietRead {
+  /// An access to shared memory that is not in the history, because all since the last barrier have
+  /// been reads, or all atomics. Most never get there: a barrier comes before any other kind.
+  struct QuietAccess {
     Run run;
     SiteId site;
     Time time;
@@ -122,7 +122,7 @@ class RaceChecker : public BlockChecker {
   void note_masks(const exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
   void follow(exec::Warp& warp, const exec::Op& op, exec::LaneMask lanes);
   bool keeps_quiet(const Probe& probe);
-  void record_quiet_reads(const Probe& probe);
+  void record_quiet_accesses(const Probe& probe);
   void forget_shared_accesses();
   void access_strongly(Probe& probe, const Run& run);
   void acquire_flag(const Probe& probe, exec::LaneMask lanes, const Flag& flag);
@@ -184,8 +184,9 @@ class RaceChecker : public BlockChecker {
   std::vector<WarpState> warps_;
   History shared_;
   uint32_t shared_epoch_ = 0;
-  bool is_quiet_ = false;  ///< Shared memory's history is empty, but for the quiet reads.
-  std::vector<QuietRead> quiet_reads_;
+  bool is_quiet_ = false;  ///< Shared memory's history is empty, but for the quiet accesses.
+  bool are_quiet_updates_ = false;
+  std::vector<QuietAccess> quiet_accesses_;
   /// What every thread knew at the start of that epoch, if the kernel has asynchronous accesses.
   Knowledge known_at_barrier_;
   /// Set for a barrier that only some warps wait at.

@@ -4,6 +4,7 @@
 #include "exec/movement/load_store.h"
 
 #include "exec/address_map.h"
+#include "exec/kernel.h"
 #include "exec/movement/bulk.h"
 #include "exec/movement/indivisible.h"
 #include "exec/movement/lane_loops.h"
@@ -268,6 +269,31 @@ Handler vectorised_transfer(const Transfer& transfer, AccessKind kind) {
   }
 }
 
+template <class Element>
+void load_parameter(Warp& warp, const Op& op, LaneMask lanes) {
+  const auto& transfer = op.details_as<Transfer>();
+  const uint64_t offset = *warp.lanes<uint64_t>(transfer.address.base) + transfer.address.offset;
+  const auto value = read_element<Element>(warp.block().launch().parameters.data() + offset);
+  write_lanes(warp.lanes<Register<Element>>(transfer.registers[0]), lanes,
+              [value](unsigned) { return value; });
+}
+
+/// A word of a kernel's parameters that is named outright cannot be amiss, and nothing can change
+/// it, so no observer is told. Short kernels make more such loads than any other. Null for the
+/// rest.
+Handler fixed_parameter_load(const Decoder& decoder, const Transfer& transfer) {
+  const ptx::Operand& base = decoder.operand(1).elements.front();
+  if (transfer.address.space != Space::Param || !base.is(ptx::Operand::Kind::Variable) ||
+      transfer.registers.size() != 1)
+    return nullptr;
+  const uint64_t offset = decoder.kernel().address_of(base.index) + transfer.address.offset;
+  const uint64_t end = decoder.routine().code.parameter_bytes;
+  if (offset % transfer.bytes() != 0 || offset >= end || offset + transfer.bytes() > end)
+    return nullptr;
+  if (transfer.bytes() == sizeof(uint32_t)) return for_this_host<load_parameter<uint32_t>>();
+  return transfer.bytes() == sizeof(uint64_t) ? for_this_host<load_parameter<uint64_t>>() : nullptr;
+}
+
 Handler decode_transfer(Decoder& decoder, AccessKind kind) {
   const bool loads = kind == AccessKind::Load;
   if (!loads) decoder.take("async");
@@ -302,7 +328,8 @@ Handler decode_transfer(Decoder& decoder, AccessKind kind) {
     decoder.set_details(std::move(transfer));
     return store_and_signal;
   }
-  const Handler quick = transfer.is_ordered ? nullptr : vectorised_transfer(transfer, kind);
+  Handler quick = loads ? fixed_parameter_load(decoder, transfer) : nullptr;
+  if (quick == nullptr && !transfer.is_ordered) quick = vectorised_transfer(transfer, kind);
   decoder.set_details(std::move(transfer));
   if (quick != nullptr) return quick;
   return loads ? transfer_by_lane<AccessKind::Load> : transfer_by_lane<AccessKind::Store>;
