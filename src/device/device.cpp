@@ -9,8 +9,8 @@
 #include "device/checking_runner.h"
 #include "device/fault_report.h"
 #include "device/system.h"
-#include "support/thread.h"
 #include "exec/invocation.h"
+#include "support/thread.h"
 #include "support/workers.h"
 
 namespace warpglass::device {

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "device/interrupts.h"
-#include "support/thread.h"
 #include "support/text.h"
+#include "support/thread.h"
 
 namespace warpglass::device {
 namespace {

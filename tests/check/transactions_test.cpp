@@ -126,9 +126,9 @@ Outcome check_program(unsigned seed, unsigned threads, bool is_in_order) {
   kernel.engine = [&](exec::Launch launch, const exec::RunOptions& /*options*/) {
     unsigned stage = 0;
     Checker checker(*launch.memory, 0, [&](const Finding& finding) {
-      outcome.findings.push_back(fmt::format("{}: {}, {}, {} times", finding.message,
-                                             text_of(finding.event),
-                                             text_of(finding.other.value_or(Event{})), finding.count));
+      outcome.findings.push_back(
+          fmt::format("{}: {}, {}, {} times", finding.message, text_of(finding.event),
+                      text_of(finding.other.value_or(Event{})), finding.count));
       if (!finding.is_note) outcome.gist.emplace(stage, finding.kind, finding.event.place.line);
       if (finding.is_note && finding.kind == Kind::Uninitialised)
         outcome.gist.emplace(stage, finding.kind, std::hash<std::string>{}(finding.message));

@@ -127,7 +127,8 @@ bool Transaction::is_by_same_threads(const LineUse& use, const Record& record,
 }
 
 void Transaction::note_threads(LineUse& use, const Record& record, Time barrier) {
-  if (std::exchange(use.barrier, barrier) != barrier) use.recent = use.recently_written = use.contested = 0;
+  if (std::exchange(use.barrier, barrier) != barrier)
+    use.recent = use.recently_written = use.contested = 0;
   const ByteMask again = record.bytes & use.recent & ~use.contested;
   if (record.stride_code == 0 && !is_one_lane(record.lanes_or_origin)) {
     use.contested |= record.bytes;
@@ -206,7 +207,7 @@ void Transaction::store(const exec::Warp& warp, const exec::Op& op, const ValidA
 }
 
 void Transaction::update(const exec::Warp& warp, const exec::Op& op, const ValidAccess& access,
- BlockSerial block) {
+                         BlockSerial block) {
   const auto& atomic = op.details_as<exec::movement::Atomic>();
   for (const unsigned lane : exec::each_lane(access.lanes)) {
     const uint64_t address = access.addresses[lane];

@@ -49,7 +49,8 @@ class Transaction {
   void load(const exec::Op& op, const ValidAccess& access, LineUse& use, const Record& record);
   void store(const exec::Warp& warp, const exec::Op& op, const ValidAccess& access, LineUse& use,
              const Record& record);
-  void update(const exec::Warp& warp, const exec::Op& op, const ValidAccess& access, BlockSerial block);
+  void update(const exec::Warp& warp, const exec::Op& op, const ValidAccess& access,
+              BlockSerial block);
   void write_forwarded(exec::Warp& warp, const exec::Op& load);
 
   const Sites& sites_;
