@@ -14,6 +14,9 @@ constexpr int64_t kWindowsInLongLaunch = 8;
 /// Uneven blocks may hide a long launch behind a light start, so this part is worth a survey.
 constexpr int64_t kPartWorthASurvey = 4;
 constexpr uint64_t kFillingsToDriftApart = 16;
+/// A warm-up waits no longer than so many windows for the caches, and for that drift.
+constexpr int64_t kMostWindowsToSettle = 4;
+constexpr int64_t kMostWindowsToDrift = 8;
 /// The rate of a shorter window depends on where DRAM's refreshes and bursts of blocks fall.
 constexpr double kLeastWindowCycles = 10'000;
 /// Thinning is tried if gaps leave more than this share of the rest to be timed.
@@ -85,7 +88,9 @@ bool Sampler::is_warm(const Chip& chip, Cycle moment) const {
   const bool has_settled = !streams || cache_fillings(memory, context_.gpu) > 1;
   const uint64_t drift_blocks = kFillingsToDriftApart * chip.resident_blocks();
   const bool has_drifted = next_block_ >= drift_blocks || slices_.total_blocks < 4 * drift_blocks;
-  return (has_settled && has_drifted) || chip.instructions() > 4 * window_instructions_;
+  const int64_t windows = chip.instructions() / std::max<int64_t>(window_instructions_, 1);
+  return (has_settled || windows >= kMostWindowsToSettle) &&
+         (has_drifted || windows >= kMostWindowsToDrift);
 }
 
 std::optional<std::vector<Effort>> Sampler::find_efforts() {

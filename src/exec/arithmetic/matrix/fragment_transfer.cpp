@@ -3,6 +3,7 @@
 #include "exec/arithmetic/families.h"
 #include "exec/arithmetic/matrix/fragment.h"
 #include "exec/movement/lane_loops.h"
+#include "exec/window.h"
 
 // `wmma.load` and `wmma.store`. Memory is accessed as the hardware's code does it, four lanes to a
 // line and a register's worth each; a layout that needs transposing is shuffled afterwards.
@@ -13,6 +14,8 @@ namespace {
 using ptx::Type;
 
 constexpr unsigned kMaxFragmentBytes = 8 * sizeof(uint64_t) * kWarpSize;
+/// Whole lines are copied so much at a time.
+constexpr unsigned kStepBytes = 16;
 
 /// Where the lanes of one access lie in the matrix.
 struct Sweep {
@@ -29,6 +32,7 @@ struct Transfer {
   unsigned register_bytes = 0;
 
   std::vector<Sweep> sweeps;
+  unsigned lines = 0;
   unsigned line_bytes = 0;
   unsigned access_bytes = 0;
 
@@ -55,12 +59,42 @@ void copy(std::byte* nearer_registers, std::byte* nearer_memory, size_t bytes) {
   if (kKind == AccessKind::Store) std::memcpy(nearer_memory, nearer_registers, bytes);
 }
 
+/// Where the matrix starts on the host, if all of it lies aligned in one window, its lines apart.
+std::byte* locate_whole(Warp& warp, const Op& op, AccessKind kind, const PerLane<uint64_t>& starts,
+                        uint64_t line_pitch) {
+  const auto& transfer = op.details_as<Transfer>();
+  uint64_t strays = (starts[0] | line_pitch) & (transfer.access_bytes - 1);
+  for (const uint64_t start : starts) strays |= start ^ starts[0];
+  if (strays != 0 || line_pitch < transfer.line_bytes || line_pitch > UINT32_MAX) return nullptr;
+  const bool is_generic = transfer.address.space == ptx::Space::Generic;
+  const ptx::Space space = is_generic ? space_of(starts[0]) : transfer.address.space;
+  const uint64_t address = starts[0] - (is_generic ? window_of(space) : 0);
+  const Window window = window_around(warp, op, space, kind, address);
+  const uint64_t offset = address - window.start;
+  const uint64_t span = (transfer.lines - 1) * line_pitch + transfer.line_bytes;
+  const bool fits = window.lane_stride == 0 && offset < window.bytes && span <= window.bytes - offset;
+  return fits ? window.host + offset : nullptr;
+}
+
+template <AccessKind kKind>
+void copy_lines(const Transfer& transfer, std::byte* matrix, std::byte* memory, uint64_t pitch) {
+  const unsigned line_bytes = transfer.line_bytes;
+  for (unsigned left = transfer.lines; left != 0; --left, matrix += line_bytes, memory += pitch) {
+    for (unsigned offset = 0; offset < line_bytes; offset += kStepBytes)
+      copy<kKind>(matrix + offset, memory + offset, kStepBytes);
+  }
+}
+
 template <AccessKind kKind>
 void access_memory(Warp& warp, const Op& op, LaneMask lanes, std::byte* matrix) {
   const auto& transfer = op.details_as<Transfer>();
   const PerLane<uint64_t> starts = addresses_of(warp, transfer.address);
   const int64_t stride = warp.lanes<int32_t>(transfer.stride)[first_lane(lanes)];
   const uint64_t line_pitch = stride * transfer.stride_bits / 8;
+  if (warp.observer() == nullptr && lanes == kAllLanes && transfer.line_bytes % kStepBytes == 0) {
+    if (std::byte* memory = locate_whole(warp, op, kKind, starts, line_pitch))
+      return copy_lines<kKind>(transfer, matrix, memory, line_pitch);
+  }
   for (const Sweep& sweep : transfer.sweeps) {
     PerLane<uint64_t> addresses;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
@@ -107,7 +141,8 @@ void store(Warp& warp, const Op& op, LaneMask lanes) {
   access_memory<AccessKind::Store>(warp, op, lanes, matrix.data());
 }
 
-void plan_sweeps(Transfer& transfer, unsigned lines, unsigned preferred_bytes) {
+void plan_sweeps(Transfer& transfer, unsigned preferred_bytes) {
+  const unsigned lines = transfer.lines;
   const unsigned lines_at_once = std::min(lines, 8U);
   const unsigned lanes_per_line = kWarpSize / lines_at_once;
   transfer.access_bytes = std::min(preferred_bytes, transfer.line_bytes / lanes_per_line);
@@ -173,10 +208,11 @@ Handler decode_fragment_transfer(Decoder& decoder) {
       .registers = stores ? decoder.sources(decoder.operand(1), fragment.width(), count)
                           : decoder.destinations(decoder.operand(0), fragment.width(), count),
       .register_bytes = static_cast<unsigned>(lane_bytes(fragment.width())),
+      .lines = by_rows ? fragment.rows : fragment.columns,
       .line_bytes = line_bits / 8};
   plan_pieces(decoder, transfer, fragment, layout);
   const bool in_pairs = role == Role::Accumulator && fragment.element_bits == 32;
-  plan_sweeps(transfer, by_rows ? fragment.rows : fragment.columns,
+  plan_sweeps(transfer,
               in_pairs ? 8 : transfer.register_bytes);
   decoder.set_details(std::move(transfer));
   return stores ? movement::for_this_host<store>() : movement::for_this_host<load>();
