@@ -14,6 +14,9 @@ constexpr int64_t kWindowsInLongLaunch = 8;
 /// Uneven blocks may hide a long launch behind a light start, so this part is worth a survey.
 constexpr int64_t kPartWorthASurvey = 4;
 constexpr uint64_t kFillingsToDriftApart = 16;
+/// The drift may take up to twice as long: until two runs of so many slices take nearly as long.
+constexpr size_t kSlicesInPace = 4;
+constexpr double kSteadyPace = 0.015;
 /// A warm-up waits no longer than so many windows for the caches, and for that drift.
 constexpr int64_t kMostWindowsToSettle = 4;
 constexpr int64_t kMostWindowsToDrift = 8;
@@ -57,6 +60,7 @@ std::optional<uint64_t> Sampler::next(const Chip& chip, Cycle moment) {
     slices_.blocks_each = resident * divide_rounding_up(total, resident * kMostSlices);
   }
   if ((total - next_block_) % slices_.blocks_each == 0) {
+    if (!is_decided_) early_starts_.push_back(moment);
     if (!is_decided_ && finished_ != 0 && next_block_ != total) review(chip, moment);
     if (!gaps_.empty()) start_slice(chip, moment);
   }
@@ -78,6 +82,15 @@ void Sampler::start_slice(const Chip& chip, Cycle moment) {
     next_block_ = slices_.start_of(gaps_[next_gap_++].slices.end);
 }
 
+bool Sampler::has_steady_pace() const {
+  if (early_starts_.size() <= 2 * kSlicesInPace) return false;
+  const auto pace = [&](size_t slices_ago) {
+    const auto last = early_starts_.rbegin() + static_cast<ptrdiff_t>(slices_ago);
+    return static_cast<double>(*last - last[kSlicesInPace]);
+  };
+  return std::abs(pace(0) - pace(kSlicesInPace)) <= kSteadyPace * pace(0);
+}
+
 /// A launch that streams through memory is warm once it has filled the caches, and one of many
 /// fillings once its blocks, which start in step, have drifted apart.
 bool Sampler::is_warm(const Chip& chip, Cycle moment) const {
@@ -87,7 +100,9 @@ bool Sampler::is_warm(const Chip& chip, Cycle moment) const {
       std::max(memory.dram_busy, memory.l2_busy) > 0.5 * static_cast<double>(moment);
   const bool has_settled = !streams || cache_fillings(memory, context_.gpu) > 1;
   const uint64_t drift_blocks = kFillingsToDriftApart * chip.resident_blocks();
-  const bool has_drifted = next_block_ >= drift_blocks || slices_.total_blocks < 4 * drift_blocks;
+  const bool has_drifted = (next_block_ >= drift_blocks && has_steady_pace()) ||
+                           next_block_ >= 2 * drift_blocks ||
+                           slices_.total_blocks < 4 * drift_blocks;
   const int64_t windows = chip.instructions() / std::max<int64_t>(window_instructions_, 1);
   return (has_settled || windows >= kMostWindowsToSettle) &&
          (has_drifted || windows >= kMostWindowsToDrift);

@@ -45,6 +45,7 @@ class Sampler final : public BlockSource {
     MemoryCounts memory;
   };
 
+  bool has_steady_pace() const;
   bool is_warm(const Chip& chip, Cycle moment) const;
   void review(const Chip& chip, Cycle moment);
   std::optional<std::vector<Effort>> find_efforts();
@@ -59,6 +60,7 @@ class Sampler final : public BlockSource {
   const Options& options_;
   int64_t window_instructions_;
   Slices slices_;
+  std::vector<Cycle> early_starts_;  ///< Of each slice, until it is decided.
   bool is_decided_;
   double doubt_ = 0;  ///< An error that the plan knows nothing of.
   std::vector<Gap> gaps_;
