@@ -52,6 +52,12 @@ def test_watching_a_page_of_the_heap_does_not_upset_address_sanitizer():
     warpglass(*arguments, env={"ASAN_OPTIONS": "detect_leaks=0"})
 
 
+def test_a_racing_system_call_is_found_in_a_program_that_has_no_linkage_table():
+    program = nvcc(FOLDER / "host_bytes.cu", "-arch=sm_90", "-Xcompiler=-fno-plt")
+    findings = report("check", program, "reader_thread_starts_early", "bug", status=1)["findings"]
+    assert [finding["kind"] for finding in findings] == ["race"]
+
+
 @pytest.mark.parametrize("command", ["run", "profile"])
 def test_children_behave_alike_without_check(command):
     program = program_of(FOLDER / "children.cu")

@@ -12,6 +12,7 @@
 
 #include "api/entry/capstone.h"
 #include "support/among.h"
+#include "support/imports.h"
 
 namespace warpglass::api {
 namespace {
@@ -36,20 +37,9 @@ std::string_view symbol_for(uint64_t slot) {
   if (::dladdr1(reinterpret_cast<void*>(slot), &info, reinterpret_cast<void**>(&object),
                 RTLD_DL_LINKMAP) == 0)
     return {};
-  std::map<Elf64_Sxword, uint64_t> tags;
-  for (const Elf64_Dyn* entry = object->l_ld; entry->d_tag != DT_NULL; ++entry)
-    tags[entry->d_tag] = entry->d_un.d_val;
-  for (const auto& [table, size] :
-       {std::pair(DT_JMPREL, DT_PLTRELSZ), std::pair(DT_RELA, DT_RELASZ)}) {
-    for (const Elf64_Rela& relocation : std::span(reinterpret_cast<const Elf64_Rela*>(tags[table]),
-                                                  tags[size] / sizeof(Elf64_Rela))) {
-      if (object->l_addr + relocation.r_offset != slot) continue;
-      const auto* symbols = reinterpret_cast<const Elf64_Sym*>(tags[DT_SYMTAB]);
-      return reinterpret_cast<const char*>(tags[DT_STRTAB]) +
-             symbols[ELF64_R_SYM(relocation.r_info)].st_name;
-    }
-  }
-  return {};
+  const std::vector<Import> imports = imports_of(object->l_addr, object->l_ld);
+  const auto found = std::ranges::find(imports, slot, &Import::slot);
+  return found != imports.end() ? found->name : std::string_view();
 }
 
 bool is_quiet_import(std::string_view name) {

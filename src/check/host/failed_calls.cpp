@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "check/host/host.h"
+#include "support/imports.h"
 
 namespace warpglass::check {
 namespace {
@@ -77,16 +78,13 @@ class LoadedObject {
   }
 
   void wrap_imports() const {
-    const auto* symbols = reinterpret_cast<const Elf64_Sym*>(tag(DT_SYMTAB));
-    const auto* names = reinterpret_cast<const char*>(tag(DT_STRTAB));
-    if (!holds(tag(DT_JMPREL))) return;
-    for (const Elf64_Rela& import : std::span(reinterpret_cast<const Elf64_Rela*>(tag(DT_JMPREL)),
-                                              tag(DT_PLTRELSZ) / sizeof(Elf64_Rela))) {
-      const Elf64_Sym& symbol = symbols[ELF64_R_SYM(import.r_info)];
-      // With a value, the object's own stub is the function's address, for us too.
-      const Wrapping* wrapping =
-          symbol.st_value == 0 ? wrapping_for(names + symbol.st_name) : nullptr;
-      auto& slot = *reinterpret_cast<uint64_t*>(info_.dlpi_addr + import.r_offset);
+    const auto dynamic = std::ranges::find(segments(), PT_DYNAMIC, &Elf64_Phdr::p_type);
+    if (dynamic == segments().end()) return;
+    for (const Import& import :
+         imports_of(info_.dlpi_addr, reinterpret_cast<const Elf64_Dyn*>(start_of(*dynamic)))) {
+      // The wrappers would call themselves through such an address.
+      const Wrapping* wrapping = import.has_own_address ? nullptr : wrapping_for(import.name);
+      auto& slot = *reinterpret_cast<uint64_t*>(import.slot);
       // Until its first call, a slot may point back into its object.
       if (wrapping != nullptr && (slot == wrapping->original || holds(slot)))
         store(slot, wrapping->wrapper);
@@ -96,14 +94,6 @@ class LoadedObject {
  private:
   std::span<const Elf64_Phdr> segments() const { return {info_.dlpi_phdr, info_.dlpi_phnum}; }
   uint64_t start_of(const Elf64_Phdr& segment) const { return info_.dlpi_addr + segment.p_vaddr; }
-
-  uint64_t tag(Elf64_Sxword name) const {
-    const auto dynamic = std::ranges::find(segments(), PT_DYNAMIC, &Elf64_Phdr::p_type);
-    if (dynamic == segments().end()) return 0;
-    const auto* entry = reinterpret_cast<const Elf64_Dyn*>(start_of(*dynamic));
-    while (entry->d_tag != DT_NULL && entry->d_tag != name) ++entry;
-    return entry->d_tag == name ? entry->d_un.d_val : 0;
-  }
 
   void store(uint64_t& slot, uint64_t value) const {
     const uint64_t page = reinterpret_cast<uint64_t>(&slot) & -kPageBytes;
