@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from statistics import geometric_mean
 
 import peers
@@ -199,6 +200,22 @@ def profiling() -> None:
     show_ratio("Warpglass / PoCL", times["profile"], times["PoCL"])
 
 
+def sampling() -> None:
+    """Sampled against unsampled cycles on the speed set"""
+    cycles = []
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder) / "profile.json"
+        for mode in ("auto", "off"):
+            peers.warpglass("", "profile", "--sample", mode, "--json", str(report)).run(
+                "--reps", "0"
+            )
+            launches = json.loads(report.read_text())["launches"]
+            cycles.append({launch["kernel"]: launch["cycles"] for launch in launches})
+    sampled, whole = cycles
+    row("", list(whole))
+    row("difference", [f"{sampled[kernel] / whole[kernel] - 1:+.1%}" for kernel in whole])
+
+
 def checking() -> None:
     """`check` against Oclgrind's checkers on the small set"""
     times = race(
@@ -222,6 +239,7 @@ PARTS: dict[str, Callable[[], None]] = {
         overheads,
         loading,
         profiling,
+        sampling,
         checking,
         checked_workloads,
     )
