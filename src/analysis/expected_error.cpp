@@ -10,18 +10,15 @@ namespace {
 /// For a GPU that has not been held against a real one.
 constexpr double kPublishedError = 0.3;
 constexpr double kEstimatedError = 0.5;
-/// What guessing the compiler's work adds.
-constexpr double kEstimatedCodeError = 0.1;
 
-/// How launches with that limiter have fared, against all.
-double weight_of(Limiter limiter) {
+double weight_of(Limiter limiter, const gpu::ErrorWeights& weight) {
   switch (limiter) {
-    case Limiter::Launch: return 0.6;
+    case Limiter::Launch: return weight.launch;
     case Limiter::Latency:
-    case Limiter::Dram: return 0.85;
+    case Limiter::Dram: return weight.memory;
     case Limiter::Atomics:
-    case Limiter::HostLink: return 2;
-    default: return 1.15;
+    case Limiter::HostLink: return weight.contention;
+    default: return weight.other;
   }
 }
 
@@ -32,8 +29,9 @@ double expected_error(const TimedLaunch& timed, const LaunchProfile& profile) {
   const double usual = gpu.expected_error != 0         ? gpu.expected_error
                        : gpu.confidence == "estimated" ? kEstimatedError
                                                        : kPublishedError;
-  return std::hypot(usual * weight_of(profile.limiter),
-                    profile.is_from_listing ? 0 : kEstimatedCodeError, profile.sampling_error);
+  return std::hypot(usual * weight_of(profile.limiter, gpu.error_weight),
+                    profile.is_from_listing ? 0 : gpu.error_weight.estimated_code,
+                    profile.sampling_error);
 }
 
 }  // namespace warpglass::analysis

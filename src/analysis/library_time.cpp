@@ -21,8 +21,6 @@ constexpr double kMostSplits = 128;
 constexpr double kMostSplitsWithBias = 8;
 /// Without tensor cores, each row and column of a tile is loaded by this many threads.
 constexpr double kThreadsAlongTile = 16;
-/// Arithmetic and memory overlap, but not wholly: their times add under this norm.
-constexpr double kOverlapNorm = 2.5;
 /// Winograd's F(2x2, 3x3) takes 16 products for 36.
 constexpr double kWinogradSaving = 36.0 / 16;
 
@@ -97,12 +95,10 @@ class Model {
   /// Unless the channels come last, one block gathers the statistics of a whole channel.
   LibraryEstimate operator()(const BatchNormalisation& norm) const {
     using enum BatchNormalisation::Phase;
-    constexpr double kInferredPerCycle = 8;
-    constexpr double kResidentPerCycle = 4;
     const double bytes = norm.elements * norm.element_bytes;
     if (norm.phase == Inference) {
       const double cycles =
-          norm.elements / gpu_.units / kInferredPerCycle * (norm.is_channels_last ? 2 : 1);
+          norm.elements / gpu_.units / fit_.inferred_per_clock * (norm.is_channels_last ? 2 : 1);
       return finish(start() + std::max(streaming(2 * bytes), cycles / gigahertz_), 0, "dram");
     }
     const double inputs = norm.phase == Gradient ? 2 : 1;
@@ -112,7 +108,7 @@ class Model {
     const double memory = streaming(bytes * (1 + inputs * (is_resident ? 1 : 2)));
     if (norm.is_channels_last) return finish(2 * start() + memory, 0, "dram");
     const double cycles = std::ceil(norm.channels / gpu_.units) * inputs * norm.elements /
-                          norm.channels / (is_resident ? kResidentPerCycle : 1);
+                          norm.channels / (is_resident ? fit_.resident_per_clock : 1);
     return finish(start() + std::max(memory, cycles / gigahertz_), 0,
                   memory * gigahertz_ > cycles ? "dram" : "latency");
   }
@@ -254,8 +250,9 @@ class Model {
         waves * duration_of(fit_.tile_overhead, gpu_.clock).count() * rows * columns / kLargestTile;
     const double busy = std::max({arithmetic, loads, waiting}) + stores;
     const double memory = from_dram(kernel.traffic);
-    double time =
-        std::pow(std::pow(busy, kOverlapNorm) + std::pow(memory, kOverlapNorm), 1 / kOverlapNorm);
+    // Arithmetic and memory overlap, but not wholly.
+    const double norm = fit_.overlap_norm;
+    double time = std::pow(std::pow(busy, norm) + std::pow(memory, norm), 1 / norm);
     if (splits > 1)
       time += next_kernel() + fit_.call_overhead.count() +
               from_dram(2 * splits * kernel.batch * kernel.m * kernel.n * sizeof(float));

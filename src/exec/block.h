@@ -62,8 +62,6 @@ class Block {
   bool has_signalled() const { return has_signalled_; }
   void note_signal() { has_signalled_ = true; }
   bool finished() const { return live_warps_ == 0; }
-  /// False if the warp has exited, or waits at a barrier or a gate that is not yet released.
-  bool can_advance(unsigned warp) const { return has_lane(live_warps_ & ~stuck_warps_, warp); }
 
   const Launch& launch() const { return launch_; }
   Observer* observer() const { return observer_; }

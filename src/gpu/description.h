@@ -281,6 +281,18 @@ struct Libraries {
   double convolution_efficiency = 1;
   double gradient_efficiency = 1;
   double layout_efficiency = 1;
+  double overlap_norm = 1;
+  double inferred_per_clock = 1;
+  double resident_per_clock = 1;
+};
+
+/// How the predictions of some launches have fared, against those of all.
+struct ErrorWeights {
+  double launch = 1;
+  double memory = 1;
+  double contention = 1;
+  double other = 1;
+  double estimated_code = 0;
 };
 
 struct LaunchCosts {
@@ -382,6 +394,7 @@ struct Description {
   HostLink host;
   PeerLink peer;
   Libraries libraries;
+  ErrorWeights error_weight;
   LaunchCosts launch;
   Power power;
   RayTracing ray_tracing;

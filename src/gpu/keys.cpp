@@ -316,7 +316,19 @@ void add_libraries(Keys& keys, Libraries& libraries) {
       {"unaligned_efficiency", &libraries.unaligned_efficiency, "what is left if rows are not aligned to 16 bytes"},
       {"convolution_efficiency", &libraries.convolution_efficiency, "of a convolution, against a plain product"},
       {"gradient_efficiency", &libraries.gradient_efficiency, "of a filter's gradient, against the convolution"},
-      {"layout_efficiency", &libraries.layout_efficiency, "share of the DRAM's bandwidth that a streaming kernel gets"}});
+      {"layout_efficiency", &libraries.layout_efficiency, "share of the DRAM's bandwidth that a streaming kernel gets"},
+      {"overlap_norm", &libraries.overlap_norm, "the norm under which a product's times of arithmetic and of memory add"},
+      {"inferred_per_clock", &libraries.inferred_per_clock, "elements that a unit normalises with known statistics"},
+      {"resident_per_clock", &libraries.resident_per_clock, "the same while it gathers them, if a channel fits in shared memory"}});
+}
+
+void add_error_weights(Keys& keys, ErrorWeights& weight) {
+  append(keys, "error_weight", {
+      {"launch", &weight.launch, "of expected_error, where the launch itself is the limiter"},
+      {"memory", &weight.memory, "the same for latency and for DRAM"},
+      {"contention", &weight.contention, "the same for atomics and for the host's link"},
+      {"other", &weight.other, "the same for any other limiter"},
+      {"estimated_code", &weight.estimated_code, "the error that estimating the machine code adds"}});
 }
 
 void add_peer(Keys& keys, PeerLink& peer) {
@@ -369,6 +381,7 @@ std::vector<Key> keys_of(Description& description) {
   add_dram(keys, description.dram);
   add_host_and_launch(keys, description.host, description.launch);
   add_libraries(keys, description.libraries);
+  add_error_weights(keys, description.error_weight);
   add_peer(keys, description.peer);
   add_power(keys, description.power);
   return keys;

@@ -201,6 +201,14 @@ void check_peer_link(Checker& check, const PeerLink& peer) {
   check.range("peer.collective_efficiency", peer.collective_efficiency, 0, 1);
 }
 
+void check_error_weights(Checker& check, const ErrorWeights& weight) {
+  check.range("error_weight.launch", weight.launch, 0.01, 100);
+  check.range("error_weight.memory", weight.memory, 0.01, 100);
+  check.range("error_weight.contention", weight.contention, 0.01, 100);
+  check.range("error_weight.other", weight.other, 0.01, 100);
+  check.range("error_weight.estimated_code", weight.estimated_code, 0, 10);
+}
+
 void check_cache_lines(Checker& check, const Description& gpu) {
   const auto limit = [&](const std::string& name, const Cache& cache, uint64_t copies) {
     if (check.flaw) return;
@@ -331,6 +339,10 @@ std::optional<Flaw> find_flaw(const Description& description) {
               0.01, 1);
   check.range("libraries.gradient_efficiency", description.libraries.gradient_efficiency, 0.01, 1);
   check.range("libraries.layout_efficiency", description.libraries.layout_efficiency, 0.01, 1);
+  check.range("libraries.overlap_norm", description.libraries.overlap_norm, 1, 16);
+  check.range("libraries.inferred_per_clock", description.libraries.inferred_per_clock, 0.01, 1024);
+  check.range("libraries.resident_per_clock", description.libraries.resident_per_clock, 0.01, 1024);
+  check_error_weights(check, description.error_weight);
   check_peer_link(check, description.peer);
   check.range("launch.blocks_per_clock", description.launch.blocks_per_clock, kTiny, kAny);
   if (description.power.full_clock != Megahertz(0))

@@ -220,6 +220,7 @@ class Builder {
           cross != std::string::npos && cross > shape ? cross + 1 : shape + (rows == 8 ? 2 : 3);
       std::from_chars(name.data() + std::min(first, last), name.data() + last, depth);
     }
+    // Against f16, a factor costs as much as it is wide, unless it is a double.
     const double cost = name.starts_with("DMMA")        ? gpu_.compiler.matrix_fp64_cost
                         : name.starts_with("BMMA")      ? 1.0 / 16
                         : !name.starts_with("HMMA")     ? 0.5

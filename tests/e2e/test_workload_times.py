@@ -18,6 +18,7 @@ SUITES = {
     "algebra": 0.069,
     "cryptography": 0.076,
     "graphs": 0.051,
+    "hopper": 0.067,
     "learning": 0.054,
     "media": 0.085,
     "searching": 0.099,

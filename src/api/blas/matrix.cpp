@@ -321,7 +321,8 @@ void enqueue_library_work(Stream& stream, const LibraryWork& work, std::function
     call.writes = operands_of(work.writes, work.batch, stream);
   }
   if (the_device().is_timed() && work.estimate != Estimate::None) {
-    call.shape = shape_of(work) + (work.estimate == Estimate::Rough ? " (rough)" : "");
+    const bool is_rough = work.estimate == Estimate::Rough || work.steps.empty();
+    call.shape = shape_of(work) + (is_rough ? " (rough)" : "");
     call.steps = work.steps;
     const analysis::MemoryPass pass{bytes_in(work.reads, work.batch) +
                                     bytes_in(work.writes, work.batch)};

@@ -112,7 +112,7 @@ struct LibraryWork {
   std::vector<Matrix> writes;
   int64_t batch = 1;
   std::string shape;  ///< By default, that of the first matrix.
-  /// By default, one pass over what it reads and writes.
+  /// By default, one pass over what it reads and writes, which is rough.
   std::vector<analysis::LibraryStep> steps;
   Estimate estimate = Estimate::Fitted;
   bool computes = true;  ///< False if it only copies, so that what it reads may be undefined.

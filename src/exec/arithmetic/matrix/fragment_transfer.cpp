@@ -72,7 +72,8 @@ std::byte* locate_whole(Warp& warp, const Op& op, AccessKind kind, const PerLane
   const Window window = window_around(warp, op, space, kind, address);
   const uint64_t offset = address - window.start;
   const uint64_t span = (transfer.lines - 1) * line_pitch + transfer.line_bytes;
-  const bool fits = window.lane_stride == 0 && offset < window.bytes && span <= window.bytes - offset;
+  const bool fits =
+      window.lane_stride == 0 && offset < window.bytes && span <= window.bytes - offset;
   return fits ? window.host + offset : nullptr;
 }
 
@@ -212,8 +213,7 @@ Handler decode_fragment_transfer(Decoder& decoder) {
       .line_bytes = line_bits / 8};
   plan_pieces(decoder, transfer, fragment, layout);
   const bool in_pairs = role == Role::Accumulator && fragment.element_bits == 32;
-  plan_sweeps(transfer,
-              in_pairs ? 8 : transfer.register_bytes);
+  plan_sweeps(transfer, in_pairs ? 8 : transfer.register_bytes);
   decoder.set_details(std::move(transfer));
   return stores ? movement::for_this_host<store>() : movement::for_this_host<load>();
 }
