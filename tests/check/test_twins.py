@@ -2,7 +2,6 @@
 
 import csv
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from harness import ROOT, nvcc, report, warpglass
@@ -13,9 +12,6 @@ each_case = pytest.mark.parametrize("case", ALL, ids=lambda case: case.name)
 
 @each_case
 def test_bug_is_found(case):
-    has_keys = "ospke" in Path("/proc/cpuinfo").read_text()
-    if "// needs: protection keys" in case.source.read_text() and not has_keys:
-        pytest.skip("this processor has no protection keys")
     document = report("check", program_of(case.source), case.name, "bug", status=1)
     assert case.is_among(document["findings"]), document["findings"]
     assert not case.lines or all(case.lines_of(finding) for finding in document["findings"])

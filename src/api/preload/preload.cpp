@@ -17,11 +17,6 @@
 #include "support/elf.h"
 #include "support/mapped_file.h"
 
-extern "C" {
-/// For check/host/page_key.h. It is negative if there is none.
-[[gnu::visibility("default")]] int warpglass_page_key = 0;
-}
-
 namespace warpglass::api {
 namespace {
 
@@ -106,8 +101,6 @@ Function* simulator_function(const char* name) {
 
 void inspect(const LoadedObject& object) {
   const int saved_errno = errno;
-  // No constructor has yet started a thread, so all will inherit the right to it.
-  if (warpglass_page_key == 0) warpglass_page_key = ::pkey_alloc(0, 0);
   if (object.path != nullptr && !is_ours(object.path) &&
       (is_known_library(object.path) || has_static_runtime(object.path))) {
     SIMULATOR(warpglass_adopt_object)(object.path, object.base);

@@ -27,7 +27,7 @@ bool take_signal(int signal, SignalHandler handler);
 void die_of(int signal);
 
 /// Returns whether it wants another step. It runs in a signal handler.
-using Stepper = bool (*)(ucontext_t& after_step);
+using Stepper = bool (*)(const ucontext_t& after_step);
 
 /// There is one stepper at a time, and it stays until it is replaced.
 bool catch_steps(Stepper stepper);

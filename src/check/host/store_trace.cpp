@@ -63,7 +63,7 @@ struct Trace {
 
 Trace* current_trace = nullptr;
 
-bool step(ucontext_t& context) {
+bool step(const ucontext_t& context) {
   Trace& trace = *current_trace;
   if (trace.has_returned) return false;
   trace.is_cut_short = --trace.steps_left < 0 || !trace.see(context.uc_mcontext.gregs);

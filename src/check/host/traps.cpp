@@ -51,13 +51,12 @@ void on_signal(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
   const Trap trap{reinterpret_cast<uint64_t>(info->si_addr), (registers[REG_ERR] & kWriteBit) != 0,
                   reinterpret_cast<const void*>(registers[REG_RIP])};
-  const bool is_denied = is_among(info->si_code, SEGV_ACCERR, SEGV_PKUERR);
+  const bool is_denied = info->si_code == SEGV_ACCERR;
   bool is_handled = is_denied && handle_watched(trap, interrupted);
   if (!is_handled) {
     is_handled = is_denied && trap_handler(trap);
     let_watch_lapse();
   }
-  return_key(interrupted);
   errno = saved_errno;
   if (!is_handled) pass_on(successors[kLayer], signal, info, context);
 }

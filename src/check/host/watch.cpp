@@ -9,11 +9,9 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <ranges>
 #include <span>
 
 #include "check/host/activity.h"
-#include "check/host/page_key.h"
 #include "check/host/pages.h"
 #include "check/host/stepping.h"
 
@@ -22,7 +20,6 @@ namespace {
 
 // Syscall user dispatch, of Linux 5.11, which older headers lack.
 constexpr int kSetDispatch = 59;
-constexpr long kDispatchOff = 0;
 constexpr long kDispatchOn = 1;
 constexpr int kDispatchedCode = 2;
 constexpr char kAllowCalls = 0;
@@ -53,12 +50,6 @@ struct State {
   std::atomic<Phase> phase = Phase::Off;
   std::atomic<bool> is_protected = false;
   std::atomic<char> selector = kAllowCalls;
-  /// The one thread that is denied the key keeps its system calls trapped even if another ends the
-  /// watch, so that it comes to return the key.
-  std::atomic<void*> denied_thread = nullptr;
-  std::atomic<char> denied_selector = kAllowCalls;
-  int key = 0;
-  bool is_keyed = false;
   std::atomic<uint64_t> count = 0;
   std::atomic<long> changing_thread = 0;
   std::array<PageRun, kMostRuns> storage{};
@@ -72,31 +63,12 @@ struct State {
 constinit State state;
 
 /// Unlike libc's, it touches neither `errno` nor the dynamic linker's tables.
-long call_kernel(long number, uint64_t first = 0, uint64_t second = 0, uint64_t third = 0,
-                 uint64_t fourth = 0) {
-  asm volatile("mov %4, %%r10; syscall"
+long call_kernel(long number, uint64_t first = 0, uint64_t second = 0, uint64_t third = 0) {
+  asm volatile("syscall"
                : "+a"(number)
-               : "D"(first), "S"(second), "d"(third), "r"(fourth)
-               : "rcx", "r10", "r11", "memory");
+               : "D"(first), "S"(second), "d"(third)
+               : "rcx", "r11", "memory");
   return number;
-}
-
-/// It makes no system call, which might be trapped.
-bool is_denied_thread() { return state.denied_thread == __builtin_thread_pointer(); }
-std::atomic<char>& own_selector() {
-  return is_denied_thread() ? state.denied_selector : state.selector;
-}
-
-void protect_runs(bool are_closed) {
-  for (const PageRun& run : state.runs) {
-    const uint64_t bytes = run.end - run.start;
-    if (state.is_keyed) {
-      call_kernel(SYS_pkey_mprotect, run.start, bytes, run.when_open, are_closed ? state.key : 0);
-    } else {
-      call_kernel(SYS_mprotect, run.start, bytes, are_closed ? run.when_closed : run.when_open);
-    }
-  }
-  state.is_protected = are_closed;
 }
 
 bool is_watched_thread() { return call_kernel(SYS_gettid) == state.thread; }
@@ -121,35 +93,19 @@ class Change {
   bool is_nested_ = false;
 };
 
-void close_pages() {
-  if (state.phase != Phase::Open || !is_watched_thread()) return;
+/// Once the instruction or system call that found the pages open is done.
+bool close_after_step(const ucontext_t& /*context*/) {
+  if (state.phase != Phase::Open || !is_watched_thread()) return false;
   const Change change;
-  if (state.phase != Phase::Open) return;
-  protect_runs(true);
-  own_selector() = kTrapCalls;
+  if (state.phase != Phase::Open) return false;
+  for (const PageRun& run : state.runs)
+    call_kernel(SYS_mprotect, run.start, run.end - run.start, run.when_closed);
+  state.is_protected = true;
+  state.selector = kTrapCalls;
   // Another thread may have ended the watch, and be waiting to open the pages.
   Phase expected = Phase::Open;
   state.phase.compare_exchange_strong(expected, Phase::Closed);
-}
-
-/// Once the instruction or system call that found the pages open is done.
-bool close_after_step(ucontext_t& context) {
-  close_pages();
-  return_key(context);
   return false;
-}
-
-/// Whether the calling thread is denied the key, and no longer has a watch.
-bool owes_key() {
-  if (!is_denied_thread()) return false;
-  if (state.phase != Phase::Off && state.is_keyed) return false;
-  state.denied_selector = kAllowCalls;
-  return true;
-}
-
-void forget_denial() {
-  call_kernel(SYS_prctl, kSetDispatch, kDispatchOff);
-  state.denied_thread = nullptr;
 }
 
 void step_or_lapse(ucontext_t& context) {
@@ -172,12 +128,10 @@ void on_system_call(int signal, siginfo_t* info, void* interrupted) {
     state.watcher->on_system_call(call,
                                   {0, false, reinterpret_cast<const void*>(registers[REG_RIP])});
     // A handler that ran during the call could do anything.
-    const bool is_harmless = call.is_plain() || (state.is_keyed && call.number == SYS_futex);
-    is_harmless && !state.has_handlers ? step_or_lapse(context) : let_watch_lapse();
+    call.is_plain() && !state.has_handlers ? step_or_lapse(context) : let_watch_lapse();
   } else {
     let_watch_lapse();
   }
-  return_key(context);
   errno = saved_errno;
 }
 
@@ -222,7 +176,7 @@ class SignalStack {
 bool dispatch_system_calls() {
   struct sigaction action{};
   return take_signal(SIGSYS, on_system_call) && ::sigaction(SIGSYS, nullptr, &action) == 0 &&
-         ::prctl(kSetDispatch, kDispatchOn, action.sa_restorer, kRestorerBytes, &own_selector()) ==
+         ::prctl(kSetDispatch, kDispatchOn, action.sa_restorer, kRestorerBytes, &state.selector) ==
              0;
 }
 
@@ -239,7 +193,6 @@ bool is_written_by_kernel(uint64_t page) {
 bool choose_runs(const std::map<uint64_t, WatchedPage>& pages) {
   size_t count = 0;
   for (const auto& [address, page] : pages) {
-    if (state.is_keyed && !page.may_be_keyed) continue;
     const PageRun run{address, address + kPageBytes, page.sees_reads ? PROT_NONE : PROT_READ,
                       page.is_writable ? PROT_READ | PROT_WRITE : PROT_READ};
     PageRun* last = count > 0 ? &state.storage[count - 1] : nullptr;
@@ -257,19 +210,6 @@ bool choose_runs(const std::map<uint64_t, WatchedPage>& pages) {
   return true;
 }
 
-/// False if no kind of watch would be harmless.
-bool choose_kind(const std::map<uint64_t, WatchedPage>& pages) {
-  const auto all = std::views::values(pages);
-  const bool has_key = page_key() && state.denied_thread == nullptr &&
-                       std::ranges::none_of(all, &WatchedPage::is_needed);
-  // A keyed watch outlasts the waking of another thread.
-  const bool prefers_key =
-      has_key && count_other_threads() != 0 && std::ranges::all_of(all, &WatchedPage::may_be_keyed);
-  state.is_keyed = prefers_key || !are_other_threads_parked();
-  state.key = page_key().value_or(0);
-  return has_key || !state.is_keyed;
-}
-
 }  // namespace
 
 bool may_afford_watch() {
@@ -283,15 +223,9 @@ bool begin_watch(Watcher& watcher, const std::map<uint64_t, WatchedPage>& pages)
   constexpr size_t kPagesForOneStep = 16;
   state.steps_left -= habits->threads + static_cast<int64_t>(pages.size() / kPagesForOneStep);
   state.has_handlers = habits->has_handlers;
-  if (!choose_kind(pages) || !choose_runs(pages) || !SignalStack::provide() ||
-      !catch_steps(close_after_step))
+  if (!are_other_threads_parked() || !choose_runs(pages) || !SignalStack::provide() ||
+      !catch_steps(close_after_step) || !dispatch_system_calls())
     return false;
-  if (state.is_keyed) state.denied_thread = __builtin_thread_pointer();
-  if (!dispatch_system_calls()) {
-    return_key();
-    return false;
-  }
-  if (state.is_keyed) deny_key(state.key);
   state.steps_kept_for_later = std::max<int64_t>(state.steps_left - kMostStepsInOneWatch, 0);
   state.watcher = &watcher;
   state.thread = call_kernel(SYS_gettid);
@@ -310,28 +244,19 @@ bool end_watch() {
   return was_on;
 }
 
-void return_key() {
-  if (!owes_key()) return;
-  allow_key(state.key);
-  forget_denial();
-}
-
-void return_key(ucontext_t& context) {
-  if (!owes_key()) return;
-  allow_key(state.key, context);
-  forget_denial();
-}
-
 uint64_t watches_begun() { return state.count; }
 
 void open_watched_pages() {
   if (state.count == 0) return;
-  own_selector() = kAllowCalls;
+  state.selector = kAllowCalls;
   const Change change;
-  own_selector() = kAllowCalls;  // The pages may have been closed in the meantime.
+  state.selector = kAllowCalls;  // The pages may have been closed in the meantime.
   Phase expected = Phase::Closed;
   state.phase.compare_exchange_strong(expected, Phase::Open);
-  if (state.is_protected) protect_runs(false);
+  if (!state.is_protected) return;
+  for (const PageRun& run : state.runs)
+    call_kernel(SYS_mprotect, run.start, run.end - run.start, run.when_open);
+  state.is_protected = false;
 }
 
 bool handle_watched(const Trap& trap, ucontext_t& context) {

@@ -10,10 +10,10 @@
 // Between two API calls, a watch shows one thread's every access to some pages, and its system
 // calls. The pages are protected, and opened for one instruction or one system call at a time.
 //
-// A correct program uses those pages too, and must not be able to tell. So a watch is either
-// *keyed*, and closes them to its own thread alone, or lasts only while no other thread can run.
-// It ends before any system call that could start a thread or change how signals are handled. Steps
-// are slow, so it also ends when it has had its share of them.
+// A correct program uses those pages too, and must not be able to tell. So a watch begins only if
+// no other thread can run, and it ends before any system call that could wake one or that could
+// change how signals are handled. Steps are slow, so it also ends when it has had its share of
+// them.
 
 namespace warpglass::check {
 
@@ -31,8 +31,6 @@ struct WatchedPage {
   bool sees_reads = true;
   bool is_writable = true;  ///< When it is open.
   bool is_needed = false;   ///< The watch is of no use without it.
-  /// It is pinned or managed, and so holds no stack that a signal handler might need.
-  bool may_be_keyed = false;
 };
 
 /// To be asked once before each watch.
@@ -43,10 +41,6 @@ bool begin_watch(Watcher& watcher, const std::map<uint64_t, WatchedPage>& pages)
 void close_watched_pages();
 /// Any thread may call it. False if there was none.
 bool end_watch();
-/// Once a keyed watch has ended, its thread must call one of these before it can start another
-/// thread, which would inherit the denial. The second is for a signal handler.
-void return_key();
-void return_key(ucontext_t& context);
 /// Changes whenever one begins.
 uint64_t watches_begun();
 

@@ -85,7 +85,6 @@ void Host::stop_watching() {
 
 void Host::enter_call() {
   const bool was_watched = end_watch();
-  return_key();
   const std::lock_guard lock(mutex_);
   if (!was_watched) on_lapse();
   stop_watching();
@@ -96,12 +95,8 @@ bool Host::choose_pages(std::map<uint64_t, WatchedPage>& chosen) const {
     const Page& page = pages_.at(address);
     const exec::AllocationRef& allocation = page.uses.front().claim->allocation;
     // Other memory that is only read may have a protection of its own, which is not known.
-    const bool is_own = allocation && has_own_pages(*allocation);
-    if (page.is_written() || is_own) {
-      chosen[address] = {.sees_reads = page.is_written(),
-                         .is_writable = page.guard == Guard::None,
-                         .may_be_keyed = is_own};
-    }
+    if (page.is_written() || (allocation && has_own_pages(*allocation)))
+      chosen[address] = {page.is_written(), page.guard == Guard::None};
   }
   for (const Notice& notice : notices_) {
     for (const auto [start, bytes] : notice.stores) {
@@ -121,17 +116,13 @@ bool Host::leave_call() {
   const std::lock_guard lock(mutex_);
   stop_watching();
   if (pages_.empty() && notices_.empty()) return false;
+  std::map<uint64_t, WatchedPage> chosen;
   const bool is_idle = truces_.empty() && visitors_.empty() && !ApiCall::is_in_progress();
-  const auto begin = [&] {
-    std::map<uint64_t, WatchedPage> chosen;
-    return is_idle && !has_left_ && may_afford_watch() && choose_pages(chosen) &&
-           catch_traps(on_trap) && begin_watch(*this, chosen);
-  };
-  if (begin()) return true;
-  // Another thread may read a notice, so a keyed watch can only follow them.
-  const bool had_notices = !notices_.empty();
+  if (is_idle && !has_left_ && may_afford_watch() && choose_pages(chosen) && catch_traps(on_trap) &&
+      begin_watch(*this, chosen))
+    return true;
   take_notices();
-  return had_notices && !pages_.empty() && begin();
+  return false;
 }
 
 bool Host::is_noticed(uint64_t address, uint64_t bytes) const {
@@ -193,7 +184,6 @@ bool Host::has_claims() const {
 
 void Host::on_failed_call(const SystemCall::Buffer& buffer) {
   let_watch_lapse();
-  return_key();
   const std::lock_guard lock(mutex_);
   if (!has_given_way_) check_buffer(buffer, nullptr);
 }
