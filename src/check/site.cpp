@@ -30,13 +30,18 @@ Sites::Sites() { by_id_.reserve(size_t{1} << kIdBits); }
 SiteId Sites::intern(const Site& site) {
   const std::lock_guard lock(mutex_);
   if (const auto found = ids_.find(site); found != ids_.end()) return found->second;
-  if (by_id_.size() >> kIdBits != 0) {
+  if ((by_id_.size() + 1) >> kIdBits != 0) {
     fail<Unsupported>(
         "check can follow {} memory instructions in one process; check fewer kernels at a time",
         1U << kIdBits);
   }
   const auto entry = ids_.emplace(site, by_id_.size()).first;
   by_id_.push_back(&entry->first);
+  if (site.semantics.kind == exec::AccessKind::Store && !site.semantics.follows_read) {
+    Site after_read = site;
+    after_read.semantics.follows_read = true;
+    by_id_.push_back(&ids_.try_emplace(after_read, by_id_.size()).first->first);
+  }
   return entry->second;
 }
 

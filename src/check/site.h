@@ -54,9 +54,14 @@ struct Semantics {
   bool is_by_whole_warp = false;  ///< It loads or stores a matrix.
   /// Stands for those of an instruction's stores that raced, but left the value as it was.
   bool is_agreed = false;
+  /// Stands for those of its stores that have taken the place of a read in the history, and so race
+  /// even with a store of the same value.
+  bool follows_read = false;
 
   bool writes() const { return kind != exec::AccessKind::Load; }
   bool is_weak() const { return strength == Strength::Weak; }
+  /// Its race with the atomic is only a note, so it cannot stand for a read whose race is not.
+  bool is_look() const { return precedes_conditional && is_weak(); }
   /// Whether its scope leaves out some blocks.
   bool is_narrow() const { return reach < kDeviceReach; }
   auto operator<=>(const Semantics&) const = default;
@@ -85,6 +90,10 @@ class Sites {
   SiteId intern(const Site& site);
   /// The same site with `is_agreed` set.
   SiteId agreed_form_of(SiteId id);
+  /// The same plain store with `follows_read` set.
+  SiteId form_after_read(SiteId id) const {
+    return (*this)[id].semantics.follows_read ? id : id + 1;
+  }
   const Site& operator[](SiteId id) const { return *by_id_[id]; }
 
  private:

@@ -59,7 +59,9 @@ class Auditor : public Observer {
 
     // Images are sampled only within their bounds, and a small copy may be told to read nothing.
     if (effects.proxy == ptx::Proxy::Texture || effects.group == ptx::Group::Copies) return;
-    require(has_read_ || !effects.reads_memory(), warp, op, "reads less memory");
+    // No observer is shown the load of a parameter that is named outright.
+    const bool is_parameter = op.instruction->space() == ptx::Space::Param;
+    require(has_read_ || is_parameter || !effects.reads_memory(), warp, op, "reads less memory");
     require(has_written_ || !effects.writes_memory(), warp, op, "writes less memory");
     require(has_signalled_ == effects.addresses.mbarrier.has_value(), warp, op,
             "has another bearing on mbarriers");

@@ -189,6 +189,26 @@ TEST(Transactions, ResultsAndFindingsAreThoseOfARunInOrder) {
   EXPECT_GT(committed_with_findings, kPrograms / 100);
 }
 
+TEST(Transactions, AStoreOfTheSameValueStillRacesWithTheReadBeforeIt) {
+  for (const bool is_in_order : {false, true}) {
+    exec::testing::KernelRun kernel(R"(
+        ld.global.u32 %r1, [%data+64]; setp.eq.u32 %p1, %block, 0;
+        @%p1 ld.global.u32 %r1, [%data]; st.global.u32 [%mine+4], %r1;
+        st.global.u32 [%data], 0;
+        ret;)");
+    if (is_in_order) kernel.controls.instructions_left = INT32_MAX;
+    unsigned races = 0;
+    kernel.engine = [&](const exec::Launch& launch, const exec::RunOptions& /*options*/) {
+      WorkOrder order;
+      Checker(*launch.memory, 0, [&](const Finding& finding) {
+        races += finding.is_note ? 0 : 1;
+      }).launch(launch, order);
+    };
+    kernel.run(4, 1, std::vector<uint32_t>(32, 7));
+    EXPECT_EQ(races, 1U) << is_in_order;
+  }
+}
+
 TEST(Transactions, ABlockThatNeedsAnEarlierOnesStoreStillEnds) {
   // Each block counts up to what the one before it has stored, and zero would take for ever.
   exec::testing::KernelRun kernel(R"(

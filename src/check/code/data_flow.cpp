@@ -9,6 +9,16 @@ namespace warpglass::check {
 
 using ptx::Class;
 
+namespace {
+
+bool is_address(const ptx::Instruction& access, ptx::RegisterId id) {
+  const ptx::Operand* address = access.address();
+  return address != nullptr && address->elements[0].is(ptx::Operand::Kind::Register) &&
+         address->elements[0].index == id;
+}
+
+}  // namespace
+
 DataFlow::DataFlow(const exec::Routine& routine)
     : routine_(routine),
       writers_(routine.code.registers.size()),
@@ -67,6 +77,7 @@ DataFlow::Fate DataFlow::fate_of(uint32_t position) const {
         fate.feeds_atomic |= is_data;
       } else if (use.effects().accesses_memory()) {
         fate.is_data |= is_data;
+        fate.is_stored |= is_data && use.kind() == Class::Store && !is_address(use, id);
       } else {
         fate.feeds_shuffle |=
             is_data && is_among(use.opcode(), ptx::Opcode::Shfl, ptx::Opcode::Redux);

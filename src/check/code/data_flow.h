@@ -22,6 +22,7 @@ class DataFlow {
     bool is_used = false;
     /// It is stored or is part of an address, other than by way of a comparison.
     bool is_data = false;
+    bool is_stored = false;  ///< As the value of a plain store.
     /// It goes to the stack or to another function, where it is not followed.
     bool escapes = false;
     bool feeds_atomic = false;

@@ -87,10 +87,12 @@ Semantics KernelFacts::semantics_of(const exec::Op& op, AccessKind kind, Reach e
                       .is_asynchronous = is_asynchronous(effects),
                       .is_by_whole_warp = effects.meeting == ptx::Meeting::Aligned};
   if (kind == AccessKind::Load) {
-    semantics.precedes_conditional =
-        std::ranges::any_of(conditional_atomics_, [&](const exec::Op* atomic) {
-          return atomic->routine != op.routine || atomic->position > op.position;
-        });
+    semantics.precedes_conditional = std::ranges::any_of(conditional_atomics_,
+                                                         [&](const exec::Op* atomic) {
+                                                           return atomic->routine != op.routine ||
+                                                                  atomic->position > op.position;
+                                                         }) &&
+                                     (!fate_of(op).is_stored || fate_of(op).feeds_atomic);
     semantics.is_non_coherent =
         effects.caching == ptx::Caching::ReadOnly ||
         is_among(op.instruction->opcode(), ptx::Opcode::Tex, ptx::Opcode::Tld4);

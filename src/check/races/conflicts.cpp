@@ -93,6 +93,20 @@ std::optional<RaceChecker::Clash> RaceChecker::find_clash(const Record& earlier,
   return std::nullopt;
 }
 
+/// Whether a store replaces its own thread's read of what was there before, which no barrier has
+/// yet put ahead of the other threads.
+bool RaceChecker::replaces_open_read(const Probe& probe, const Line& line) const {
+  ByteMask read = 0;
+  ByteMask written = 0;
+  for (const uint32_t index : replaced_) {
+    const Record& earlier = line.records[index];
+    const Semantics& theirs = context_.sites[earlier.site].semantics;
+    if (order_.orders_whole(earlier, probe.is_shared(), probe.warp.index(), probe.lanes)) continue;
+    (theirs.writes() && !theirs.follows_read ? written : read) |= earlier.bytes;
+  }
+  return (read & ~written & probe.record.bytes) != 0;
+}
+
 void RaceChecker::compare(Probe& probe, Line& line) {
   const Semantics& ours = probe.semantics;
   uint32_t end = ours.writes() ? line.size : line.writes_end;
@@ -119,6 +133,8 @@ void RaceChecker::compare(Probe& probe, Line& line) {
       replaced_.push_back(index);
   }
   if (replaced_.empty()) return;
+  if (ours.kind == AccessKind::Store && replaces_open_read(probe, line))
+    probe.record.site = context_.sites.form_after_read(probe.record.site);
   for (const uint32_t index : replaced_) line.records[index].bytes &= ~probe.record.bytes;
   line.tidy(context_.sites);
 }

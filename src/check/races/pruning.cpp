@@ -22,6 +22,10 @@ constexpr uint32_t kManyRecords = 256;
 class Cover {
  public:
   void add(ByteMask bytes, const Semantics& semantics) {
+    if (semantics.is_look()) {
+      looks_ |= bytes;
+      return;
+    }
     for (size_t strength = static_cast<size_t>(semantics.strength); strength < kStrengths;
          ++strength) {
       if (semantics.writes()) writes_[strength] |= bytes;
@@ -33,10 +37,12 @@ class Cover {
   /// The bytes in which a record of this kind is covered.
   ByteMask of(const Semantics& semantics) const {
     const Strength strength = semantics.is_narrow() ? Strength::Weak : semantics.strength;
-    return (semantics.writes() ? writes_ : reads_)[static_cast<size_t>(strength)];
+    return (semantics.writes() ? writes_ : reads_)[static_cast<size_t>(strength)] |
+           (semantics.is_look() ? looks_ : 0);
   }
 
  private:
+  ByteMask looks_ = 0;
   std::array<ByteMask, kStrengths> writes_{};
   std::array<ByteMask, kStrengths> reads_{};
 };
@@ -159,7 +165,7 @@ void RaceChecker::make_room(const Probe& probe, Line& line) {
       Semantics remains = semantics;
       if (semantics.reach == kBlockReach) remains.strength = Strength::Weak;
       by_orphans.add(bytes, remains);
-      if (remains.is_weak()) line.closed |= bytes;
+      if (remains.is_weak() && !remains.is_look()) line.closed |= bytes;
     }
     if (!semantics.is_weak() && !are_scopes_alike) continue;
     if (is_own && record->time >= barrier) since_barrier.add(bytes, semantics);

@@ -150,6 +150,7 @@ class RaceChecker : public BlockChecker {
   // Comparing an access with the history: conflicts.cpp
   void access_run(Probe& probe, const Run& run);
   void access_line(Probe& probe);
+  bool replaces_open_read(const Probe& probe, const Line& line) const;
   void compare(Probe& probe, Line& line);
   void compare_with_transfers(const Probe& probe, const Run& run);
   bool are_both_strong(const Record& earlier, const Semantics& ours, const Semantics& theirs) const;

@@ -133,7 +133,7 @@ void RaceChecker::judge(Probe& probe, const Clash& clash, const Line& line) {
            (record.bytes >> clash.byte & 1) != 0 &&
            context_.sites[record.site].semantics.kind == AccessKind::Store;
   };
-  if (ours.kind == AccessKind::Store && stores_same_value(probe, earlier) &&
+  if (ours.kind == AccessKind::Store && !theirs.follows_read && stores_same_value(probe, earlier) &&
       (theirs.kind == AccessKind::Store ||
        (!theirs.writes() && std::ranges::any_of(line.all(), is_store_by_reader)))) {
     if (theirs.writes()) report(probe, clash, kSameValue);

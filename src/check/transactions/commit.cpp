@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "check/races/pruning.h"
+#include "exec/float_environment.h"
 #include "exec/movement/atomics.h"
 #include "support/workers.h"
 
@@ -59,6 +60,7 @@ class alignas(64) Committer {
 
   /// Takes back what it has recorded of the blocks from `end` on, and makes the others' writes.
   void finish(BlockSerial end) {
+    const exec::DefaultFloatEnvironment ieee;
     std::vector<const LineUse*> too_late;
     for (const Log& log : logs_) {
       for (const uint32_t index : log.shards[shard_].uses) {
@@ -141,6 +143,8 @@ class alignas(64) Committer {
       record.bytes &= wanted;
       if (record.bytes == 0) continue;
       wanted &= ~record.bytes;
+      if (semantics.writes() && (record.bytes & use.read) != 0)
+        record.site = sites_.form_after_read(record.site);
       if (line.size == line.capacity())
         use.shadow->history.resize(line, std::max(2 * line.capacity(), 1U), shard_);
       line.records[line.size] = record;

@@ -16,7 +16,7 @@ inline constexpr uint32_t kNoIndex = UINT32_MAX;
 
 /// One block's plain accesses to one line, or its atomic ones.
 struct LineUse {
-  ByteMask read = 0;
+  ByteMask read = 0;  ///< Before the block wrote them.
   ByteMask written = 0;
   // These three are of the time since `barrier`.
   ByteMask recent = 0;

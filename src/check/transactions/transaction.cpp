@@ -19,11 +19,15 @@ void require(bool condition) {
     throw Abort{};
 }
 
+uint64_t key_of(uint64_t line_address, bool is_atomic) {
+  return line_address / kLineBytes * 2 + (is_atomic ? 1 : 0);
+}
+
 bool is_one_lane(LaneMask lanes) { return (lanes & (lanes - 1)) == 0; }
 
 /// Whether the access can wait, and passes nothing on.
 bool can_be_logged(const exec::Op& op, const ValidAccess& access, const Semantics& semantics) {
-  if (access.kind == AccessKind::Load) return semantics.is_weak();
+  if (access.kind == AccessKind::Load) return semantics.is_weak() && !semantics.is_look();
   // Another mapping of the same bytes would not show what is held back.
   if (access.shadow->allocation.kind == exec::MemoryKind::Mapped ||
       !access.shadow->history.flags.empty() || semantics.is_asynchronous)
@@ -61,6 +65,7 @@ void Transaction::begin(Log& log) {
   first_use_ = static_cast<uint32_t>(log.uses.size());
   size_limit_ = log.size() + kMostEntries;
   ++generation_;
+  has_updates_ = false;
 }
 
 void Transaction::end() {
@@ -85,7 +90,7 @@ void Transaction::grow_table() {
 LineUse& Transaction::use_of(Shadow& shadow, uint64_t address, bool is_atomic) {
   std::vector<LineUse>& uses = log_->uses;
   if (2 * (uses.size() - first_use_) >= table_.size()) grow_table();
-  const uint64_t key = address / kLineBytes * 2 + (is_atomic ? 1 : 0);
+  const uint64_t key = key_of(address, is_atomic);
   Slot& slot = slot_for(key);
   if (slot.generation == generation_) {
     require(uses[slot.use].shadow == &shadow);
@@ -93,6 +98,11 @@ LineUse& Transaction::use_of(Shadow& shadow, uint64_t address, bool is_atomic) {
   }
   slot = {key, generation_, static_cast<uint32_t>(uses.size())};
   return uses.emplace_back(LineUse{.shadow = &shadow, .address = address, .is_atomic = is_atomic});
+}
+
+ByteMask Transaction::updated_in(uint64_t address) {
+  const Slot& slot = slot_for(key_of(address, true));
+  return slot.generation == generation_ ? log_->uses[slot.use].written : 0;
 }
 
 void Transaction::touch(LineUse& use, const Record& record) {
@@ -144,7 +154,7 @@ void Transaction::load(const exec::Op& op, const ValidAccess& access, LineUse& u
   if ((record.bytes & ~use.recent) != 0) touch(use, record);
   if (!use.shadow->marks.is_complete() && (record.bytes & ~use.read) != 0)
     require((record.bytes & ~use.written & undefined_in(use)) == 0);
-  use.read |= record.bytes;
+  use.read |= record.bytes & ~use.written;
   if ((record.bytes & use.written) == 0) [[likely]]
     return;
 
@@ -209,6 +219,7 @@ void Transaction::store(const exec::Warp& warp, const exec::Op& op, const ValidA
 void Transaction::update(const exec::Warp& warp, const exec::Op& op, const ValidAccess& access,
                          BlockSerial block) {
   const auto& atomic = op.details_as<exec::movement::Atomic>();
+  has_updates_ = true;
   for (const unsigned lane : exec::each_lane(access.lanes)) {
     const uint64_t address = access.addresses[lane];
     const uint64_t operand = atomic.element_bytes == sizeof(uint64_t)
@@ -236,6 +247,7 @@ void Transaction::add(exec::Warp& warp, const exec::Op& op, const ValidAccess& a
         use.written |= record.bytes;
         return touch(use, record);
       }
+      require(!has_updates_ || (record.bytes & updated_in(address)) == 0);
       note_threads(use, record, order.barrier_time(false));
       access.kind == AccessKind::Load ? load(op, access, use, record)
                                       : store(warp, op, access, use, record);

@@ -42,6 +42,8 @@ class Transaction {
   Slot& slot_for(uint64_t key);
   LineUse& use_of(Shadow& shadow, uint64_t address, bool is_atomic);
   void grow_table();
+  /// The bytes of a line whose values the block's own atomics have made stale.
+  ByteMask updated_in(uint64_t address);
 
   void touch(LineUse& use, const Record& record);
   bool is_by_same_threads(const LineUse& use, const Record& record, ByteMask bytes) const;
@@ -60,6 +62,7 @@ class Transaction {
   /// Finds the block's uses by address. A slot of an earlier generation is free.
   std::vector<Slot> table_ = std::vector<Slot>(256);
   uint32_t generation_ = 0;
+  bool has_updates_ = false;
   std::vector<Forwarded> forwarded_;
 };
 
