@@ -77,16 +77,19 @@ bool find_pattern(Warp& warp, const Op& op, LaneMask lanes, AccessKind kind, Pat
   }
 
   const uint64_t last = window.bytes - bytes;
-  uint64_t strays = 0;
+  // Each reduction keeps to one width, or GCC 14 does not vectorise the loop.
+  Address distances = 0;
+  uint64_t signs = 0;
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
     const Address distance = (bases[lane] - leader) & lane_flag<Address>(lanes, lane);
     const uint64_t own = offset + static_cast<std::make_signed_t<Address>>(distance);
-    strays |= (distance & (bytes - 1)) | ((own | (last - own)) >> 63);
+    distances |= distance;
+    signs |= own | (last - own);
     pattern.hosts[lane] = reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(window.host) +
                                                        own + uint64_t{lane * window.lane_stride});
   }
   pattern.shape = Pattern::Shape::Scattered;
-  return strays == 0;
+  return (distances & (bytes - 1)) == 0 && signs >> 63 == 0;
 }
 
 [[gnu::noinline]] void resolve_lanes(Warp& warp, const Op& op, LaneMask lanes, AccessKind kind,
